@@ -1,0 +1,45 @@
+"""Fast, trustworthy naive Bayes with scikit-learn's interface.
+
+`tallybayes.plot` and `tallybayes.dask` need extras, and are imported when they are first used.
+"""
+
+import importlib
+import importlib.metadata
+from types import ModuleType
+
+from .config import show_config
+from .cross_validation import NaiveBayesCV, loo_predict_proba
+from .engine.explanation import Explanation
+from .estimators import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB, MultinomialNB
+from .features import mutual_information, quantize
+from .loading import load
+from .log_space import logsumexp
+from .merging import merge
+from .priors import Beta, Dirichlet
+
+__version__ = importlib.metadata.version(__name__)
+__all__ = [
+    "BernoulliNB",
+    "Beta",
+    "CategoricalNB",
+    "ComplementNB",
+    "Dirichlet",
+    "Explanation",
+    "GaussianNB",
+    "MixedNB",
+    "MultinomialNB",
+    "NaiveBayesCV",
+    "load",
+    "logsumexp",
+    "loo_predict_proba",
+    "merge",
+    "mutual_information",
+    "quantize",
+    "show_config",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("dask", "plot"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

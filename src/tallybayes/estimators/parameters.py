@@ -1,0 +1,164 @@
+"""Check parameters, and put them in the form that `Settings` wants."""
+
+import numbers
+import warnings
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..families.base import MAX_VALUE
+from ..families.levels import MAX_LEVELS
+from ..priors import Beta, Dirichlet
+
+# scikit-learn's floor under alpha when force_alpha is False.
+MIN_ALPHA = 1e-10
+
+
+class InvalidParameter(ValueError, TypeError):
+    """Both a ValueError and a TypeError, as scikit-learn's is."""
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two parameter values are equal, be they arrays, lists or numbers."""
+    if a is b:
+        return True
+    if any(isinstance(value, Mapping | str | Beta | Dirichlet) for value in (a, b)):
+        return type(a) is type(b) and a == b
+    return np.array_equal(a, b)
+
+
+def _is_number(value: Any, kind: type = numbers.Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+class Parameters:
+    """The parameters of a classifier or a function, read one at a time with their checks."""
+
+    def __init__(self, owner: str, values: dict[str, Any]) -> None:
+        self.owner, self.values = owner, values
+
+    def refuse(self, name: str, wanted: str, headline: str = "") -> NoReturn:
+        raise InvalidParameter(
+            f"{headline}The {name!r} parameter of {self.owner} must be {wanted}. "
+            f"Got {self.values[name]!r} instead."
+        )
+
+    def flag(self, name: str) -> bool:
+        if not isinstance(self.values[name], bool | np.bool_):
+            self.refuse(name, "True or False")
+        return bool(self.values[name])
+
+    def count(self, name: str, low: int = 1, high: float = np.inf) -> int | None:
+        value = self.values[name]
+        if value is not None and not (_is_number(value, numbers.Integral) and low <= value <= high):
+            self.refuse(name, f"None or an int in the range [{low}, {high}]")
+        return value and int(value)
+
+    def size(self, name: str, *, optional: bool) -> float | None:
+        value = self.values[name]
+        if value is None and optional:
+            return None
+        if not (isinstance(value, numbers.Real) and 0 <= float(value) <= MAX_VALUE):
+            self.refuse(name, f"{'None or ' * optional}a float in the range [0, {MAX_VALUE:g}]")
+        return float(value)
+
+    def array(self, name: str, wanted: str, kinds: str = "iuf") -> np.ndarray:
+        try:
+            array = np.array(self.values[name])
+        except ValueError:
+            self.refuse(name, wanted)
+        if array.dtype.kind not in kinds or not array.size:
+            self.refuse(name, wanted)
+        return array
+
+    def class_prior(self, name: str) -> Reals | None:
+        if self.values[name] is None:
+            return None
+        wanted = "None or one probability per class"
+        prior = self.array(name, wanted).astype(np.float64)
+        if prior.ndim != 1:
+            self.refuse(name, wanted)
+        if not np.isclose(prior.sum(), 1):
+            self.refuse(name, wanted, "The sum of the priors should be 1. ")
+        if (prior < 0).any():
+            self.refuse(name, wanted, "Priors must be non-negative. ")
+        return prior
+
+    def priors(self) -> dict[str, Any]:
+        return {"class_prior": self.class_prior("class_prior"), "fit_prior": self.flag("fit_prior")}
+
+    def alpha(self, prior_type: type | None, n_columns: int | None) -> dict[str, Any]:
+        """Pseudo-counts from a number, a prior or, if `n_columns` is given, one number a column."""
+        value, for_zeros = self.values["alpha"], None
+        wanted = f"a float in the range [0, {MAX_VALUE:g}]"
+        wanted += ", one of those per feature" * bool(n_columns)
+        wanted += f", or a {prior_type.__name__}" if prior_type else ""
+        if prior_type and isinstance(value, prior_type):
+            given: Any = (
+                (value.a, value.b) if isinstance(value, Beta) else vars(value)["concentration"]
+            )
+            alpha = np.array(np.subtract(given, 1))
+            if not 0 <= alpha.min() <= alpha.max() <= MAX_VALUE:
+                self.refuse("alpha", "a prior with a mode: no parameter may be below 1")
+            if isinstance(value, Beta):
+                alpha, for_zeros = np.array(alpha[0]), float(alpha[1])
+        else:
+            alpha = self.array("alpha", wanted).astype(np.float64)
+            if alpha.ndim > bool(n_columns) or not 0 <= alpha.min() <= alpha.max() <= MAX_VALUE:
+                is_negative = alpha.ndim and alpha.min() < 0
+                self.refuse(
+                    "alpha",
+                    wanted,
+                    "All values in alpha must be greater than 0. " * bool(is_negative),
+                )
+        if n_columns and alpha.ndim and len(alpha) != n_columns:
+            raise ValueError(
+                "When alpha is an array, it should contains `n_features`. "
+                f"Got {len(alpha)} elements instead of {n_columns}."
+            )
+        may_raise = "force_alpha" in self.values and not self.flag("force_alpha")
+        if may_raise and min(alpha.min(), 1 if for_zeros is None else for_zeros) < MIN_ALPHA:
+            warnings.warn(
+                f"alpha too small will result in numeric errors, setting alpha = {MIN_ALPHA:.1e}. "
+                "Use `force_alpha=True` to keep alpha unchanged.",
+                stacklevel=5,
+            )
+            alpha = np.array(np.maximum(alpha, MIN_ALPHA))
+            for_zeros = None if for_zeros is None else max(for_zeros, MIN_ALPHA)
+        return {"alpha": alpha, "alpha_for_zeros": for_zeros}
+
+    def cut(self) -> dict[str, Any]:
+        levels, value_range = self.count("levels", 2, MAX_LEVELS), None
+        if self.values["value_range"] is not None:
+            wanted = "None or two finite numbers (low, high) with low < high"
+            ends = self.array("value_range", wanted).astype(np.float64)
+            if ends.shape != (2,) or not -MAX_VALUE <= ends[0] < ends[1] <= MAX_VALUE:
+                self.refuse("value_range", wanted)
+            if levels is None:
+                self.refuse("value_range", "None unless levels is set")
+            value_range = tuple(ends.tolist())
+        return {"levels": levels, "value_range": value_range}
+
+    def min_categories(self, n_columns: int) -> Positions | None:
+        if self.values["min_categories"] is None:
+            return None
+        wanted = (
+            f"None, or of integral type in the range [1, {MAX_LEVELS}]: one, or one per feature"
+        )
+        fewest = self.array("min_categories", wanted, "iu")
+        if fewest.shape not in ((), (n_columns,)):
+            self.refuse(
+                "min_categories", wanted, f"'min_categories' should have shape ({n_columns},). "
+            )
+        if fewest.min() < 1 - fewest.ndim or fewest.max() > MAX_LEVELS:
+            self.refuse("min_categories", wanted)
+        return fewest.astype(np.intp)
+
+    def log_base(self) -> float:
+        """What to divide nats by."""
+        base = self.values["base"]
+        if base is not None and not (_is_number(base) and 1 < base < np.inf):
+            self.refuse("base", "None or a number above 1")
+        return 1.0 if base is None else float(np.log(base))

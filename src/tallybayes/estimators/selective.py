@@ -1,0 +1,40 @@
+"""What the two classifiers of discrete features add: mutual information, and selection by it."""
+
+from typing import Any
+
+from ..arrays import Mask, Reals
+from ..engine.information import information, support
+from ..engine.tally import Tally
+from ..threads import lock_for
+from .attributes import fitted
+from .base import NaiveBayes
+from .parameters import Parameters
+
+
+class SelectiveNaiveBayes(NaiveBayes):
+    def mutual_information(self, smoothed: bool = False, base: float | None = None) -> Reals:
+        """Each feature's mutual information with the class.
+
+        Parameters
+        ----------
+        smoothed : bool
+            Use the model's smoothed probabilities and prior instead of the raw counts.
+        base : float, optional
+            The base of the logarithm. The default gives nats, and 2 gives bits.
+        """
+        given = Parameters("mutual_information", {"smoothed": smoothed, "base": base})
+        tally, unit = self._fitted_tally(), given.log_base()
+        with lock_for(tally):
+            return (
+                information(tally, self._checked_threads(), smoothed=given.flag("smoothed")) / unit
+            )
+
+    @fitted
+    def support_(self, tally: Tally) -> Mask:
+        """Which features are scored: all, or the `max_features` most informative."""
+        return support(tally, self._checked_threads())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags

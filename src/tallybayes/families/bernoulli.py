@@ -1,0 +1,179 @@
+"""Binary features."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..kernels.counting import BitCounter
+from ..kernels.decoding import Binarizer
+from ..kernels.held_out import HeldOutBits
+from ..kernels.likelihood import BitTerm, Term, new_table
+from ..kernels.tables import fill_bit_table
+from ..threads import map_ranges
+from . import base
+from .base import Family, Survey, Terms
+from .settings import Settings
+
+
+class Bernoulli(Family):
+    """Counts ones and leaves zeros implicit, so that a sparse row costs only what it stores.
+
+    `marked` counts the cells that are one or missing, and zeros are `totals` less that. Until a
+    cell is missing, `marked` is the same array as `ones`.
+    """
+
+    kind = "bernoulli"
+
+    def __init__(self, columns: Positions, totals: Reals, ones: Reals, marked: Reals) -> None:
+        self.columns, self.n_classes = columns, len(totals)
+        self.totals, self.ones, self.marked = totals, ones, marked
+
+    @classmethod
+    def empty(cls, columns: Positions, n_classes: int, *, has_gaps: bool) -> Self:
+        ones = base.zeros(n_classes, len(columns))
+        return cls(columns, np.zeros(n_classes), ones, np.zeros(ones.shape) if has_gaps else ones)
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.marked is not self.ones
+
+    @property
+    def zeros(self) -> Reals:
+        return self.totals[:, None] - self.marked
+
+    @classmethod
+    def start(
+        cls, columns: Positions, n_classes: int, settings: Settings, survey: Survey, earlier: Any
+    ) -> Self:
+        return cls.empty(columns, n_classes, has_gaps=False)
+
+    def blank(self, n_classes: int, other: Self | None = None) -> Self:
+        has_gaps = self.has_gaps or (other is not None and not self.has_room_for(other))
+        return self.empty(base.united_columns(self, other), n_classes, has_gaps=has_gaps)
+
+    def has_room_for(self, other: Self) -> bool:
+        return super().has_room_for(other) and self.has_gaps >= other.has_gaps
+
+    def add(self, other: Self, classes: Positions) -> None:
+        places = base.places_of(other, self)
+        self.totals[classes] += other.totals
+        base.add_into(self.ones, other.ones, classes, places)
+        if self.has_gaps:
+            # To the other's rows, a column that it lacks was missing.
+            marked = np.repeat(other.totals[:, None], len(self.columns), axis=1)
+            marked[:, slice(None) if places is None else places] = other.marked
+            base.add_into(self.marked, marked, classes, None)
+
+    def select(self, keep: Mask) -> Self:
+        ones = self.ones.compress(keep, axis=1)
+        marked = self.marked.compress(keep, axis=1) if self.has_gaps else ones
+        return type(self)(self.columns[keep], self.totals.copy(), ones, marked)
+
+    @property
+    def n_cells(self) -> int:
+        return self.ones.size * (1 + self.has_gaps)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        marked = {"marked": self.marked} if self.has_gaps else {}
+        return {"has_gaps": self.has_gaps}, {"totals": self.totals, "ones": self.ones, **marked}
+
+    @classmethod
+    def restore(
+        cls,
+        columns: Positions,
+        class_count: Reals,
+        facts: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+    ) -> Self:
+        shape = (len(class_count), len(columns))
+        totals = base.restored_counts(arrays, "totals", shape[:1])
+        ones = base.restored_counts(arrays, "ones", shape)
+        marked = base.restored_counts(arrays, "marked", shape) if facts["has_gaps"] else ones
+        base.require_within(totals, class_count)
+        base.require(
+            (ones <= marked).all() and (marked <= totals[:, None]).all(),
+            "a column has more ones than its class has rows",
+        )
+        return cls(columns, totals, ones, marked)
+
+    def counter(self, settings: Settings) -> BitCounter:
+        marked = self.marked if self.has_gaps else None
+        return BitCounter(Binarizer(settings.binarize), self.totals, self.ones, marked)
+
+    def widened(self, settings: Settings, survey: Survey) -> Self:
+        return self.empty(self.columns, self.n_classes, has_gaps=True)
+
+    def observed(self) -> Mask:
+        return (self.ones + self.zeros).any(axis=0)
+
+    def objection(self, value: float, settings: Settings) -> tuple[str, str]:
+        remedy = (
+            "Set binarize to a threshold." if settings.kind else "Give it another of the kinds."
+        )
+        return "A binary feature must be 0, 1 or missing", remedy
+
+    def level_counts(self) -> tuple[Reals, Positions]:
+        """The tally as two levels a column, and where each column starts."""
+        counts = np.stack([self.zeros, self.ones], axis=2).reshape(self.n_classes, -1)
+        return counts, np.arange(0, counts.shape[1] + 1, 2)
+
+    def level_log_probs(self, settings: Settings) -> Reals:
+        """Smoothed log probabilities, laid out like `level_counts`."""
+
+        def by_level(table: Reals) -> Reals:
+            odds, at_zero = self._halves(table)
+            return np.stack([at_zero.T, (at_zero + odds).T], axis=2).reshape(self.n_classes, -1)
+
+        return self.terms(settings, 1).log_probs(by_level)
+
+    def _halves(self, table: Reals) -> Reals:
+        return table[: 2 * len(self.columns), : self.n_classes].reshape(2, -1, self.n_classes)
+
+    def _alphas(self, settings: Settings) -> tuple[Reals, Reals]:
+        for_ones = base.per_column(settings.alpha, self.columns)
+        if settings.alpha_for_zeros is None:
+            return for_ones, for_ones
+        return for_ones, np.full_like(for_ones, settings.alpha_for_zeros)
+
+    def terms(self, settings: Settings, n_threads: int | None) -> Terms:
+        n_columns, decoder = len(self.columns), Binarizer(settings.binarize)
+        for_ones, for_zeros = self._alphas(settings)
+        table = new_table(2 * n_columns, self.n_classes)
+        sums = map_ranges(
+            lambda start, stop: fill_bit_table(
+                self.totals, self.ones, self.marked, for_ones, for_zeros, table, start, stop
+            ),
+            n_columns,
+            2 * self.n_classes,
+            n_threads,
+        )
+        finite = BitTerm(decoder, table, n_columns, sum(sums))
+        if not settings.has_zero_alpha:
+            return Terms(finite, table)
+        no_ones, no_zeros = (self.ones + for_ones == 0).T, (self.zeros + for_zeros == 0).T
+        never_zero = no_zeros & ~no_ones
+        zero_table = base.table_from(np.concatenate([1.0 * no_ones - no_zeros, never_zero]))
+        zeros = BitTerm(decoder, zero_table, n_columns, never_zero.sum(axis=0))
+        return Terms(finite, table, zeros, zero_table)
+
+    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
+        odds, at_zero = self._halves(table)
+        return at_zero + odds * (row > (settings.binarize or 0))[:, None], np.isnan(row)
+
+    def held_out_term(
+        self, settings: Settings, weights: Reals | None, n_threads: int | None
+    ) -> Term:
+        terms = self.terms(settings, n_threads)
+        is_whole = weights is None or (self.totals.max() < 2**53 and not (weights % 1).any())
+        return HeldOutBits(
+            terms.finite,
+            terms.zeros,
+            self.totals,
+            self.ones,
+            self.marked,
+            *self._alphas(settings),
+            base.trusted_count(weights),
+            is_whole,
+        )

@@ -1,0 +1,140 @@
+"""What the two categorical families share: a tally with a slot for each level of each column."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Codes, Mask, Positions, Reals
+from ..inputs.base import describe_column
+from ..kernels.blocks import dense_reader
+from ..kernels.counting import LevelCounter
+from ..kernels.decoding import Leveler
+from ..kernels.held_out import HeldOutLevels
+from ..kernels.likelihood import LevelTerm, Term
+from . import base
+from .base import Family, Terms
+from .settings import Settings
+
+# In one column. float32 holds every code below it exactly.
+MAX_LEVELS = 2**24
+
+
+class Levels(Family):
+    counts: Reals
+    widths: Positions
+    # Column j has the slots from offsets[j] to offsets[j + 1].
+    offsets: Positions
+
+    def lay_out(self, columns: Positions, n_classes: int, widths: Positions) -> None:
+        offsets = np.zeros(len(widths) + 1, dtype=np.intp)
+        widths.cumsum(out=offsets[1:])
+        self.counts = base.zeros(n_classes, int(offsets[-1]), "levels")
+        self.columns, self.n_classes, self.widths, self.offsets = (
+            columns,
+            n_classes,
+            widths,
+            offsets,
+        )
+
+    def leveler(self) -> Leveler:
+        return Leveler(self.offsets)
+
+    def slots_from(self, starts: Positions, widths: Positions) -> Positions:
+        """Runs of slots, one after another."""
+        return np.repeat(starts - (widths.cumsum() - widths), widths) + np.arange(widths.sum())
+
+    def counts_of(self, keep: Mask) -> Reals:
+        return self.counts.compress(np.repeat(keep, self.widths), axis=1)
+
+    def sum_by_column(self, values: np.ndarray) -> Reals:
+        """Sum over each column's slots, along the last axis."""
+        sums = np.zeros((*values.shape[:-1], len(self.widths)))
+        filled = self.widths > 0
+        sums[..., filled] = np.add.reduceat(values, self.offsets[:-1][filled], axis=-1)
+        return sums
+
+    @property
+    def n_cells(self) -> int:
+        return self.counts.size
+
+    def counter(self, settings: Settings) -> LevelCounter:
+        return LevelCounter(self.leveler(), self.counts)
+
+    def observed(self) -> Mask:
+        return self.widths > 0
+
+    def level_counts(self) -> tuple[Reals, Positions]:
+        return self.counts, self.offsets
+
+    def level_log_probs(self, settings: Settings) -> Reals:
+        n_slots = self.counts.shape[1]
+        return self.terms(settings, 1).log_probs(lambda table: table[:n_slots, : self.n_classes].T)
+
+    def by_column(self, values: Reals) -> list[Reals]:
+        """Cut an array laid out like the tally into columns, each with its levels in order."""
+        return np.split(values, self.offsets[1:-1], axis=1)
+
+    def check_scorable(self, settings: Settings, names: tuple[str, ...] | None) -> None:
+        if settings.alpha.ndim and (wrong := self.widths != len(settings.alpha)).any():
+            raise ValueError(
+                f"alpha has a concentration for each of {len(settings.alpha)} levels, but "
+                f"{describe_column(names, self.columns[wrong][0])} has {self.widths[wrong][0]}. "
+                "Give one concentration per level, or a single one."
+            )
+
+    def slot_alphas(self, settings: Settings) -> Reals:
+        if settings.alpha.ndim:
+            return np.tile(settings.alpha, len(self.columns))
+        return np.full(self.counts.shape[1], settings.alpha)
+
+    def unseen_slots(self) -> Mask | None:
+        """The slots to score as if their cells were missing."""
+        return None
+
+    def terms(self, settings: Settings, n_threads: int | None) -> Terms:
+        alpha, leveler = self.slot_alphas(settings), self.leveler()
+        groups: Codes = np.repeat(np.arange(len(self.widths), dtype=np.int32), self.widths)
+        totals = self.sum_by_column(self.counts) + self.sum_by_column(alpha)
+        # With nothing counted and nothing added, each level gets 1 / K.
+        divisors = np.where(totals > 0, totals, np.maximum(self.widths, 1))
+        tables = [base.log_table(self.counts, alpha, groups, divisors, n_threads)]
+        if settings.has_zero_alpha:
+            impossible = (self.counts + alpha == 0) & (totals > 0)[:, groups]
+            tables.append(base.table_from(impossible.T, n_spare=1))
+        unseen = self.unseen_slots()
+        parts: list = []
+        for table in tables:
+            if unseen is not None:
+                table[np.flatnonzero(unseen)] = 0
+            parts += [LevelTerm(leveler, table, self.n_classes), table]
+        return Terms(*parts)
+
+    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
+        levels = np.empty((1, len(row)), dtype=np.int32)
+        self.leveler().write_levels(dense_reader(row[None]), levels)
+        return table[np.maximum(self.offsets[:-1] + levels[0], 0), : self.n_classes], levels[0] < 0
+
+    def lone_slot_weights(self) -> Reals | None:
+        """Each slot's weight, if a level that only one row has is unseen without that row."""
+        return None
+
+    def held_out_term(
+        self, settings: Settings, weights: Reals | None, n_threads: int | None
+    ) -> Term:
+        terms, alpha = self.terms(settings, n_threads), self.slot_alphas(settings)
+        return HeldOutLevels(
+            terms.finite,
+            terms.zeros,
+            self.counts,
+            self.sum_by_column(self.counts),
+            alpha,
+            self.sum_by_column(alpha),
+            self.lone_slot_weights(),
+            base.trusted_count(weights),
+        )
+
+    def filled_from(self, arrays: Mapping[str, np.ndarray], class_count: Reals) -> Self:
+        self.counts = base.restored_counts(arrays, "counts", self.counts.shape)
+        base.require_within(self.sum_by_column(self.counts), class_count)
+        return self

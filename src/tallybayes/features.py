@@ -1,0 +1,87 @@
+"""One-call tools for features: their mutual information with the class, and cutting into levels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Reals
+from .engine.counting import survey_of
+from .estimators import BernoulliNB, CategoricalNB
+from .estimators.parameters import Parameters
+from .families import Categorical
+from .families.settings import Settings
+from .inputs import as_input
+from .inputs.dense import as_array
+from .kernels.blocks import dense_reader
+from .kernels.faults import BadCell
+from .threads import parallel_map, ranges
+
+
+def mutual_information(
+    X: Any,
+    y: ArrayLike,
+    *,
+    binarize: float | None = None,
+    levels: int | None = None,
+    value_range: tuple[float, float] | None = None,
+    sample_weight: ArrayLike | None = None,
+    base: float | None = None,
+) -> Reals:
+    """Each column's mutual information with the class, in nats or, with `base=2`, in bits.
+
+    X is read as `CategoricalNB(levels=levels, value_range=value_range)` reads it or, if `binarize`
+    is given, as `BernoulliNB(binarize=binarize)` does. Works as `SelectKBest`'s score function.
+    """
+    if binarize is not None and (levels is not None or value_range is not None):
+        raise ValueError("binarize and levels are two ways to read X. Give only one of them.")
+    model = (
+        CategoricalNB(levels=levels, value_range=value_range)
+        if binarize is None
+        else BernoulliNB(binarize=binarize)
+    )
+    return model.fit(X, y, sample_weight).mutual_information(base=base)
+
+
+def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None) -> np.ndarray:
+    """Cut values into levels of equal width, as `CategoricalNB(levels=levels)` does.
+
+    The level is `clip(floor((x - low) * levels / (high - low)), 0, levels - 1)`. `value_range`
+    defaults to (0, 255) for uint8 data, and otherwise to the smallest and largest value of X.
+
+    Returns an array of X's shape, of the smallest unsigned type that holds the levels. If cells
+    are missing, it is float32 with NaN for those.
+    """
+    given = Parameters("quantize", {"levels": levels, "value_range": value_range})
+    if levels is None:
+        given.refuse("levels", "an int of at least 2")
+    settings = Settings("quantize", {}, **given.cut())
+    shape = X.shape if hasattr(X, "shape") else (X := as_array(X)).shape
+    level_type = np.min_scalar_type(levels - 1)
+    if 0 in shape:
+        return np.empty(shape, dtype=level_type)
+    if len(shape) != 2:
+        X = as_array(X).reshape(shape[0] if shape else 1, -1)
+    data = as_input(X)
+    survey = survey_of(data, None, None, is_all_data=True)
+    family = Categorical.start(np.arange(data.n_columns), 0, settings, survey, None)
+    leveler, out = family.leveler(), np.empty((data.n_rows, data.n_columns), dtype=level_type)
+
+    def cut(rows: tuple[int, int]) -> tuple[slice, np.ndarray] | None:
+        part = data.rows(*rows)
+        reader = part.numbers(None)
+        reader = dense_reader(reader.to_array()) if reader.sparse else reader
+        codes = np.empty((part.n_rows, part.n_columns), dtype=np.int32)
+        try:
+            leveler.write_levels(reader, codes)
+        except BadCell as cell:
+            raise family.refusal(cell, part, settings) from None
+        out[slice(*rows)] = codes
+        return (slice(*rows), codes < 0) if codes.min() < 0 else None
+
+    step = max(2**18 // data.n_columns, 1)
+    gaps = [gap for gap in parallel_map(cut, ranges(0, data.n_rows, step), None) if gap]
+    result = out.astype(np.float32) if gaps else out
+    for rows, missing in gaps:
+        result[rows][missing] = np.nan
+    return result.reshape(shape)

@@ -1,0 +1,64 @@
+"""Check that X has the columns that a model was fitted on."""
+
+import functools
+import warnings
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arrays import frozen
+
+
+class HasColumns(Protocol):
+    n_columns: int
+    names: tuple[str, ...] | None
+
+
+def _listing(heading: str, names: set[str]) -> str:
+    shown = sorted(names)[:5] + ["..."] * (len(names) > 5)
+    return "".join([f"{heading}:\n", *(f"- {name}\n" for name in shown)]) if names else ""
+
+
+def check_columns(fitted: HasColumns, given: HasColumns, owner: str) -> None:
+    """The wording is scikit-learn's, which users' tests and warning filters match."""
+    if fitted.names and given.names and fitted.names != given.names:
+        old, new = set(fitted.names), set(given.names)
+        details = _listing("Feature names unseen at fit time", new - old)
+        details += _listing("Feature names seen at fit time, yet now missing", old - new)
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + (details or "Feature names must be in the same order as they were in fit.\n")
+            + "Select the columns in feature_names_in_."
+        )
+    if fitted.n_columns != given.n_columns:
+        raise ValueError(
+            f"X has {given.n_columns} features, but {owner} is expecting {fitted.n_columns} "
+            "features as input."
+        )
+    if given.names and not fitted.names:
+        warnings.warn(
+            f"X has feature names, but {owner} was fitted without feature names", stacklevel=4
+        )
+    elif fitted.names and not given.names:
+        warnings.warn(
+            f"X does not have valid feature names, but {owner} was fitted with feature names",
+            stacklevel=4,
+        )
+
+
+def feature_labels(given: Any, names: tuple[str, ...] | None, n_columns: int) -> np.ndarray:
+    """The names to show: the user's, or the table's, or else x0, x1 and so on."""
+    if given is None:
+        return np.array(names, dtype=object) if names else _numbered(n_columns)
+    labels = np.array(given, dtype=object)
+    if labels.shape != (n_columns,):
+        raise ValueError(
+            f"feature_names must list one name for each of {n_columns} features, but has shape "
+            f"{labels.shape}."
+        )
+    return labels
+
+
+@functools.lru_cache(maxsize=1)
+def _numbered(n_columns: int) -> np.ndarray:
+    return frozen(np.array([f"x{column}" for column in range(n_columns)], dtype=object))

@@ -1,0 +1,75 @@
+"""NumPy arrays and lists."""
+
+import contextlib
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..kernels.blocks import Reader, dense_reader, is_readable
+from .base import Input, require_two_dimensions
+from .values import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_names
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Like `np.asarray`, but masks are kept and numbers among text are not turned into text."""
+    if np.ma.is_masked(values):
+        return np.ma.masked_array(np.asarray(values), np.ma.getmaskarray(values))
+    array = np.asarray(values)
+    if isinstance(values, list | tuple):
+        if array.dtype.kind in "US":
+            objects = np.array(values, dtype=object)
+            return objects if len(type_names(objects.flat)) > 1 else array
+        if array.ndim == 2 and np.ma.MaskedArray in set(map(type, values)):
+            return np.ma.asarray(values)
+    return array
+
+
+def stored_type(dtype: np.dtype) -> str | None:
+    return BOOLEAN if dtype.kind == "b" else NUMBER if dtype.kind in "iuf" else None
+
+
+def as_reals(values: np.ndarray) -> Reals | None:
+    """The array as float64, if NumPy can tell that it holds only numbers and missing cells."""
+    cells = np.ma.getdata(values)
+    if stored_type(cells.dtype) or (cells.dtype == object and type_names(cells.flat) <= {NUMBER}):
+        with contextlib.suppress(OverflowError), np.errstate(over="ignore"):
+            reals = cells.astype(np.float64)
+            if np.ma.is_masked(values):
+                reals[np.ma.getmaskarray(values)] = np.nan
+            return reals
+    return None
+
+
+class DenseInput(Input):
+    def __init__(self, values: np.ndarray, names: tuple[str, ...] | None = None) -> None:
+        if values.ndim != 2:
+            require_two_dimensions(values.shape)
+        self.values, self.names = values, names
+        self.n_rows, self.n_columns = values.shape
+        self.in_place = type(values) is np.ndarray and is_readable(values)
+        if not self.in_place and values.dtype.kind == "c":
+            raise ValueError("Complex data not supported: take the real part or the size of X.")
+
+    def take(self, rows: slice | Positions) -> Self:
+        return type(self)(self.values[rows], self.names)
+
+    def numbers(self, columns: Positions | None) -> Reader:
+        if self.in_place:
+            return dense_reader(self.values, columns)
+        reals = as_reals(self.values if columns is None else self.values[:, columns])
+        if reals is None:
+            chosen = range(self.n_columns) if columns is None else columns
+            reals = np.empty((self.n_rows, len(chosen)), order="F")
+            for place, column in enumerate(chosen):
+                self.convert_by_value(column, reals[:, place])
+        return dense_reader(reals)
+
+    def column(self, column: int) -> Distinct:
+        return distinct_in_array(self.values[:, column])
+
+    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
+        return {stored_type(self.values.dtype): columns}
+
+    def holds_uint8(self, columns: Positions) -> bool:
+        return self.values.dtype == np.uint8

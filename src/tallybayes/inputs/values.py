@@ -1,0 +1,92 @@
+"""Single values: which are missing, what type the others are, and which are the same."""
+
+import datetime
+import numbers
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.encoding import number_objects, number_values
+
+BOOLEAN, NUMBER, TEXT = "boolean", "number", "text"
+# A categorical dtype, whatever its values are.
+CATEGORY = "category"
+
+
+class Distinct(NamedTuple):
+    """A column as codes into a list of plain Python values. None, and the code -1, are missing."""
+
+    codes: np.ndarray
+    values: list[Any]
+
+    def occurring(self, rows: Any = slice(None)) -> list[Any]:
+        """The values, with None for each that these rows don't have."""
+        found = np.zeros(len(self.values) + 1, dtype=bool)
+        found[self.codes[rows]] = True
+        return [value if used else None for value, used in zip(self.values, found, strict=False)]
+
+    def translate(self, meanings: list[float], out: np.ndarray) -> None:
+        """Write each cell's entry of `meanings`, which has one per value."""
+        np.array([*meanings, np.nan], dtype=out.dtype).take(self.codes, out=out, mode="wrap")
+
+
+def plain(value: Any) -> Any:
+    """The same value whichever library held it, and None for every spelling of missing."""
+    if type(value) in (str, int, bool) or value is None:
+        return value
+    # pandas.NA cannot even be compared with itself.
+    if type(value).__name__ in ("NAType", "MaskedConstant") or value != value:
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, datetime.datetime | datetime.timedelta):
+        convert = getattr(value, "to_pydatetime", None) or getattr(value, "to_pytimedelta", None)
+        return convert() if convert else value
+    return value
+
+
+def plain_list(values: Iterable[Any]) -> list[Any]:
+    return [value if type(value) is str else plain(value) for value in values]
+
+
+def type_name(cls: type) -> str:
+    """NUMBER, TEXT or the type's own name. Values of different type names are never the same."""
+    if issubclass(cls, str):
+        return TEXT
+    is_number = issubclass(cls, numbers.Real | Decimal | np.bool_)
+    return NUMBER if is_number and cls is not np.timedelta64 else cls.__name__
+
+
+def type_names(values: Iterable[Any]) -> set[str]:
+    return {type_name(cls) for cls in set(map(type, values)) - {type(None)}}
+
+
+def sort_key(value: Any) -> tuple[str, Any]:
+    name = type_name(type(value))
+    return name, value if name in (NUMBER, TEXT) else str(value)
+
+
+def number_distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes for a 1-D array, and the value of each. Values that are equal may get two codes."""
+    if values.dtype.kind == "T":
+        values = values.astype(object)
+    codes, first_rows = number_values(values)
+    found = values[first_rows]
+    if values.dtype == object:
+        merged, objects = number_objects(found)
+        if len(objects) < len(found):
+            codes, found = merged.take(codes), np.fromiter(objects, dtype=object)
+    return codes, found
+
+
+def distinct_in_array(values: np.ndarray) -> Distinct:
+    codes, found = number_distinct(np.ma.getdata(values))
+    distinct = Distinct(codes, plain_list(found if found.dtype.kind in "mM" else found.tolist()))
+    if np.ma.is_masked(values):
+        codes[np.ma.getmaskarray(values)] = -1
+        return Distinct(codes, distinct.occurring())
+    return distinct

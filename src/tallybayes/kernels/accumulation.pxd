@@ -1,0 +1,32 @@
+from libc.stdint cimport int32_t
+
+from .blocks cimport Block
+from .vector cimport intp
+
+cdef struct Table:
+    # Rows of one value per class, `stride` apart. A vector load from any row stays in bounds.
+    const double* rows
+    intp stride
+
+cdef struct Scores:
+    # Rows of running sums, `pitch` apart: whole vectors, and room for a multiple of four rows.
+    double* rows
+    intp pitch
+
+cdef struct Listed:
+    # Chosen rows of a table, each with a factor and, for squares, the value to measure.
+    intp n
+    int32_t* rows
+    double* factors
+    double* values
+
+# A Gaussian table has these rows for each column.
+cdef enum:
+    CENTRE, CURVATURE, LOG_HEIGHT, GAUSSIAN_ROWS
+
+cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil
+cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil
+cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil
+cdef void add_subsets(Block* codes, int bits, Table table, Scores scores) noexcept nogil
+cdef void add_listed_rows(Listed* listed, Table table, Scores scores) noexcept nogil
+cdef void add_listed_squares(Listed* listed, Table table, Scores scores) noexcept nogil

@@ -1,0 +1,67 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from .vector cimport intp
+
+cdef enum:
+    # The most rows in a block: a multiple of four that an 8-bit counter can hold.
+    MAX_ROWS = 248
+    # The most columns that a kernel keeps in first-level cache. Not a power of two, at which
+    # arrays of this length would evict each other.
+    TILE = 832
+
+# What a buffer is for. Code that holds one while it calls other code needs a role of its own.
+cdef enum Role:
+    CELLS, BITS, GAPS, SLOTS, ENTRY_COLUMNS, ENTRY_VALUES, ENTRY_HASH
+    ORDER, ORDERED_WEIGHTS, CLASS_ENDS, STORED
+    SCORES, PACKED, SUBSET_SUMS, LIST_ROWS, LIST_FACTORS, FOLDED
+    EARLIER_SCORES, KEPT_VALUES, ALL_COLUMNS, ZERO_ROWS
+    N_ROLES
+
+cdef struct Block:
+    # What to read: columns first to first + width of n rows.
+    const intp* rows
+    intp n, first, width
+    # Where each row is: a pointer to double, uint8 or int32, as the last stage left it.
+    const void* cells[MAX_ROWS]
+    # Whether each row ends where the next begins.
+    bint contiguous
+
+cdef struct Entries:
+    # One row's cells, each column at most once. Without columns, it is a whole dense row.
+    intp n
+    int32_t* columns
+    double* values
+
+
+cdef class Workspace:
+    cdef void* buffers[<int>N_ROLES]
+    cdef size_t sizes[<int>N_ROLES]
+    cdef void* reserve(self, Role role, size_t size) except NULL nogil
+
+
+cdef class Reader:
+    cdef readonly intp n_rows, n_columns
+    cdef readonly bint sparse
+    cdef bint holds_bytes, holds_whole_numbers, row_major
+    cdef object owners
+    cdef const char* data
+    cdef int type_number
+    cdef intp item_size, row_step, column_step
+    cdef const intp* selected
+    # Sparse input only.
+    cdef const char* indices
+    cdef const char* indptr
+    cdef bint wide_indices, wide_indptr
+    cdef intp n_stored, n_source_columns
+    cdef const int32_t* renumbered
+
+    cdef int adopt(self, values) except -1
+    cdef int read_reals(self, Block* block, Workspace work) except -1 nogil
+    cdef int read_bytes(self, Block* block, Workspace work) except -1 nogil
+    cdef int read_entries(
+        self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
+    ) except -1 nogil
+
+
+cpdef bint is_readable(values) noexcept
+cpdef Reader dense_reader(values, selected=*)

@@ -1,0 +1,363 @@
+"""Read any dense or CSR matrix in cache-sized blocks, so that each hot loop exists once."""
+
+cimport numpy as cnp
+from libc.stdint cimport int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+import numpy as np
+
+from .faults import malformed
+
+cnp.import_array()
+
+ctypedef fused Number:
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+    uint32_t
+    int32_t
+    uint64_t
+    int64_t
+    float
+    double
+
+ctypedef fused Cell:
+    uint8_t
+    double
+
+ctypedef fused Index:
+    int32_t
+    int64_t
+
+cdef enum:
+    BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT32, FLOAT64, UNREADABLE
+
+cdef enum:
+    CACHE_LINE = 64
+
+
+cdef class Workspace:
+    """One call's scratch memory: aligned buffers that grow on demand and are freed together."""
+
+    cdef void* reserve(self, Role role, size_t size) except NULL nogil:
+        if size >= self.sizes[<int>role]:
+            free(self.buffers[<int>role])
+            size = max(size + 1, 2 * self.sizes[<int>role])
+            self.sizes[<int>role] = 0
+            self.buffers[<int>role] = malloc(size + CACHE_LINE)
+            if not self.buffers[<int>role]:
+                run_out_of_memory()
+            self.sizes[<int>role] = size
+        cdef char* start = <char*>self.buffers[<int>role]
+        return start + (CACHE_LINE - <size_t>start % CACHE_LINE)
+
+    def __dealloc__(self):
+        cdef int role
+        for role in range(<int>N_ROLES):
+            if self.buffers[role]:
+                free(self.buffers[role])
+
+
+cdef int run_out_of_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef int refuse_structure(const char* fault) except -1 with gil:
+    raise malformed(fault.decode())
+
+
+cdef int type_number_of(cnp.ndarray values) noexcept:
+    cdef int size = cnp.PyArray_ITEMSIZE(values)
+    cdef int log_size = (size >= 2) + (size >= 4) + (size >= 8)
+    if not cnp.PyArray_ISBEHAVED_RO(values):
+        return UNREADABLE
+    if cnp.PyArray_TYPE(values) == cnp.NPY_BOOL:
+        return BOOL
+    if cnp.PyArray_ISINTEGER(values):
+        return (INT8 if cnp.PyArray_ISSIGNED(values) else UINT8) + 2 * log_size
+    if cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT:
+        return FLOAT32
+    return FLOAT64 if cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE else UNREADABLE
+
+
+cpdef bint is_readable(values) noexcept:
+    """Whether kernels can read this array in place: aligned, native numbers of a common type."""
+    return cnp.PyArray_Check(values) and type_number_of(values) != UNREADABLE
+
+
+cdef inline const char* row_start(Reader X, const Block* block, intp i) noexcept nogil:
+    return X.data + block.rows[i] * X.row_step
+
+
+cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) noexcept nogil:
+    """Copy a block to consecutive rows, walking the source in the order it lies in memory."""
+    cdef intp i, j, n = block.n, width = block.width, step = X.column_step, row_step = X.row_step
+    cdef const intp* rows = block.rows
+    cdef const intp* selected = X.selected + block.first if X.selected else NULL
+    cdef const char* source
+    if not X.row_major:
+        for j in range(width):
+            source = X.data + (selected[j] if selected else block.first + j) * step
+            for i in range(n):
+                out[i * width + j] = <Cell>(<const Number*>(source + rows[i] * row_step))[0]
+    elif selected:
+        for i in range(n):
+            source = row_start(X, block, i)
+            for j in range(width):
+                out[i * width + j] = <Cell>(<const Number*>(source + selected[j] * step))[0]
+    elif step == sizeof(Number):
+        if is_one_run(X, block):
+            n, width = 1, n * width
+        for i in range(n):
+            source = row_start(X, block, i) + block.first * step
+            for j in range(width):
+                out[i * width + j] = <Cell>(<const Number*>source)[j]
+    else:
+        for i in range(n):
+            source = row_start(X, block, i) + block.first * step
+            for j in range(width):
+                out[i * width + j] = <Cell>(<const Number*>(source + j * step))[0]
+
+
+cdef inline bint is_one_run(Reader X, const Block* block) noexcept nogil:
+    # Rows are listed in rising order, so the two ends tell.
+    return (
+        X.row_step == block.width * X.item_size
+        and block.rows[block.n - 1] - block.rows[0] == block.n - 1
+    )
+
+
+cdef void gather_reals(Reader X, const Block* block, double* out) noexcept nogil:
+    if X.type_number <= UINT8:
+        gather(<const uint8_t*>NULL, X, block, out)
+    elif X.type_number == INT8:
+        gather(<const int8_t*>NULL, X, block, out)
+    elif X.type_number == UINT16:
+        gather(<const uint16_t*>NULL, X, block, out)
+    elif X.type_number == INT16:
+        gather(<const int16_t*>NULL, X, block, out)
+    elif X.type_number == UINT32:
+        gather(<const uint32_t*>NULL, X, block, out)
+    elif X.type_number == INT32:
+        gather(<const int32_t*>NULL, X, block, out)
+    elif X.type_number == UINT64:
+        gather(<const uint64_t*>NULL, X, block, out)
+    elif X.type_number == INT64:
+        gather(<const int64_t*>NULL, X, block, out)
+    elif X.type_number == FLOAT32:
+        gather(<const float*>NULL, X, block, out)
+    else:
+        gather(<const double*>NULL, X, block, out)
+
+
+cdef bint point_in_place(Reader X, Block* block) noexcept nogil:
+    """Point the block at X itself, if its rows lie there in one piece each."""
+    cdef intp i
+    if X.selected or X.column_step != X.item_size:
+        return False
+    for i in range(block.n):
+        block.cells[i] = row_start(X, block, i) + block.first * X.item_size
+    block.contiguous = is_one_run(X, block)
+    return True
+
+
+cdef void point_at_copy(Block* block, const Cell* copy) noexcept nogil:
+    cdef intp i
+    for i in range(block.n):
+        block.cells[i] = copy + i * block.width
+    block.contiguous = True
+
+
+cdef int copy_columns(const Index* indices, intp n, intp limit, int32_t* out) noexcept nogil:
+    """Returns -1 for an index out of range, 1 if they rise strictly, and else 0."""
+    cdef intp k
+    cdef Index index, outside = 0, last = <Index>(limit - 1)
+    cdef int32_t unordered = 0
+    for k in range(n):
+        index = indices[k]
+        outside |= (index < 0) | (index > last)
+        out[k] = <int32_t>index
+    for k in range(1, n):
+        unordered |= out[k] <= out[k - 1]
+    return -1 if outside else not unordered
+
+
+cdef int sum_repeats(Entries* entries, bint as_booleans, Workspace work) except -1 nogil:
+    """Merge entries of the same column, through a hash table as small as the row."""
+    cdef int bits = 4
+    while (<intp>1 << bits) < 8 * min(entries.n, <intp>1 << 28):
+        bits += 1
+    cdef size_t place, size = <size_t>1 << bits
+    cdef int32_t* positions = <int32_t*>work.reserve(ENTRY_HASH, size * sizeof(int32_t))
+    cdef int32_t* columns = entries.columns
+    cdef double* values = entries.values
+    cdef int32_t column, kept = 0
+    cdef intp k, earlier
+    memset(positions, 0, size * sizeof(int32_t))
+    for k in range(entries.n):
+        column = columns[k]
+        place = (<uint32_t>column * <uint32_t>2654435761U) >> (32 - bits)
+        while positions[place] and columns[positions[place] - 1] != column:
+            place = (place + 1) & (size - 1)
+        if positions[place]:
+            earlier = positions[place] - 1
+            values[earlier] += values[k]
+            if as_booleans:
+                values[earlier] = min(values[earlier], 1)
+        else:
+            columns[kept], values[kept] = column, values[k]
+            kept += 1
+            positions[place] = kept
+    entries.n = kept
+    return 0
+
+
+cdef inline int64_t index_at(const char* indices, bint wide, intp i) noexcept nogil:
+    return (<const int64_t*>indices)[i] if wide else (<const int32_t*>indices)[i]
+
+
+cdef class Reader:
+    """Some columns of a matrix. Made by `dense_reader` and `sparse_reader`."""
+
+    cdef int adopt(self, values) except -1:
+        if not is_readable(values):
+            raise TypeError("Kernels read aligned arrays of native numbers only.")
+        self.data = <const char*>cnp.PyArray_DATA(values)
+        self.item_size = cnp.PyArray_ITEMSIZE(values)
+        self.type_number = type_number_of(values)
+        self.holds_bytes = self.type_number <= UINT8
+        self.holds_whole_numbers = self.type_number < FLOAT32
+        return 0
+
+    cdef int read_reals(self, Block* block, Workspace work) except -1 nogil:
+        if self.type_number == FLOAT64 and point_in_place(self, block):
+            return 0
+        cdef double* copy = <double*>work.reserve(CELLS, block.n * block.width * sizeof(double))
+        gather_reals(self, block, copy)
+        point_at_copy(block, copy)
+        return 0
+
+    cdef int read_bytes(self, Block* block, Workspace work) except -1 nogil:
+        if point_in_place(self, block):
+            return 0
+        cdef uint8_t* copy = <uint8_t*>work.reserve(CELLS, block.n * block.width)
+        gather(<const uint8_t*>NULL, self, block, copy)
+        point_at_copy(block, copy)
+        return 0
+
+    cdef int read_entries(
+        self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
+    ) except -1 nogil:
+        """Read a sparse row. The columns in `always` are listed even where nothing is stored."""
+        cdef int64_t start = index_at(self.indptr, self.wide_indptr, row)
+        cdef int64_t stop = index_at(self.indptr, self.wide_indptr, row + 1)
+        if not 0 <= start <= stop <= self.n_stored:
+            refuse_structure("an indptr range that runs backwards or past the stored values")
+        cdef intp k, kept, n = stop - start
+        cdef int32_t* columns = <int32_t*>work.reserve(ENTRY_COLUMNS, (n + n_always) * 4)
+        cdef double* values = <double*>work.reserve(ENTRY_VALUES, (n + n_always) * 8)
+        cdef intp limit = self.n_source_columns
+        cdef int ordered
+        if self.wide_indices:
+            ordered = copy_columns(<const int64_t*>self.indices + start, n, limit, columns)
+        else:
+            ordered = copy_columns(<const int32_t*>self.indices + start, n, limit, columns)
+        if ordered < 0:
+            refuse_structure("a column index outside the matrix")
+
+        # The stored values are read as the one row of a dense matrix.
+        cdef intp only_row = 0
+        cdef Block block
+        block.rows, block.n, block.first, block.width = &only_row, 1, start, n
+        gather_reals(self, &block, values)
+
+        if self.renumbered:
+            kept = 0
+            for k in range(n):
+                columns[kept], values[kept] = self.renumbered[columns[k]], values[k]
+                kept += columns[kept] >= 0
+            n = kept
+        for k in range(n_always):
+            columns[n + k], values[n + k] = always[k], 0
+        entries.n, entries.columns, entries.values = n + n_always, columns, values
+        if n_always or not ordered:
+            sum_repeats(entries, self.type_number == BOOL, work)
+        return 0
+
+    def to_array(self):
+        """All cells as a dense float64 array, for a few rows or a few columns."""
+        cdef cnp.ndarray array = np.zeros((self.n_rows, self.n_columns))
+        cdef double* values = <double*>cnp.PyArray_DATA(array)
+        cdef Workspace work = Workspace()
+        cdef Entries entries
+        cdef Block block
+        cdef intp row, k
+        block.rows, block.n, block.first, block.width = &row, 1, 0, self.n_columns
+        for row in range(self.n_rows):
+            if self.sparse:
+                self.read_entries(row, NULL, 0, &entries, work)
+                for k in range(entries.n):
+                    values[entries.columns[k]] = entries.values[k]
+            else:
+                gather_reals(self, &block, values)
+            values += self.n_columns
+        return array
+
+
+cdef cnp.ndarray checked_selection(selected, intp n_columns):
+    selected = np.array(selected, dtype=np.intp, ndmin=1)
+    if selected.ndim != 1 or ((selected < 0) | (selected >= n_columns)).any():
+        raise IndexError("A selected column lies outside the matrix.")
+    return selected
+
+
+cpdef Reader dense_reader(values, selected=None):
+    """Read the `selected` columns, by default all, of a 2-D array with any strides."""
+    cdef Reader X = Reader.__new__(Reader)
+    X.adopt(values)
+    if cnp.PyArray_NDIM(values) != 2:
+        raise ValueError("A dense reader needs a 2-D array.")
+    X.n_rows, X.n_columns = cnp.PyArray_DIM(values, 0), cnp.PyArray_DIM(values, 1)
+    X.row_step, X.column_step = cnp.PyArray_STRIDE(values, 0), cnp.PyArray_STRIDE(values, 1)
+    X.row_major = X.n_rows == 1 or abs(X.column_step) <= abs(X.row_step)
+    X.owners = values
+    if selected is not None:
+        selected = checked_selection(selected, X.n_columns)
+        X.selected, X.n_columns = <const intp*>cnp.PyArray_DATA(selected), len(selected)
+        X.owners = values, selected
+    return X
+
+
+cdef bint is_wide_index(indices) except -1:
+    cdef int type_number = type_number_of(indices) if is_readable(indices) else UNREADABLE
+    if type_number != INT32 and type_number != INT64:
+        raise TypeError("Kernels read 32- and 64-bit indices only.")
+    return type_number == INT64
+
+
+def sparse_reader(data, indices, indptr, intp n_columns, selected=None):
+    """Read the `selected` columns of a CSR matrix. Each row's structure is checked as it's read."""
+    cdef Reader X = Reader.__new__(Reader)
+    X.adopt(data)
+    X.wide_indices, X.wide_indptr = is_wide_index(indices), is_wide_index(indptr)
+    for part in (data, indices, indptr):
+        if cnp.PyArray_NDIM(part) != 1 or not cnp.PyArray_IS_C_CONTIGUOUS(part):
+            raise ValueError("A sparse reader needs contiguous 1-D arrays.")
+    if len(indptr) == 0 or not 0 <= n_columns < 2 ** 31:
+        raise ValueError("A sparse reader needs an indptr, and fewer than 2**31 columns.")
+    X.sparse = X.row_major = True
+    X.column_step = X.item_size
+    X.indices = <const char*>cnp.PyArray_DATA(indices)
+    X.indptr = <const char*>cnp.PyArray_DATA(indptr)
+    X.n_rows, X.n_stored = len(indptr) - 1, min(len(data), len(indices))
+    X.n_columns = X.n_source_columns = n_columns
+    renumbered = None
+    if selected is not None:
+        selected = checked_selection(selected, n_columns)
+        renumbered = np.full(n_columns, -1, dtype=np.int32)
+        renumbered[selected] = np.arange(len(selected))
+        X.renumbered, X.n_columns = <const int32_t*>cnp.PyArray_DATA(renumbered), len(selected)
+    X.owners = data, indices, indptr, renumbered
+    return X

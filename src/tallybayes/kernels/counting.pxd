@@ -1,0 +1,42 @@
+from libc.stdint cimport int32_t
+
+from .blocks cimport Block, Reader, Workspace
+from .vector cimport intp
+
+cdef struct Group:
+    # Rows of one class, in rising order, all of positive weight. Without weights, each counts 1.
+    intp label, n
+    const intp* rows
+    const double* weights
+    # False in a dry run, which checks the rows and changes nothing.
+    bint commit
+
+cdef struct Share:
+    # The part of the tally that one call owns.
+    intp first_column, stop_column, first_class, stop_class
+
+cdef struct Stored:
+    # How much of a group stores a value in one column. The rest of the group is zeros.
+    double weight
+    intp rows
+
+
+cdef class Counter:
+    cdef intp n_classes, n_columns, tile, block_cells
+
+    cdef int add_block(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil
+    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil
+    cdef int add_rows(
+        self, Reader X, const int32_t* labels, const double* weights, Share share, bint commit,
+        Workspace work,
+    ) except -1 nogil
+
+
+cdef inline double weight_of(const Group* group, intp i) noexcept nogil:
+    return group.weights[i] if group.weights else 1.0
+
+
+cdef Stored* nothing_stored(intp n_columns, Workspace work) except NULL nogil
+cdef double total_weight(const Group* group) noexcept nogil

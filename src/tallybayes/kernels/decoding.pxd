@@ -1,0 +1,40 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from .blocks cimport Block, Entries, Reader, Workspace
+from .vector cimport intp
+
+
+cdef class Decoder:
+    cdef double largest
+    cdef bint signed_values, whole_values, gaps_allowed
+
+    cdef int check(self, Reader X, const Block* block) except -1 nogil
+    cdef int reals(self, Reader X, Block* block, Workspace work) except -1 nogil
+    cdef int entries(
+        self, Reader X, intp row, const int32_t* always, intp n_always, Entries* entries,
+        Workspace work,
+    ) except -1 nogil
+
+
+cdef class Binarizer(Decoder):
+    cdef double threshold
+
+    cdef int bits(
+        self, Reader X, Block* block, intp step, uint8_t* bits, uint8_t* gaps, Workspace work
+    ) except -1 nogil
+
+
+cdef class Leveler(Decoder):
+    cdef readonly intp n_columns, n_slots
+    cdef const int32_t[::1] offsets
+    cdef int32_t n_levels, byte_factor, byte_offset
+    cdef double low, span
+    cdef bint has_byte_formula
+
+    cdef int block_slots(
+        self, Reader X, Block* block, bint must_fit, Workspace work
+    ) except -1 nogil
+    cdef int entry_slots(
+        self, const Entries* entries, intp first, bint must_fit, int32_t* slots
+    ) except -1 nogil
+    cdef int32_t zero_slot(self, intp column) noexcept nogil

@@ -1,0 +1,142 @@
+"""Number the distinct values of a NumPy array in one pass. NumPy's own way is to sort."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from .vector cimport intp
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef inline uint64_t word_at(const char* item, intp size) noexcept nogil:
+    """The item's first eight bytes, or all of a shorter one."""
+    cdef uint64_t eight = 0
+    cdef uint32_t four
+    cdef uint16_t two
+    cdef intp k
+    if size >= 8:
+        memcpy(&eight, item, 8)
+        return eight
+    if size == 4:
+        memcpy(&four, item, 4)
+        return four
+    if size == 2:
+        memcpy(&two, item, 2)
+        return two
+    for k in range(size):
+        eight = eight << 8 | <uint8_t>item[k]
+    return eight
+
+
+cdef inline uint64_t hash_of(const char* item, intp size) noexcept nogil:
+    """One to one for items of up to eight bytes, so that equal hashes prove those equal."""
+    cdef uint64_t mixed = word_at(item, size) * 0x9E3779B97F4A7C15ULL
+    cdef intp k
+    for k in range(1, (size + 7) // 8):
+        mixed = (mixed >> 29 | mixed << 35) ^ word_at(item + 8 * k, size - 8 * k)
+        mixed *= 0x9E3779B97F4A7C15ULL
+    return mixed
+
+
+cdef inline bint are_equal(const char* a, const char* b, intp size) noexcept nogil:
+    cdef uint64_t difference = 0
+    cdef intp k
+    for k in range((size + 7) // 8):
+        difference |= word_at(a + 8 * k, size - 8 * k) ^ word_at(b + 8 * k, size - 8 * k)
+    return difference == 0
+
+
+cdef struct Known:
+    uint64_t hash
+    intp first_row
+    # The value's code plus one, so that zeroed memory is an empty table.
+    intp number
+
+
+cdef intp number_items(
+    const char* items, intp step, intp size, intp row, intp stop, Known* table, int bits,
+    intp* n_known, int32_t* codes,
+) noexcept nogil:
+    """Go on from `row` until the table is a quarter full. Returns the next row to do."""
+    cdef size_t place, mask = (<size_t>1 << bits) - 1
+    cdef uint64_t hashed
+    while row < stop:
+        hashed = hash_of(items + row * step, size)
+        place = hashed >> (64 - bits)
+        while table[place].number and not (table[place].hash == hashed and (
+            size <= 8 or are_equal(items + row * step, items + table[place].first_row * step, size)
+        )):
+            place = (place + 1) & mask
+        if not table[place].number:
+            if <size_t>n_known[0] > mask // 4:
+                break
+            n_known[0] += 1
+            table[place] = Known(hashed, row, n_known[0])
+        codes[row] = <int32_t>(table[place].number - 1)
+        row += 1
+    return row
+
+
+def number_values(cnp.ndarray values not None):
+    """Give equal items of a 1-D array equal codes. Returns the codes and each code's first row.
+
+    Items are compared by their bytes, and so objects by identity.
+    """
+    if cnp.PyArray_NDIM(values) != 1:
+        raise ValueError("Only a 1-D array can be numbered.")
+    cdef intp k, row = 0, n_known = 0, n_rows = len(values), size = cnp.PyArray_ITEMSIZE(values)
+    cdef intp step = cnp.PyArray_STRIDE(values, 0)
+    cdef const char* items = <const char*>cnp.PyArray_DATA(values)
+    cdef cnp.ndarray codes = np.empty(n_rows, dtype=np.int32), memory = None, earlier
+    cdef int32_t* first_code = <int32_t*>cnp.PyArray_DATA(codes)
+    cdef Known* table = NULL
+    cdef Known* old
+    cdef size_t place
+    cdef int bits = 6
+    while row < n_rows or not table:
+        if bits > 30:
+            raise ValueError("There are too many distinct values.")
+        earlier, old, bits = memory, table, bits + 2
+        memory = np.zeros(sizeof(Known) << bits, dtype=np.uint8)
+        table = <Known*>cnp.PyArray_DATA(memory)
+        with nogil:
+            for k in range(<intp>1 << (bits - 2) if old else 0):
+                if old[k].number:
+                    place = old[k].hash >> (64 - bits)
+                    while table[place].number:
+                        place = (place + 1) & ((<size_t>1 << bits) - 1)
+                    table[place] = old[k]
+            row = number_items(items, step, size, row, n_rows, table, bits, &n_known, first_code)
+        del earlier
+    cdef intp[::1] first_rows = np.empty(n_known, dtype=np.intp)
+    for k in range(<intp>1 << bits):
+        if table[k].number:
+            first_rows[table[k].number - 1] = table[k].first_row
+    return codes, first_rows.base
+
+
+def number_objects(values):
+    """Give equal objects equal codes. Returns the codes and the distinct objects."""
+    cdef dict known = {}
+    cdef int32_t[::1] codes = np.empty(len(values), dtype=np.int32)
+    cdef intp row = 0
+    for value in values[:codes.shape[0]]:
+        codes[row] = known.setdefault(value, len(known))
+        row += 1
+    return codes.base, list(known)
+
+
+def renumber(int32_t[::1] codes not None, const int32_t[::1] numbers not None):
+    """Replace each code by its entry in `numbers`. NumPy's `take` would widen and copy them."""
+    cdef intp row, n_done = 0
+    with nogil:
+        for row in range(codes.shape[0]):
+            if not 0 <= codes[row] < numbers.shape[0]:
+                break
+            codes[row] = numbers[codes[row]]
+            n_done += 1
+    if n_done < codes.shape[0]:
+        raise IndexError("A code lies outside its list of values.")

@@ -1,0 +1,25 @@
+"""What kernels raise. Their callers know the columns' names and turn these into messages."""
+
+
+class BadCell(Exception):
+    """A value that its family refuses. Positions count from the start of the reader."""
+
+    def __init__(self, reader: object, row: int, column: int, value: float) -> None:
+        self.reader, self.row, self.column, self.value = reader, row, column, value
+
+
+class Outgrown(Exception):
+    """Valid data that the tally, as it is laid out, has no place for."""
+
+
+class Unscorable(Exception):
+    """A row whose score overflowed in every class."""
+
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+def malformed(fault: str) -> ValueError:
+    return ValueError(
+        f"X is a malformed sparse matrix: it has {fault}. Rebuild it from its data and coordinates."
+    )

@@ -1,0 +1,54 @@
+from libc.stdint cimport uint8_t
+
+from .accumulation cimport Scores
+from .blocks cimport Entries, Reader, Workspace
+from .likelihood cimport Batch, Term
+from .vector cimport intp
+
+cdef struct Row:
+    Entries entries
+    intp label
+    double weight
+    # This row's running scores and zero counts, and whether digits were lost.
+    double* scores
+    double* zeros
+    bint fragile
+
+cdef struct Evidence:
+    # Sums over cells: finite log factors, zero factors, and cells that lost digits.
+    double log, zeros, fragile
+
+cdef enum:
+    # Cells worked on at a time.
+    STRIP = 256
+
+
+cdef class HeldOut(Term):
+    cdef Term finite, zero_term
+    cdef bint has_lone_cells, rescores_all
+    cdef const uint8_t[::1] listed_always
+
+    cdef int wrap(self, Term finite, Term zero_term) except -1
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil
+    cdef int add_cells(
+        self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
+    ) except -1 nogil
+    cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil
+    cdef int skip_lone_cells(self, Row* row, Workspace work) except -1 nogil
+
+
+cdef inline intp column_of(const Entries* cells, intp first, intp k) noexcept nogil:
+    return cells.columns[k] if cells.columns else first + k
+
+
+cdef inline Entries strip_of(const Entries* entries, intp first) noexcept nogil:
+    cdef Entries strip = entries[0]
+    strip.n, strip.values = min(<intp>STRIP, strip.n - first), strip.values + first
+    if strip.columns:
+        strip.columns += first
+    return strip
+
+
+cdef inline bint lost_digits(double left, double whole) noexcept nogil:
+    """Whether what a subtraction left of `whole` is too small to be good to about 1e-9."""
+    return left < 1e-6 * whole

@@ -1,0 +1,413 @@
+"""Log-likelihood terms: each adds one family's evidence to the scores of a batch of rows."""
+
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .accumulation cimport (
+    GAUSSIAN_ROWS, Listed, add_listed_rows, add_listed_squares, add_products, add_slots,
+    add_squares, add_subsets,
+)
+from .blocks cimport (
+    BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block
+)
+from .decoding cimport Binarizer, Leveler
+from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
+
+import numpy as np
+
+
+def new_table(intp n_rows, intp n_classes):
+    """A zeroed, aligned table, and spare rows after it so that no vector load runs past the end.
+
+    Rows are padded to whole vectors. For a few classes they are packed closer than that, to keep
+    the table small, and the lanes that spill into the next row are ignored.
+    """
+    cdef intp stride = round_up(n_classes, 2 if n_classes <= 4 else LANES)
+    cdef intp size = (n_rows + spare_rows(stride)) * stride
+    cdef double[::1] memory = np.zeros(size + 8)
+    cdef intp skip = (64 - <size_t>&memory[0] % 64) % 64 // sizeof(double)
+    return memory.base[skip:skip + size].reshape(-1, stride)
+
+
+cdef inline intp spare_rows(intp stride) noexcept nogil:
+    return (LANES - 1) // stride
+
+
+cdef struct Walk:
+    # A batch's blocks in the order that keeps a tile of the table in cache: all rows, then on.
+    Block block
+    intp rows[MAX_ROWS]
+    intp done, height, tile, stop_column
+
+
+cdef inline void begin_walk(
+    Walk* walk, Reader X, intp first, intp stop, intp tile, intp block_cells
+) noexcept nogil:
+    if not X.row_major:
+        # Long runs down a few columns.
+        tile, block_cells = min(tile, 64), max(block_cells, 8192)
+    walk.tile, walk.stop_column, walk.done = tile, stop, 0
+    walk.height = min(max(block_cells // max(min(tile, stop - first), 1) // 4 * 4, 4), MAX_ROWS)
+    walk.block.rows, walk.block.n, walk.block.first = walk.rows, 0, first
+
+
+cdef inline bint next_block(Walk* walk, const Batch* batch) noexcept nogil:
+    cdef intp i
+    walk.done += walk.block.n
+    if walk.done == batch.n:
+        walk.done, walk.block.first = 0, walk.block.first + walk.tile
+    walk.block.width = min(walk.tile, walk.stop_column - walk.block.first)
+    walk.block.n = min(walk.height, batch.n - walk.done)
+    for i in range(walk.block.n):
+        walk.rows[i] = batch.start + walk.done + i
+    return walk.block.width > 0
+
+
+cdef inline int reserve_list(Listed* listed, intp size, Workspace work) except -1 nogil:
+    listed.n = 0
+    listed.rows = <int32_t*>work.reserve(LIST_ROWS, size * sizeof(int32_t))
+    listed.factors = <double*>work.reserve(LIST_FACTORS, 2 * size * sizeof(double))
+    listed.values = listed.factors + size
+    return 0
+
+
+cdef inline void append(Listed* listed, intp row, double factor, bint wanted) noexcept nogil:
+    # Writing always and stepping sometimes avoids a branch that no processor could predict.
+    listed.rows[listed.n], listed.factors[listed.n] = <int32_t>row, factor
+    listed.n += wanted
+
+
+cdef void add_constant(
+    Scores scores, intp n_rows, const double* constant, intp n_classes
+) noexcept nogil:
+    cdef intp i, v, n_vectors = round_up(n_classes, LANES) // LANES
+    cdef double* row
+    for i in range(n_rows):
+        for v in range(n_vectors):
+            row = scores.rows + i * scores.pitch + v * LANES
+            vec_store(row, vec_add(vec_load(row), vec_load(constant + v * LANES)))
+
+
+cdef double[::1] padded(values, intp n_classes):
+    result = np.zeros(round_up(n_classes, LANES))
+    result[:n_classes] = values
+    return result
+
+
+cdef class Term:
+    """A table from `new_table`, and the rule that reads rows of X for it. Never changes."""
+
+    cdef int hold(self, Decoder decoder, table, intp n_rows, intp n_classes) except -1:
+        self.decoder, self.table_owner, self.n_classes = decoder, table, n_classes
+        cdef intp stride = self.table_owner.shape[1]
+        if (
+            decoder is None or not 0 < n_classes <= stride <= round_up(n_classes, LANES)
+            or (stride > LANES and stride % LANES) or not 0 < n_rows < 2 ** 31
+            or self.table_owner.shape[0] < n_rows + spare_rows(stride)
+        ):
+            raise ValueError("The table does not fit its columns and classes.")
+        self.table = Table(&self.table_owner[0, 0], stride)
+        return 0
+
+    cdef int read_entries(self, Reader X, intp row, Entries* entries, Workspace work) except -1 nogil:
+        if self.always is None or self.always.shape[0] == 0:
+            return self.decoder.entries(X, row, NULL, 0, entries, work)
+        return self.decoder.entries(X, row, &self.always[0], self.always.shape[0], entries, work)
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        cdef Entries entries
+        cdef intp i
+        if not X.sparse:
+            return self.add_dense(X, batch, scores, work)
+        for i in range(batch.n):
+            self.read_entries(X, batch.start + i, &entries, work)
+            self.add_entries(&entries, scores_from(scores, i), work)
+        return 0
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+        return 0
+
+    def __cinit__(self):
+        self.always = None
+
+
+cdef class SumTerm(Term):
+    """Each value times its column's row of the table."""
+
+    def __init__(self, Decoder decoder, table, intp n_columns, intp n_classes):
+        self.hold(decoder, table, n_columns, n_classes)
+        self.n_columns = n_columns
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
+        while next_block(&walk, batch):
+            X.read_reals(&walk.block, work)
+            add_products(&walk.block, self.table, scores_from(scores, walk.done))
+            # Checked afterwards, from cache, so that the arithmetic overlaps the wait for memory.
+            self.decoder.check(X, &walk.block)
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+        cdef Listed listed = Listed(entries.n, entries.columns, entries.values, NULL)
+        add_listed_rows(&listed, self.table, scores)
+        return 0
+
+
+cdef inline intp real_block_cells(Term term) noexcept nogil:
+    # A table too wide for the cache is fetched once a block, so it wants tall blocks.
+    return 16384 if term.table.stride <= 64 else 65536
+
+
+cdef class GaussianTerm(Term):
+    """Log densities, from a centre, a curvature and a log height per column.
+
+    A sparse row starts from `zero_score`, the score of zeros in every column but the `always`
+    ones. Those are the columns in which zero is so unlikely that undoing it would lose digits.
+    """
+
+    cdef uint8_t[::1] in_base
+
+    def __init__(self, Decoder decoder, table, zero_score, always):
+        self.n_columns = len(always)
+        self.hold(decoder, table, GAUSSIAN_ROWS * self.n_columns, len(zero_score))
+        self.base = padded(zero_score, self.n_classes)
+        self.in_base = np.logical_not(always).view(np.uint8)
+        self.always = np.flatnonzero(always).astype(np.int32)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
+        while next_block(&walk, batch):
+            if self.decoder.reals(X, &walk.block, work):
+                self.add_present(&walk.block, scores_from(scores, walk.done), work)
+            else:
+                add_squares(&walk.block, self.table, scores_from(scores, walk.done))
+        return 0
+
+    cdef int add_present(self, const Block* block, Scores scores, Workspace work) except -1 nogil:
+        cdef Listed listed
+        cdef const double* row
+        cdef intp i, j
+        reserve_list(&listed, block.width, work)
+        for i in range(block.n):
+            row, listed.n = <const double*>block.cells[i], 0
+            for j in range(block.width):
+                listed.values[listed.n] = row[j]
+                append(&listed, block.first + j, 1, row[j] == row[j])
+            add_listed_squares(&listed, self.table, scores_from(scores, i))
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+        cdef Listed listed
+        cdef intp k, column
+        cdef double value
+        reserve_list(&listed, 2 * entries.n, work)
+        for k in range(entries.n):
+            column, value = entries.columns[k], entries.values[k]
+            listed.values[listed.n] = value
+            append(&listed, column, 1, value == value)
+            listed.values[listed.n] = 0
+            append(&listed, column, -1, self.in_base[column])
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        add_listed_squares(&listed, self.table, scores)
+        return 0
+
+
+cdef class LevelTerm(Term):
+    """The table row of each cell's level. The row after the last slot is zeros."""
+
+    cdef Leveler leveler
+    cdef const int32_t[::1] zero_slots
+    cdef intp tile
+
+    def __init__(self, Leveler decoder not None, table, intp n_classes):
+        self.hold(decoder, table, decoder.n_slots + 1, n_classes)
+        self.leveler, self.n_columns = decoder, decoder.n_columns
+        cdef int32_t[::1] zero_slots = np.empty(self.n_columns, dtype=np.int32)
+        cdef intp j, c
+        self.base = padded(0, n_classes)
+        for j in range(self.n_columns):
+            zero_slots[j] = decoder.zero_slot(j)
+            for c in range(n_classes):
+                self.base[c] += self.table_owner[zero_slots[j], c]
+        self.zero_slots = zero_slots
+        cdef intp column_size = (decoder.n_slots // max(self.n_columns, 1) + 1) * self.table.stride
+        self.tile = min(max(32768 // column_size // 16 * 16, 16), 256)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        begin_walk(&walk, X, 0, self.n_columns, self.tile, 2048)
+        while next_block(&walk, batch):
+            self.leveler.block_slots(X, &walk.block, False, work)
+            add_slots(&walk.block, self.table, scores_from(scores, walk.done))
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+        cdef Listed listed
+        cdef intp k
+        reserve_list(&listed, 2 * entries.n, work)
+        self.leveler.entry_slots(entries, 0, False, listed.rows)
+        for k in range(entries.n):
+            listed.factors[k], listed.factors[entries.n + k] = 1, -1
+            listed.rows[entries.n + k] = self.zero_slots[entries.columns[k]]
+        listed.n = 2 * entries.n
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        add_listed_rows(&listed, self.table, scores)
+        return 0
+
+
+cdef inline void pack_bits(const uint8_t* bits, intp n, int size, sole_bytes codes) noexcept nogil:
+    """Pack 8 or 4 bytes of 0 or 1 into each of n codes: one product moves them all to the top."""
+    cdef uint64_t eight
+    cdef uint32_t four
+    cdef intp k
+    if size == 8:
+        for k in range(n):
+            memcpy(&eight, bits + 8 * k, 8)
+            codes[k] = <uint8_t>((eight * 0x0102040810204080ULL) >> 56)
+    else:
+        for k in range(n):
+            memcpy(&four, bits + 4 * k, 4)
+            codes[k] = <uint8_t>((four * <uint32_t>0x10204080U) >> 28)
+
+
+cdef inline void sum_subsets(
+    const double* rows, intp stride, intp n_rows, intp width, double* sums
+) noexcept nogil:
+    """The sum of every subset of a few table rows, numbered by its bits."""
+    cdef intp bit, subset, v, n_subsets
+    cdef vec added
+    memset(sums, 0, width * sizeof(double))
+    for bit in range(n_rows):
+        n_subsets = <intp>1 << bit
+        for v in range(width // LANES):
+            added = vec_load(rows + bit * stride + v * LANES)
+            for subset in range(n_subsets):
+                vec_store(
+                    sums + (n_subsets + subset) * width + v * LANES,
+                    vec_add(vec_load(sums + subset * width + v * LANES), added),
+                )
+
+
+cdef class BitTerm(Term):
+    """The score of all zeros, plus a row for each 1 and less a row for each missing cell.
+
+    The table's first half is what a 1 adds to that score, and its second half what a 0 added.
+    """
+
+    cdef Binarizer binarizer
+
+    def __init__(self, Binarizer decoder, table, intp n_columns, zero_score):
+        self.hold(decoder, table, 2 * n_columns, len(zero_score))
+        self.binarizer, self.n_columns = decoder, n_columns
+        self.base = padded(zero_score, self.n_classes)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        # With enough rows it pays to sum all subsets of 4 or 8 columns, and look those up.
+        cdef int size = 8 if batch.n >= 512 else 4 if batch.n >= 8 else 0
+        cdef intp i, step, stop, first = 0
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (TILE // size) if size else 0)
+        cdef uint8_t* bits
+        cdef uint8_t* gaps
+        cdef bint has_gaps
+        cdef Walk walk
+        cdef Block* block = &walk.block
+        add_constant(scores, batch.n, &self.base[0], self.n_classes)
+        while first < self.n_columns:
+            stop = min(first + TILE, self.n_columns)
+            begin_walk(&walk, X, first, stop, TILE, 8192)
+            while next_block(&walk, batch):
+                step = round_up(block.width, 8)
+                bits = <uint8_t*>work.reserve(BITS, block.n * step)
+                gaps = <uint8_t*>work.reserve(GAPS, block.n * step)
+                if step != block.width:
+                    memset(bits, 0, block.n * step)
+                has_gaps = self.binarizer.bits(X, block, step, bits, gaps, work)
+                for i in range(walk.done, walk.done + block.n):
+                    if size:
+                        pack_bits(
+                            bits, step // size, size,
+                            codes + i * (TILE // size) + (block.first - first) // size,
+                        )
+                    else:
+                        self.add_marked(bits, block, 0, 1, scores_from(scores, i), work)
+                    if has_gaps:
+                        self.add_marked(gaps, block, self.n_columns, -1, scores_from(scores, i), work)
+                    bits, gaps = bits + step, gaps + step
+            if size:
+                self.add_codes(codes, batch.n, size, first, stop, scores, work)
+            first = stop
+        return 0
+
+    cdef int add_marked(
+        self, const uint8_t* marks, const Block* block, intp half, double factor, Scores scores,
+        Workspace work,
+    ) except -1 nogil:
+        cdef Listed listed
+        cdef intp j
+        reserve_list(&listed, block.width, work)
+        for j in range(block.width):
+            append(&listed, half + block.first + j, factor, marks[j])
+        add_listed_rows(&listed, self.table, scores)
+        return 0
+
+    cdef int add_codes(
+        self, const uint8_t* codes, intp n_rows, int size, intp first, intp stop, Scores scores,
+        Workspace work,
+    ) except -1 nogil:
+        """Take a few vectors of classes and 64 columns at a time, so the sums stay in cache."""
+        cdef intp stride = self.table.stride, lane = 0, width, start, column, done, i, k
+        cdef double* sums = <double*>work.reserve(SUBSET_SUMS, (64 // size << size) * 3 * sizeof(vec))
+        cdef Block block
+        while lane < stride:
+            width, start = min(round_up(stride - lane, LANES), 3 * LANES), first
+            while start < stop:
+                block.width = (min(64, stop - start) + size - 1) // size
+                for k in range(block.width):
+                    column = start + k * size
+                    sum_subsets(
+                        self.table.rows + column * stride + lane, stride,
+                        min(<intp>size, stop - column), width, sums + (k << size) * width,
+                    )
+                done = 0
+                while done < n_rows:
+                    block.n = min(<intp>MAX_ROWS, n_rows - done)
+                    for i in range(block.n):
+                        block.cells[i] = codes + (done + i) * (TILE // size) + (start - first) // size
+                    add_subsets(
+                        &block, size, Table(sums, width),
+                        Scores(scores_from(scores, done).rows + lane, scores.pitch),
+                    )
+                    done += block.n
+                start += 64
+            lane += width
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+        cdef double value, threshold = self.binarizer.threshold
+        cdef Listed listed
+        cdef intp k
+        reserve_list(&listed, entries.n, work)
+        for k in range(entries.n):
+            value = entries.values[k]
+            if value == value:
+                append(&listed, entries.columns[k], 1, value > threshold)
+            else:
+                append(&listed, self.n_columns + entries.columns[k], -1, True)
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        add_listed_rows(&listed, self.table, scores)
+        return 0

@@ -1,0 +1,196 @@
+"""A stable log of a sum of exponentials, and the normalisation of scores that is built on it.
+
+Sums are laid side by side, one per lane, so that short ones vectorise as well as long ones.
+"""
+
+from libc.math cimport INFINITY, fabs, log, log1p
+
+from .blocks cimport FOLDED
+from .elementary cimport exp_nonpositive, log_one_plus
+from .vector cimport sole_reals
+
+ctypedef fused Real:
+    float
+    double
+
+cdef enum:
+    MAX_SUMS = 120
+    # Longer sums are cut into segments, which also keeps rounding errors from piling up.
+    SEGMENT = 32
+
+SEGMENT_LENGTH = SEGMENT
+
+cdef struct Folded:
+    # Each sum is exp(peak) * (ties + rest). Keeping the largest terms apart preserves a tiny rest.
+    double peak[MAX_SUMS]
+    double ties[MAX_SUMS]
+    double rest[MAX_SUMS]
+
+
+cdef inline void add_exponentials(
+    sole_reals terms, const double* weights, const double* peak, sole_reals ties, sole_reals rest,
+    intp n,
+) noexcept nogil:
+    cdef double term, weight
+    cdef intp k
+    for k in range(n):
+        weight = weights[k] if weights else 1.0
+        term = exp_nonpositive(0.0 if terms[k] == peak[k] else terms[k] - peak[k])
+        ties[k] += weight if terms[k] == peak[k] else 0.0
+        rest[k] += 0.0 if terms[k] == peak[k] else weight * term
+        terms[k] = term
+
+
+cdef void fold(
+    sole_reals terms, const double* weights, intp n_terms, intp n_sums, Folded* sums
+) noexcept nogil:
+    """Sum down the columns of `terms`, and leave each as exp(term - peak)."""
+    cdef intp i, k
+    cdef double term
+    for k in range(n_sums):
+        sums.peak[k], sums.ties[k], sums.rest[k] = -INFINITY, 0, 0
+    for i in range(n_terms):
+        for k in range(n_sums):
+            term = terms[i * n_sums + k]
+            sums.peak[k] = term if term > sums.peak[k] else sums.peak[k]
+    for i in range(n_terms):
+        if weights:
+            add_exponentials(
+                terms + i * n_sums, weights + i * n_sums, sums.peak, sums.ties, sums.rest, n_sums
+            )
+        else:
+            add_exponentials(terms + i * n_sums, NULL, sums.peak, sums.ties, sums.rest, n_sums)
+
+
+cdef inline void take_logs(Folded* sums, intp n_sums) noexcept nogil:
+    """Replace each unweighted rest by log(ties + rest)."""
+    cdef intp k
+    for k in range(n_sums):
+        sums.rest[k] = log_one_plus((sums.ties[k] - 1) + sums.rest[k])
+
+
+cdef intp normalise(
+    const double* scores, intp pitch, intp n_rows, intp n_classes, bint as_logs, double* out,
+    Workspace work,
+) except -1 nogil:
+    """Write rows of probabilities. Stops at a row with no finite peak; returns how many it did."""
+    cdef intp batch = min(n_rows, max(8, min(<intp>MAX_SUMS, 4096 // n_classes // 8 * 8)))
+    cdef double* terms = <double*>work.reserve(FOLDED, batch * n_classes * sizeof(double))
+    cdef intp c, k, n, done = 0
+    cdef Folded sums
+    while done < n_rows:
+        n = min(batch, n_rows - done)
+        if n_classes < n:
+            for c in range(n_classes):
+                for k in range(n):
+                    terms[c * n + k] = scores[k * pitch + c]
+        else:
+            for k in range(n):
+                for c in range(n_classes):
+                    terms[c * n + k] = scores[k * pitch + c]
+        fold(terms, NULL, n_classes, n, &sums)
+        for k in range(n):
+            if not fabs(sums.peak[k] + sums.rest[k]) < INFINITY:
+                return done + k
+        if as_logs:
+            take_logs(&sums, n)
+            for k in range(n):
+                for c in range(n_classes):
+                    out[k * n_classes + c] = (scores[k * pitch + c] - sums.peak[k]) - sums.rest[k]
+        else:
+            for k in range(n):
+                sums.rest[k] = 1 / (sums.ties[k] + sums.rest[k])
+            for c in range(n_classes):
+                for k in range(n):
+                    out[k * n_classes + c] = terms[c * n + k] * sums.rest[k]
+        scores, out, done = scores + n * pitch, out + n * n_classes, done + n
+    return n_rows
+
+
+def softmax(const double[:, ::1] scores not None, double[:, ::1] out not None, bint as_logs):
+    """Normalise each row of log scores, into probabilities or their logs."""
+    cdef intp done, n_rows = scores.shape[0], n_classes = scores.shape[1]
+    if out.shape[0] != n_rows or out.shape[1] != n_classes or n_rows == 0 or n_classes == 0:
+        raise ValueError("The scores and the output must have one shape, and not be empty.")
+    cdef Workspace work = Workspace()
+    with nogil:
+        done = normalise(&scores[0, 0], n_classes, n_rows, n_classes, as_logs, &out[0, 0], work)
+    if done < n_rows:
+        raise ValueError(f"Row {done} has no finite score.")
+
+
+cdef struct Place:
+    intp outer, segment, inner
+
+
+cdef void load_segments(
+    const Real[:, :, :] source, Place at, intp n_sums, intp n_terms, double padding,
+    sole_reals terms,
+) noexcept nogil:
+    """Lay consecutive segments side by side."""
+    cdef intp i, k, length, step = source.strides[1]
+    cdef const char* start
+    for k in range(n_sums):
+        start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]
+        length = min(n_terms, source.shape[1] - at.segment * SEGMENT)
+        for i in range(length):
+            terms[i * n_sums + k] = (<const Real*>(start + i * step))[0]
+        for i in range(length, n_terms):
+            terms[i * n_sums + k] = padding
+        at.inner += 1
+        if at.inner == source.shape[2]:
+            at.inner, at.segment = 0, at.segment + 1
+            if at.segment * SEGMENT >= source.shape[1]:
+                at.segment, at.outer = 0, at.outer + 1
+
+
+cdef inline double log_size(double ties, double rest) noexcept nogil:
+    if fabs(rest) < fabs(ties) / 2:
+        return log(fabs(ties)) + log1p(rest / ties)
+    return log(fabs(ties + rest))
+
+
+def sum_segments(
+    const Real[:, :, :] a not None, const double[:, :, :] b, double[::1] out not None,
+    double[::1] signs, intp start, intp stop,
+):
+    """Reduce the middle axis by segments, for places `start` to `stop` of the flattened result.
+
+    With weights `b`, `out` gets the log of each sum's size and `signs` its sign.
+    """
+    cdef intp n_inner = a.shape[2], n_segments = (a.shape[1] + SEGMENT - 1) // SEGMENT
+    cdef bint weighted = b is not None
+    if not 0 <= start < stop <= a.shape[0] * n_segments * n_inner or stop > out.shape[0]:
+        raise ValueError("The range lies outside the result.")
+    if weighted and (
+        signs is None or signs.shape[0] < stop
+        or (b.shape[0], b.shape[1], b.shape[2]) != (a.shape[0], a.shape[1], a.shape[2])
+    ):
+        raise ValueError("Weights need the shape of the terms, and a place for signs.")
+    cdef double terms[SEGMENT * MAX_SUMS]
+    cdef double weights[SEGMENT * MAX_SUMS]
+    cdef intp k, n, n_terms = min(a.shape[1], <intp>SEGMENT)
+    cdef double total
+    cdef Folded sums
+    cdef Place at
+    with nogil:
+        while start < stop:
+            n = min(<intp>MAX_SUMS, stop - start)
+            at.outer, at.segment = start // n_inner // n_segments, start // n_inner % n_segments
+            at.inner = start % n_inner
+            load_segments(a, at, n, n_terms, -INFINITY, terms)
+            if weighted:
+                load_segments(b, at, n, n_terms, 0, weights)
+                for k in range(n * n_terms):
+                    terms[k] = terms[k] if weights[k] != 0 else -INFINITY
+                fold(terms, weights, n_terms, n, &sums)
+                for k in range(n):
+                    total = sums.ties[k] + sums.rest[k]
+                    out[start + k] = sums.peak[k] + log_size(sums.ties[k], sums.rest[k])
+                    signs[start + k] = (total > 0) - (total < 0) if total == total else total
+            else:
+                fold(terms, NULL, n_terms, n, &sums)
+                take_logs(&sums, n)
+                for k in range(n):
+                    out[start + k] = sums.peak[k] + sums.rest[k]
+            start += n

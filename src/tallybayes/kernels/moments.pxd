@@ -1,0 +1,25 @@
+# The Gaussian tally: per class, one row of each plane.
+
+from libc.math cimport fabs
+
+from .vector cimport from_bits, to_bits
+
+cdef enum:
+    WEIGHT
+    MEAN
+    # What rounding took from the mean. Without it, batches of timestamps would drift.
+    RESIDUE
+    # The weighted sum of squared distances from the mean.
+    SQUARES
+    LOW
+    HIGH
+    # The second smallest and second largest value. Only leave-one-out keeps these two.
+    NEXT_LOW
+    NEXT_HIGH
+
+
+cdef inline bint shows_no_spread(double low, double high, double variance) noexcept nogil:
+    """Whether values lie within 4 units in the last place, or too close for a usable variance."""
+    cdef double size = max(fabs(low), fabs(high))
+    cdef double last_place = from_bits(to_bits(size) & 0x7FF0000000000000ULL) / 4503599627370496.0
+    return (high - low <= 4 * last_place) | (variance < 1e-280)

@@ -1,0 +1,169 @@
+"""The saved-model container: a NumPy .npz archive of plain arrays and one JSON header.
+
+Nothing here runs code from a file. docs/saving.md describes the format.
+"""
+
+import datetime
+import io
+import json
+import math
+import os
+import secrets
+import shutil
+import zipfile
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .families.base import MAX_CELLS
+from .priors import Beta, Dirichlet
+
+FORMAT = "tallybayes"
+FORMAT_VERSION = 1
+HEADER = "header"
+# A Gaussian tally has six float64 values a cell.
+MAX_ARRAY_BYTES = 6 * 8 * MAX_CELLS
+
+# The types that JSON lacks: their tag, how to write one, and how to read it back.
+TAGGED: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    tuple: ("tuple", list, tuple),
+    dict: ("dict", lambda value: [list(item) for item in value.items()], dict),
+    bytes: ("bytes", bytes.hex, bytes.fromhex),
+    Decimal: ("decimal", str, Decimal),
+    datetime.datetime: ("datetime", datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    datetime.date: ("date", datetime.date.isoformat, datetime.date.fromisoformat),
+    datetime.time: ("time", datetime.time.isoformat, datetime.time.fromisoformat),
+    datetime.timedelta: (
+        "timedelta",
+        lambda value: [value.days, value.seconds, value.microseconds],
+        lambda parts: datetime.timedelta(*parts),
+    ),
+    Beta: ("beta", lambda prior: [prior.a, prior.b], lambda parts: Beta(*parts)),
+    Dirichlet: ("dirichlet", lambda prior: prior.concentration, Dirichlet),
+    np.ndarray: ("array", np.ndarray.tolist, np.array),
+}
+READERS = {tag: read for tag, _, read in TAGGED.values()}
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return _to_json(value.item())
+    if (
+        value is None
+        or type(value) in (bool, int, str)
+        or (type(value) is float and math.isfinite(value))
+    ):
+        return value
+    if type(value) is float:
+        return {"$float": repr(value)}
+    if isinstance(value, list | range):
+        return [_to_json(item) for item in value]
+    if isinstance(value, Mapping):
+        if all(type(key) is str and not key.startswith("$") for key in value):
+            return {key: _to_json(item) for key, item in value.items()}
+        value = dict(value)
+    for cls, (tag, write, _) in TAGGED.items():
+        if isinstance(value, cls):
+            return {f"${tag}": _to_json(write(value))}
+    if hasattr(value, "__array__"):
+        return _to_json(np.asarray(value))
+    raise TypeError(
+        f"The {type(value).__name__} value {value!r} cannot be saved without pickle. Use text, "
+        "numbers, dates or times as labels and levels, or pickle the model."
+    )
+
+
+def _from_json(members: dict[str, Any]) -> Any:
+    key = next(iter(members), "")
+    if not key.startswith("$"):
+        return members
+    return float(members[key]) if key == "$float" else READERS[key[1:]](members[key])
+
+
+def write_model(
+    path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    objects = {name: array.tolist() for name, array in arrays.items() if array.dtype == object}
+    header = {"format": FORMAT, "version": FORMAT_VERSION, **header, "objects": objects}
+    members: dict[str, Any] = {name: array for name, array in arrays.items() if name not in objects}
+    text = json.dumps(_to_json(header), allow_nan=False)
+    # Through a link, it is the file behind it that is replaced.
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".tallybayes-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            np.savez(file, **{HEADER: np.frombuffer(text.encode(), dtype=np.uint8)}, **members)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Refusal(ValueError):
+    """A file that cannot be loaded, with the reason."""
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with open(path, "rb") as file:
+        start = file.read(4)
+        if not b"PK\x03\x04".startswith(start):
+            raise Refusal(f"{path} is not a tallybayes model. It was not written by save.")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_archive(archive, os.fstat(file.fileno()).st_size, path)
+        except Refusal:
+            raise
+        except Exception as error:
+            # Broken archives and JSON raise a dozen different types, and all mean the same.
+            raise Refusal(
+                f"{path} is damaged or cut short: {error!r}. Restore it from a copy."
+            ) from error
+
+
+def _read_archive(
+    archive: zipfile.ZipFile, file_size: int, path: object
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+    if HEADER not in members:
+        raise Refusal(f"{path} is not a tallybayes model, or is damaged: it has no header.")
+    if any(member.file_size > MAX_ARRAY_BYTES for member in members.values()):
+        raise Refusal(f"{path} declares an array past the table limit of {MAX_CELLS:,} cells.")
+    # Members are stored uncompressed, so reading never takes more memory than the file's size.
+    if sum(member.file_size for member in members.values()) > file_size:
+        raise ValueError("its members are larger than the file")
+    header = json.loads(
+        _read_array(archive, members.pop(HEADER), path).tobytes(), object_hook=_from_json
+    )
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise Refusal(f"{path} is not a tallybayes model. It was not written by save.")
+    if header["version"] > FORMAT_VERSION:
+        raise Refusal(
+            f"{path} has format version {header['version']}, which is newer than the "
+            f"{FORMAT_VERSION} that this release reads. Upgrade tallybayes."
+        )
+    if header["version"] != FORMAT_VERSION:
+        raise ValueError(f"there is no format version {header['version']}")
+    arrays = {name: _read_array(archive, member, path) for name, member in members.items()}
+    return header, arrays | {
+        name: np.fromiter(values, object) for name, values in header["objects"].items()
+    }
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: object) -> np.ndarray:
+    """Unlike `np.load`, allocate only what the member really holds."""
+    content = archive.read(member)
+    stream = io.BytesIO(content)
+    if np.lib.format.read_magic(stream) != (1, 0):
+        raise ValueError(f"{member.filename} has an unknown layout")
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    if math.prod(shape) * dtype.itemsize > MAX_ARRAY_BYTES:
+        raise Refusal(f"{path} declares an array past the table limit of {MAX_CELLS:,} cells.")
+    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(
+        shape, order="F" if is_fortran else "C"
+    )

@@ -1,0 +1,210 @@
+"""Pictures of models and decisions. Each function draws on `ax`, or a new one, and returns it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .engine.explanation import Explanation, short_text
+from .estimators.base import Classifier
+from .estimators.parameters import Parameters
+from .estimators.selective import SelectiveNaiveBayes
+from .inputs.columns import feature_labels
+from .profiles import Bars, Bells, Profiles
+from .threads import lock_for
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise ImportError(
+        "tallybayes.plot needs Matplotlib. Install the extra with: "
+        'pip install "path/to/tallybayes[plot]"'
+    ) from error
+
+__all__ = ["class_profiles", "evidence", "information"]
+
+# Users' words are never formulas.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+FOR, AGAINST, NEUTRAL = "#0072B2", "#D55E00", "#999999"
+MAX_FEATURES = 14
+MAX_BARS = 8
+ROW_HEIGHT = 0.62
+
+
+def _axes(ax: Axes | None, width: float, height: float) -> Axes:
+    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+def _bar_chart(
+    ax: Axes | None, names: list[str], lengths: Any, colours: Any, labels: list[str]
+) -> Axes:
+    ax = _axes(ax, 7, 1.2 + 0.28 * len(names))
+    bars = ax.barh(range(len(names)), lengths, color=colours)
+    ax.bar_label(bars, labels, padding=3, fontsize="small")
+    ax.set_yticks(range(len(names)), names, **PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.use_sticky_edges = min(lengths) >= 0
+    ax.margins(x=0.14)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def evidence(explanation: Explanation, ax: Axes | None = None) -> Axes:
+    """Draw the lines of an explanation as bars that add up to its log odds."""
+    lines = explanation.lines()
+    weights = np.array([line.weight for line in lines])
+    # An infinite weight gets the longest bar, and says so in its label.
+    limit = 1.25 * np.abs(weights[np.isfinite(weights)]).max(initial=1)
+    ax = _bar_chart(
+        ax,
+        [f"{line.feature} = {line.value}" if line.value else line.feature for line in lines],
+        weights.clip(-limit, limit),
+        [NEUTRAL if not line.value else FOR if line.weight > 0 else AGAINST for line in lines],
+        [f"{weight:+.2f}" for weight in weights],
+    )
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_title(f"{explanation.title}: log odds {explanation.log_odds:+.2f}", **PLAIN)
+    sides = short_text(explanation.against), short_text(explanation.label)
+    ax.set_xlabel("← for {}        for {} →".format(*sides), **PLAIN)
+    return ax
+
+
+def information(
+    model: Any, top: int = 20, feature_names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the `top` features of a `BernoulliNB` or `CategoricalNB` by mutual information."""
+    model = getattr(model, "estimator_", model)
+    if not isinstance(model, SelectiveNaiveBayes):
+        raise TypeError(
+            f"Mutual information needs a BernoulliNB or a CategoricalNB, not {type(model).__name__}."
+        )
+    tally, bits = model._fitted_tally(), model.mutual_information(base=2)
+    best = np.argsort(-bits, kind="stable")[: Parameters("information", {"top": top}).count("top")]
+    names = feature_labels(feature_names, tally.names, tally.n_columns)[best]
+    ax = _bar_chart(
+        ax, list(map(short_text, names)), bits[best], FOR, [f"{b:.3f}" for b in bits[best]]
+    )
+    ax.set_title("The most informative features")
+    ax.set_xlabel("mutual information with the class, in bits")
+    return ax
+
+
+def class_profiles(
+    model: Classifier,
+    shape: tuple[int, int] | None = None,
+    feature_names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw what each class looks like to the model.
+
+    With `shape`, each class is an image of its features' expected values. Without it, each feature
+    is a row with every class's distribution: the 14 in which classes differ most, if there are more.
+    """
+    if not isinstance(model, Classifier):
+        raise TypeError(
+            f"model must be a fitted tallybayes classifier, not {type(model).__name__}."
+        )
+    tally = model._fitted_tally()
+    with lock_for(tally):
+        profiles = Profiles(tally)
+    classes = [short_text(label) for label in tally.classes]
+    if shape is not None:
+        return _draw_images(profiles, classes, shape, ax)
+    names = feature_labels(feature_names, tally.names, tally.n_columns)
+    return _draw_distributions(profiles, classes, names, ax)
+
+
+def _draw_images(
+    profiles: Profiles, classes: list[str], shape: tuple[int, int], ax: Axes | None
+) -> Axes:
+    n_columns = profiles.typical.shape[1]
+    if np.shape(shape) != (2,) or min(shape) < 1 or math.prod(shape) != n_columns:
+        raise ValueError(f"shape must be (height, width) of {n_columns} cells. Got {shape!r}.")
+    if np.isnan(profiles.typical).all():
+        raise ValueError("Levels that are matched by value make no image. Leave shape out.")
+    height, width = shape
+    across = min(len(classes), max(5, math.isqrt(2 * len(classes))))
+    down, heading, gutter = -(-len(classes) // across), max(height // 4, 1), max(width // 14, 1)
+    sheet = np.full((down * (height + heading), across * (width + gutter) - gutter), np.nan)
+    ax = _axes(ax, 8, min(max(8 * len(sheet) / sheet.shape[1], 2), 12))
+    for number, (name, image) in enumerate(zip(classes, profiles.typical, strict=True)):
+        top, left = (
+            number // across * (height + heading) + heading,
+            number % across * (width + gutter),
+        )
+        sheet[top : top + height, left : left + width] = image.reshape(shape)
+        ax.text(left + (width - 1) / 2, top - 0.6, name, ha="center", va="bottom", **PLAIN)
+    ax.imshow(sheet, cmap="magma", interpolation="nearest")
+    ax.set_axis_off()
+    return ax
+
+
+def _draw_distributions(
+    profiles: Profiles, classes: list[str], names: np.ndarray, ax: Axes | None
+) -> Axes:
+    shown = np.argsort(-profiles.contrast, kind="stable")[:MAX_FEATURES]
+    shown = np.sort(shown[profiles.contrast[shown] >= 0])
+    ax = _axes(ax, 9, 1.2 + 0.7 * len(shown))
+    palette = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
+    colours = [palette(number % palette.N) for number in range(len(classes))]
+    for floor, column in enumerate(shown):
+        distribution = profiles.distribution(column)
+        if isinstance(distribution, Bells):
+            ticks = _draw_bells(ax, distribution, floor, colours)
+        else:
+            ticks = _draw_bars(ax, distribution, floor, colours)
+        ax.axhline(floor, color=NEUTRAL, linewidth=0.6)
+        for x, text in ticks:
+            ax.text(x, floor + 0.04, text, ha="center", va="top", fontsize="x-small", **PLAIN)
+    ax.set_yticks(
+        np.arange(len(shown)) - ROW_HEIGHT / 2, list(map(short_text, names[shown])), **PLAIN
+    )
+    ax.set(xlim=(0, 1), ylim=(len(shown) - 0.7, -0.8), xticks=[])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    chosen = f": the {len(shown)} of {len(names):,} that differ most" * (len(shown) < len(names))
+    ax.set_title(f"Features by class{chosen}")
+    # Matplotlib hides legend entries that start with an underscore, so the names go in afterwards.
+    handles = [Patch(color=colour, label=" ") for colour in colours]
+    legend = ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for entry, name in zip(legend.get_texts(), classes, strict=True):
+        entry.set(text=name, **PLAIN)
+    return ax
+
+
+def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
+    means, deviations = bells
+    if not deviations.all():
+        return [(0.5, "constant, and so ignored")]
+    low, high = (means - 3 * deviations).min(), (means + 3 * deviations).max()
+    steps = np.linspace(-4, 4, 81)
+    for mean, deviation, colour in zip(means, deviations, colours, strict=True):
+        x = (mean - low + steps * deviation) / (high - low)
+        y = floor - ROW_HEIGHT * np.exp(-(steps**2) / 2) * deviations.min() / deviation
+        ax.fill_between(x, floor, y, color=colour, alpha=0.15, linewidth=0)
+        ax.plot(x, y, color=colour, linewidth=1.2)
+    values = MaxNLocator(6).tick_values(low, high)
+    places = (values - low) / (high - low)
+    return [
+        (x, f"{value:.12g}") for x, value in zip(places, values, strict=True) if 0.02 < x < 0.98
+    ]
+
+
+def _draw_bars(ax: Axes, bars: Bars, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
+    """Draws the most probable levels, in their own order."""
+    kept = np.sort(np.argsort(-bars.heights.max(axis=0), kind="stable")[:MAX_BARS])
+    heights, centres = bars.heights[:, kept], (np.arange(len(kept)) + 0.5) / len(kept)
+    width = min(0.8 / len(kept) / len(colours), 0.08)
+    for number, colour in enumerate(colours):
+        x = centres + (number - (len(colours) - 1) / 2) * width
+        ax.bar(x, -ROW_HEIGHT * heights[number] / (heights.max() or 1), width, floor, color=colour)
+    room = 100 // len(kept)
+    texts = [short_text(bars.levels[k]) for k in kept]
+    return [
+        (x, t if len(t) <= room else t[: room - 1] + "…")
+        for x, t in zip(centres, texts, strict=True)
+    ]

@@ -1,0 +1,118 @@
+"""A kept pool of Python threads, and locks that survive a fork.
+
+Callers cut work into tasks by its shape alone, so results never depend on the number of threads.
+"""
+
+import contextlib
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+# Below this many cells, waking a thread costs more than it saves.
+MIN_SHARED_CELLS = 2**19
+
+_pool: ThreadPoolExecutor
+_locks: "weakref.WeakKeyDictionary[Any, threading.RLock]"
+_cpu_count = functools.cache(joblib.cpu_count)
+
+
+def _start_afresh() -> None:
+    global _pool, _locks
+    _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="tallybayes")
+    _locks = weakref.WeakKeyDictionary()
+    _cpu_count.cache_clear()
+
+
+_start_afresh()
+if hasattr(os, "register_at_fork"):
+    # A child has none of its parent's threads, so their queue and their locks would hang it.
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def lock_for(owner: object) -> threading.RLock:
+    """The object's lock. It is kept out here so that the object can be copied and pickled."""
+    return _locks.get(owner) or _locks.setdefault(owner, threading.RLock())
+
+
+def thread_count(n_threads: int | None) -> int:
+    if n_threads is not None:
+        return min(n_threads, MAX_THREADS)
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(_cpu_count(), MAX_THREADS, (limit.isdecimal() and int(limit)) or MAX_THREADS)
+
+
+def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
+    """Exhaust the iterators. After an error or Ctrl-C, each stops at the end of its step."""
+    pending = list(enumerate(tasks))[::-1]
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while not errors:
+            try:
+                number, task = pending.pop()
+            except IndexError:
+                return
+            try:
+                for _ in task:
+                    if errors:
+                        return
+            except Exception as error:
+                errors[number] = error
+
+    helpers = []
+    try:
+        # At interpreter exit the pool takes no work, and this thread does it all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(len(tasks), thread_count(n_threads)) - 1 if len(tasks) > 1 else 0):
+                helpers.append(_pool.submit(work))
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as interrupt:
+        errors[-1] = interrupt
+        raise
+    if errors:
+        raise errors[min(errors)]
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int | None
+) -> list[Result]:
+    if len(items) == 1:
+        return [function(items[0])]
+    results: dict[int, Result] = {}
+
+    def task(number: int) -> Iterator[None]:
+        results[number] = function(items[number])
+        yield
+
+    run([task(number) for number in range(len(items))], n_threads)
+    return [results[number] for number in range(len(items))]
+
+
+def ranges(start: int, stop: int, size: int) -> list[tuple[int, int]]:
+    return [(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def even_ranges(length: int, n_parts: int) -> list[tuple[int, int]]:
+    return ranges(0, length, max(-(-length // n_parts), 1))
+
+
+def map_ranges(
+    function: Callable[[int, int], Result], length: int, cells_each: int, n_threads: int | None
+) -> list[Result]:
+    """Call `function(start, stop)` on ranges that cover `length` items of costly cells."""
+    cells = length * cells_each
+    n_parts = 1 if cells < MIN_SHARED_CELLS // 4 else 2 * (1 + cells // (2 * MIN_SHARED_CELLS))
+    return parallel_map(lambda part: function(*part), even_ranges(length, n_parts), n_threads)
