@@ -1,0 +1,96 @@
+"""Timing, memory and reporting."""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+import tallybayes as tb
+from tallybayes.threads import parallel_map
+
+
+def arguments(description, **extra):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, help="the folder of public data; default: generated")
+    parser.add_argument("--only", default="", help="run only the lines that match this pattern")
+    parser.add_argument("--json", type=Path, help="also write the results to this file")
+    for name, options in extra.items():
+        parser.add_argument(f"--{name}", **options)
+    return parser.parse_args()
+
+
+def seconds(call, budget=0.5):
+    """The best of as many runs as fit the budget, and of at least two unless one is very slow."""
+    best, spent, runs, batch = np.inf, 0.0, 0, 1
+    while spent < budget or (runs < 2 and spent < 4 * budget):
+        start = time.perf_counter()
+        for _ in range(batch):
+            call()
+        took = time.perf_counter() - start
+        best, spent, runs = min(best, took / batch), spent + took, runs + 1
+        batch = max(int(1e-3 / best), 1)
+    return best
+
+
+def rest():
+    """Let the peers' BLAS and OpenMP threads stop spinning, so that they don't take our cores."""
+    time.sleep(0.15)
+
+
+def peak_bytes(call):
+    """The most memory that Python and NumPy hold during a call, its result included."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def read_seconds(X, budget=0.05):
+    """The time to read X's bytes once, on all cores."""
+    parts = [X.data, X.indices] if scipy.sparse.issparse(X) else [np.asarray(X)]
+    flat = [part.ravel(order="K").view(np.uint8) for part in parts if part.size]
+
+    def read():
+        for part in flat:
+            pieces = np.array_split(part, 8) if len(part) > 2**21 else [part]
+            parallel_map(np.max, pieces, None)
+
+    return seconds(read, budget)
+
+
+def show_setup():
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        tb.show_config()
+    print("; ".join(" ".join(line.split()) for line in text.getvalue().splitlines()))
+    if "OPENBLAS_CORETYPE" in os.environ:
+        print("OPENBLAS_CORETYPE is set, which may slow the peers. Unset it for a fair run.")
+    print()
+
+
+def duration(time_taken):
+    if time_taken < 1e-3:
+        return f"{time_taken * 1e6:.3g} µs"
+    return f"{time_taken * 1e3:.3g} ms" if time_taken < 1 else f"{time_taken:.3g} s"
+
+
+def show_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def show_header(*names):
+    show_row(*names)
+    show_row(*["---"] * len(names))
+
+
+def write_json(path, results):
+    if path:
+        path.write_text(json.dumps(results, indent=1))

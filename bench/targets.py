@@ -1,0 +1,211 @@
+"""Time the named workloads beside scikit-learn, SciPy and the other peers, in one run.
+
+Each side gets the dtype that suits it. "fit" includes a first one-row prediction, which pays for
+the tables.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+from sklearn import naive_bayes as sk
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_selection import mutual_info_classif
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import OrdinalEncoder
+
+import tallybayes as tb
+from tallybayes.cross_validation import DEFAULT_ALPHAS
+
+from . import measure, peers, workloads
+
+
+class Line(NamedTuple):
+    call: str
+    target: float
+    ours: Callable
+    theirs: Callable
+    others: tuple = ()
+    against: str = "scikit-learn"
+
+
+def fit_and_predict(ours, X, theirs, their_X, y, targets):
+    first = X[:1]
+    ours.fit(X, y), theirs.fit(their_X, y)
+    np.testing.assert_allclose(
+        ours.predict_log_proba(X[:500]), theirs.predict_log_proba(their_X[:500]), 1e-9, 1e-9
+    )
+    calls = {
+        "fit": lambda: ours.fit(X, y).predict_proba(first),
+        "predict_proba": lambda: ours.predict_proba(X),
+    }
+    baseline = peers.scikit_learn(theirs, their_X, y, None)
+    others = {name: adapt(theirs, their_X, y, None) for name, adapt in peers.installed().items()}
+    for (call, run), target in zip(calls.items(), targets, strict=True):
+        # A peer that gives labels only is still counted against our probabilities.
+        rivals = [
+            (name, found.get(call) or found["predict"]) for name, found in others.items()
+            if call in found or (call != "fit" and found)
+        ]  # fmt: skip
+        yield Line(call, target, run, baseline[call], tuple(rivals))
+
+
+def one_row(ours, theirs, X, y):
+    row, label = X[:1], y[:1]
+    ours.fit(X, y), theirs.fit(X, y)
+    onnx = peers.installed().get("ONNX Runtime", lambda *_: {})(theirs, row, label, None)
+    rivals = (("ONNX Runtime", onnx["predict_proba"]),) if onnx else ()
+    if isinstance(X, np.ndarray):
+        yield Line("predict_proba", 30, *[functools.partial(m.predict_proba, row) for m in (ours, theirs)], rivals)
+    yield Line("partial_fit", 20, *[functools.partial(m.partial_fit, row, label) for m in (ours, theirs)])
+
+
+def mixed(X, y):
+    words = [name for name in X if X[name].dtype.kind not in "if"]
+    numbers = [name for name in X if name not in words]
+    encoder, counts, bells = OrdinalEncoder(dtype=int), sk.CategoricalNB(), sk.GaussianNB(var_smoothing=0)
+
+    def fit():
+        counts.fit(encoder.fit_transform(X[words]), y)
+        bells.fit(X[numbers], y)
+
+    def predict_proba():
+        joint = counts.predict_joint_log_proba(encoder.transform(X[words]))
+        joint += bells.predict_joint_log_proba(X[numbers]) - counts.class_log_prior_
+        return scipy.special.softmax(joint, axis=1)
+
+    model, first = tb.MixedNB().fit(X, y), X[:1]
+    fit()
+    np.testing.assert_allclose(model.predict_proba(X), predict_proba(), atol=1e-9)
+    yield Line("fit", 25, lambda: model.fit(X, y).predict_proba(first), fit)
+    yield Line("predict_proba", 10, lambda: model.predict_proba(X), predict_proba)
+
+
+def information(X, y, codes, **reading):
+    yield Line(
+        "mutual_information",
+        300,
+        lambda: tb.mutual_information(X, y, **reading),
+        lambda: mutual_info_classif(codes, y, discrete_features=True),
+    )
+
+
+def log_sums():
+    a = np.random.default_rng(0).normal(scale=10, size=(1_000_000, 10))
+    for call, target, axis in (("by rows", 20, 1), ("flat", 10, None)):
+        np.testing.assert_allclose(tb.logsumexp(a, axis), scipy.special.logsumexp(a, axis), atol=1e-13)
+        calls = [functools.partial(f, a, axis) for f in (tb.logsumexp, scipy.special.logsumexp)]
+        yield Line(call, target, *calls, against="SciPy")
+
+
+def held_out(model, X, y):
+    yield Line(
+        "loo_predict_proba",
+        1 / 4,
+        lambda: tb.loo_predict_proba(model, X, y),
+        lambda: model.fit(X, y).predict_proba(X),
+        against="our fit + predict_proba",
+    )
+
+
+def tuning(ours, X, theirs, their_X, y, target):
+    def search():
+        grid = GridSearchCV(theirs, {"alpha": DEFAULT_ALPHAS}, scoring="neg_log_loss", cv=5, refit=False, n_jobs=-1)
+        best = clone(theirs).set_params(**grid.fit(their_X, y).best_params_)
+        CalibratedClassifierCV(best, n_jobs=-1).fit(their_X, y)
+
+    yield Line("NaiveBayesCV.fit", target, lambda: tb.NaiveBayesCV(ours).fit(X, y), search)
+
+
+def contests(folder):
+    """Each workload's name, and a function that makes its lines."""
+    (X, y), (counts, topics) = workloads.images(folder), workloads.text(folder)
+    reals, codes, flags = workloads.narrow()
+    floats, sixteen = X.astype(float), (X // 16).astype(int)
+    smoothing = {"var_smoothing": 1e-9}
+    contest = fit_and_predict
+    return {
+        "Bernoulli, images": lambda: contest(
+            tb.BernoulliNB(binarize=127), X, sk.BernoulliNB(binarize=127), floats, y, (100, 30)
+        ),
+        "categorical, images, 16 levels": lambda: contest(
+            tb.CategoricalNB(levels=16), X, sk.CategoricalNB(min_categories=16), sixteen, y, (100, 50)
+        ),
+        "categorical, images, 256 levels": lambda: contest(
+            tb.CategoricalNB(levels=256), X, sk.CategoricalNB(min_categories=256), X.astype(int), y, (50, 20)
+        ),
+        "Gaussian, images as float64": lambda: contest(
+            tb.GaussianNB(**smoothing), floats, sk.GaussianNB(), floats, y, (15, 70)
+        ),
+        "Gaussian, 1,000,000 x 20": lambda: contest(
+            tb.GaussianNB(**smoothing), reals, sk.GaussianNB(), reals, flags, (15, 15)
+        ),
+        "categorical, 1,000,000 x 20 int64": lambda: contest(
+            tb.CategoricalNB(), codes, sk.CategoricalNB(), codes, flags, (30, 20)
+        ),
+        "multinomial, images as float64": lambda: contest(
+            tb.MultinomialNB(), floats, sk.MultinomialNB(), floats, y, (6, 5)
+        ),
+        "multinomial, sparse text": lambda: contest(
+            tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, (4, 6)
+        ),
+        "Bernoulli, sparse text": lambda: contest(
+            tb.BernoulliNB(), counts, sk.BernoulliNB(), counts.astype(float), topics, (4, 6)
+        ),
+        "mixed table, 1,000,000 x 14": lambda: mixed(*workloads.census(folder)),
+        "one row of 20, Gaussian": lambda: one_row(tb.GaussianNB(), sk.GaussianNB(), reals[:999], flags[:999]),
+        "one row of 20, categorical": lambda: one_row(tb.CategoricalNB(), sk.CategoricalNB(), codes[:999], flags[:999]),
+        "one image, Bernoulli": lambda: one_row(
+            tb.BernoulliNB(binarize=127), sk.BernoulliNB(binarize=127), floats[:999], y[:999]
+        ),
+        "one image, multinomial": lambda: one_row(tb.MultinomialNB(), sk.MultinomialNB(), floats[:999], y[:999]),
+        "one text, multinomial": lambda: one_row(tb.MultinomialNB(), sk.MultinomialNB(), counts, topics),
+        "information, binary images": lambda: information(X, y, X > 127, binarize=127),
+        "information, 16 levels": lambda: information(X, y, sixteen, levels=16),
+        "logsumexp, 1,000,000 x 10": log_sums,
+        "leave one out, Bernoulli images": lambda: held_out(tb.BernoulliNB(binarize=127), X, y),
+        "leave one out, 16 levels": lambda: held_out(tb.CategoricalNB(levels=16), X, y),
+        "leave one out, Gaussian images": lambda: held_out(tb.GaussianNB(), floats, y),
+        "leave one out, multinomial text": lambda: held_out(tb.MultinomialNB(), counts, topics),
+        "leave one out, complement text": lambda: held_out(tb.ComplementNB(), counts, topics),
+        "leave one out, mixed table": lambda: held_out(tb.MixedNB(), *workloads.census(folder)),
+        "tuning, text": lambda: tuning(tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, 10),
+        "tuning, 16 levels": lambda: tuning(
+            tb.CategoricalNB(levels=16), X, sk.CategoricalNB(min_categories=16), sixteen, y, 30
+        ),
+    }
+
+
+def main():
+    options = measure.arguments(__doc__)
+    measure.show_setup()
+    peers.installed()
+    measure.show_header("work", "call", "tallybayes", "peak MB", "baseline", "times faster", "target", "best other peer")
+    results = []
+    for work, make_lines in contests(options.data).items():
+        for line in make_lines() if re.search(options.only, work) else ():
+            measure.rest()
+            ours, peak = measure.seconds(line.ours), measure.peak_bytes(line.ours)
+            theirs = measure.seconds(line.theirs)
+            rival = min(((measure.seconds(run), name) for name, run in line.others), default=None)
+            ratio = theirs / ours
+            measure.show_row(
+                work,
+                line.call,
+                measure.duration(ours),
+                f"{peak / 1e6:.1f}",
+                measure.duration(theirs),
+                f"{ratio:.0f}" if ratio >= 20 else f"{ratio:.2g}",
+                f"{line.target:g}{'' if ratio >= line.target else ', missed'}",
+                f"{rival[0] / ours:.1f} times {rival[1]}" if rival else "",
+            )
+            results.append({"work": work, "call": line.call, "ratio": ratio, "against": line.against})
+    measure.write_json(options.json, results)
+
+
+if __name__ == "__main__":
+    main()
