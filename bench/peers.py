@@ -1,7 +1,7 @@
 """One small adapter per peer library.
 
 An adapter takes a fitted scikit-learn model and its data, and returns the calls that the peer can
-do: "fit", "predict" or "predict_proba", each a function of no arguments. Input is converted to
+do, by the name of scikit-learn's method, each a function of no arguments. Input is converted to
 what suits the peer beforehand, outside the timing.
 """
 
@@ -11,16 +11,50 @@ import importlib.util
 
 import numpy as np
 import scipy.sparse
+import scipy.special
 from sklearn import naive_bayes
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import OrdinalEncoder
+
+PREDICT_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
+
+
+class TwoModels(ClassifierMixin, BaseEstimator):
+    """scikit-learn's way to model a mixed table: encode the text, fit two models, add their scores."""
+
+    def fit(self, X, y, sample_weight=None):
+        self.words_ = [name for name in X if X[name].dtype.kind not in "biuf"]
+        self.numbers_ = [name for name in X if name not in self.words_]
+        self.encoder_ = OrdinalEncoder(dtype=int)
+        codes = self.encoder_.fit_transform(X[self.words_])
+        self.counts_ = naive_bayes.CategoricalNB().fit(codes, y, sample_weight)
+        self.bells_ = naive_bayes.GaussianNB(var_smoothing=0).fit(X[self.numbers_], y, sample_weight)
+        self.classes_ = self.counts_.classes_
+        return self
+
+    def predict_joint_log_proba(self, X):
+        joint = self.counts_.predict_joint_log_proba(self.encoder_.transform(X[self.words_]))
+        return joint + self.bells_.predict_joint_log_proba(X[self.numbers_]) - self.counts_.class_log_prior_
+
+    def predict_log_proba(self, X):
+        return scipy.special.log_softmax(self.predict_joint_log_proba(X), axis=1)
+
+    def predict_proba(self, X):
+        return scipy.special.softmax(self.predict_joint_log_proba(X), axis=1)
+
+    def predict(self, X):
+        return self.classes_[self.predict_joint_log_proba(X).argmax(axis=1)]
 
 
 def scikit_learn(model, X, y, weights):
-    return {
-        "fit": lambda: clone(model).fit(X, y, sample_weight=weights).predict(X[:1]),
-        "predict": lambda: model.predict(X),
-        "predict_proba": lambda: model.predict_proba(X),
-    }
+    """Serves for tallybayes too, as the interface is the same."""
+    first, learner, params = X[:1], copy.deepcopy(model), model.get_params()
+    calls = {name: functools.partial(getattr(model, name), X) for name in PREDICT_METHODS}
+    calls["fit"] = lambda: type(model)(**params).fit(X, y, sample_weight=weights).predict(first)
+    calls["score"] = lambda: model.score(X, y)
+    if hasattr(model, "partial_fit"):
+        calls["partial_fit"] = lambda: learner.partial_fit(X, y, sample_weight=weights)
+    return calls
 
 
 def onnx_runtime(model, X, y, weights):

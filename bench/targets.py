@@ -16,7 +16,6 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import OrdinalEncoder
 
 import tallybayes as tb
 from tallybayes.cross_validation import DEFAULT_ALPHAS
@@ -65,24 +64,11 @@ def one_row(ours, theirs, X, y):
 
 
 def mixed(X, y):
-    words = [name for name in X if X[name].dtype.kind not in "if"]
-    numbers = [name for name in X if name not in words]
-    encoder, counts, bells = OrdinalEncoder(dtype=int), sk.CategoricalNB(), sk.GaussianNB(var_smoothing=0)
-
-    def fit():
-        counts.fit(encoder.fit_transform(X[words]), y)
-        bells.fit(X[numbers], y)
-
-    def predict_proba():
-        joint = counts.predict_joint_log_proba(encoder.transform(X[words]))
-        joint += bells.predict_joint_log_proba(X[numbers]) - counts.class_log_prior_
-        return scipy.special.softmax(joint, axis=1)
-
+    theirs = peers.TwoModels().fit(X, y)
     model, first = tb.MixedNB().fit(X, y), X[:1]
-    fit()
-    np.testing.assert_allclose(model.predict_proba(X), predict_proba(), atol=1e-9)
-    yield Line("fit", 25, lambda: model.fit(X, y).predict_proba(first), fit)
-    yield Line("predict_proba", 10, lambda: model.predict_proba(X), predict_proba)
+    np.testing.assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+    yield Line("fit", 25, lambda: model.fit(X, y).predict_proba(first), lambda: theirs.fit(X, y))
+    yield Line("predict_proba", 10, lambda: model.predict_proba(X), lambda: theirs.predict_proba(X))
 
 
 def information(X, y, codes, **reading):

@@ -1,9 +1,11 @@
 """Fit a temperature and intercepts to held-out scores, by minimising log loss."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
+from threadpoolctl import ThreadpoolController
 
 from .arrays import Codes, Reals
 from .kernels.logsumexp import softmax
@@ -14,6 +16,8 @@ from .threads import map_ranges
 TEMPERATURE_BOUNDS = (1e-6, 1e9)
 # A pull towards no calibration, worth this many rows. It keeps separable classes from certainty.
 SHRINKAGE = 0.01
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 class Calibration(NamedTuple):
@@ -110,12 +114,14 @@ class LogLoss:
                 gradient + self.pull * values
             ) * units
 
-        result = scipy.optimize.minimize(
-            objective,
-            np.append(log_temperature, start.intercept[free]) / units,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[np.log(TEMPERATURE_BOUNDS) / units[0]] + [(None, None)] * free.sum(),
-            options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
-        )
+        # The optimiser's tiny matrices would wake BLAS's threads, which then spin on our cores.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            result = scipy.optimize.minimize(
+                objective,
+                np.append(log_temperature, start.intercept[free]) / units,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[np.log(TEMPERATURE_BOUNDS) / units[0]] + [(None, None)] * free.sum(),
+                options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
+            )
         return unpack(result.x)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Positions, Reals
+from ..arrays import Mask, Positions, Reals
 from ..families import Family
 from ..families.settings import Settings
 from ..inputs import Input
@@ -51,17 +51,25 @@ def held_out_scores(tally: Tally, rows: Rows, mode: int, n_threads: int | None) 
     is_alone = rows_in_class(rows, len(tally.classes)) == 1
     fragile = np.zeros(data.n_rows, dtype=np.uint8)
 
-    def about(part: slice) -> tuple[Any, ...]:
-        own, weight = codes[part], None if weights is None else weights[part]
-        own_prior = log_prior[own]
+    def own_priors(own: Any, weight: Any) -> tuple[Reals, Mask]:
+        """The log prior of a class that has lost this weight, and whether that lost digits."""
+        own_prior, doubted = log_prior[own], np.zeros(len(own), dtype=bool)
         if settings.class_prior is None:
-            taken = (1.0 if weight is None else weight) / np.maximum(tally.class_count[own], 5e-324)
+            taken = weight / np.maximum(tally.class_count[own], 5e-324)
             leaves_none = is_alone[own] & (taken > 0)
             if settings.fit_prior and settings.scores_with_prior:
-                fragile[part] = (taken > 1 - 1e-6) & ~leaves_none
+                doubted = (taken > 1 - 1e-6) & ~leaves_none
                 own_prior += np.log1p(-np.minimum(taken, 1 - 1e-6))
             own_prior[leaves_none] = -np.inf
-        return own, weight, own_prior, fragile[part]
+        return own_prior, doubted
+
+    by_class = own_priors(np.arange(len(log_prior)), np.minimum(tally.class_count, 1))[0]
+
+    def about(part: slice) -> tuple[Any, ...]:
+        if weights is None:
+            return codes[part], None, by_class.take(codes[part]), fragile[part]
+        own_prior, fragile[part] = own_priors(codes[part], weights[part])
+        return codes[part], weights[part], own_prior, fragile[part]
 
     scorer = Scorer(log_prior, terms, settings.has_zero_alpha)
     scores = score_rows(scorer, families, settings, data, mode, n_threads, about)

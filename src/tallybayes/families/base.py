@@ -227,9 +227,9 @@ def log_table(
     n_threads: int | None,
     scales: Any = 1.0,
 ) -> Reals:
-    """log((counts + alpha) / totals[:, groups]), a row per column of counts, then a row of zeros."""
+    """log((counts + alpha) / totals[:, groups]), with a row per column of counts."""
     n_classes, n_slots = counts.shape
-    table, log_totals = new_table(n_slots + 1, n_classes), np.log(totals)
+    table, log_totals = new_table(n_slots, n_classes), np.log(totals)
     scales = np.full(n_classes, scales)
     map_ranges(
         lambda start, stop: fill_log_table(
@@ -242,8 +242,8 @@ def log_table(
     return table
 
 
-def table_from(rows: np.ndarray, n_spare: int = 0) -> Reals:
-    table = new_table(len(rows) + n_spare, rows.shape[1])
+def table_from(rows: np.ndarray) -> Reals:
+    table = new_table(len(rows), rows.shape[1])
     table[: len(rows), : rows.shape[1]] = rows
     return table
 

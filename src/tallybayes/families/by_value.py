@@ -111,7 +111,7 @@ class ByValue(Levels):
         ):
             first, ours = int(self.offsets[place]), self.vocabularies[place].codes
             slots += [first + ours[value] for value in theirs.codes]
-        base.add_into(self.counts, other.counts, classes, np.array(slots, dtype=np.intp))
+        base.add_into(self.counts, other.live_counts(), classes, np.array(slots, dtype=np.intp))
 
     def select(self, keep: Mask) -> Self:
         vocabularies = [self.vocabularies[place] for place in np.flatnonzero(keep)]
@@ -121,7 +121,7 @@ class ByValue(Levels):
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         levels = [list(vocabulary.codes) for vocabulary in self.vocabularies]
-        return {"levels": levels}, {"counts": self.counts}
+        return {"levels": levels}, {"counts": self.live_counts()}
 
     @classmethod
     def restore(
@@ -181,9 +181,9 @@ class ByValue(Levels):
 
         reader = self._encode(data, learn)
         if not np.array_equal(sizes := self._sizes(), self.widths):
-            counts, widths = self.counts, self.widths
+            earlier = self.counts, self.offsets[:-1], self.widths
             self.lay_out(self.columns, self.n_classes, sizes)
-            self.counts[:, self.slots_from(self.offsets[:-1], widths)] = counts
+            self.copy_slots(*earlier)
         return reader
 
     def objection(self, value: float, settings: Settings) -> tuple[str, str]:
@@ -204,11 +204,12 @@ class ByValue(Levels):
     def slot_alphas(self, settings: Settings) -> Reals:
         alpha = super().slot_alphas(settings)
         if settings.alpha.ndim:
-            alpha[np.concatenate(self._slots_in_order())] = alpha.copy()
+            alpha[np.concatenate(self._slots_in_order())] = alpha[self.live_slots()]
         return alpha
 
-    def unseen_slots(self) -> Mask:
-        return ~self.counts.any(axis=0)
+    def skipped_slots(self) -> Positions:
+        # A refit for leave-one-out keeps levels that none of its rows has.
+        return np.flatnonzero(~self.counts.any(axis=0))
 
     def lone_slot_weights(self) -> Reals:
         return self.counts.sum(axis=0)

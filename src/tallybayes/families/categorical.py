@@ -82,12 +82,7 @@ class Categorical(Levels):
         if np.array_equal(widths, self.widths):
             return self
         result = type(self)(self.columns, self.n_classes, widths, None)
-        kept = np.minimum(widths, self.widths)
-        counts = self.counts.take(self.slots_from(self.offsets[:-1], kept), axis=1)
-        if counts.shape == result.counts.shape:
-            result.counts = counts
-        else:
-            result.counts[:, self.slots_from(result.offsets[:-1], kept)] = counts
+        result.copy_slots(self.counts, self.offsets[:-1], np.minimum(widths, self.widths))
         return result
 
     def blank(self, n_classes: int, other: Self | None = None) -> Self:
@@ -109,12 +104,12 @@ class Categorical(Levels):
             )
 
     def add(self, other: Self, classes: Positions) -> None:
-        slots = None
-        if other.counts.shape[1] != self.counts.shape[1]:
-            slots = self.slots_from(
-                self.offsets[self.columns.searchsorted(other.columns)], other.widths
-            )
-        base.add_into(self.counts, other.counts, classes, slots)
+        if np.array_equal(self.widths, other.widths):
+            base.add_into(self.counts, other.counts, classes, None)
+        else:
+            starts = self.offsets[self.columns.searchsorted(other.columns)]
+            slots = self.slots_from(starts, other.widths)
+            base.add_into(self.counts, other.live_counts(), classes, slots)
         if self.cut and other.cut and not other.cut.from_uint8:
             self.cut = other.cut
 
@@ -124,7 +119,7 @@ class Categorical(Levels):
         return result
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {"widths": self.widths.astype(np.int64), "counts": self.counts}
+        arrays = {"widths": self.widths.astype(np.int64), "counts": self.live_counts()}
         return {"cut": self.cut and list(self.cut)}, arrays
 
     @classmethod
@@ -154,7 +149,7 @@ class Categorical(Levels):
         )
 
     def leveler(self) -> Leveler:
-        return Leveler(self.offsets, *(self.cut or ()))
+        return Leveler(self.offsets, self.widths, *(self.cut or ()))
 
     def level_values(self) -> list[np.ndarray]:
         return [np.arange(width) for width in self.widths.tolist()]

@@ -202,9 +202,8 @@ class Gaussian(Family):
         return HeldOutMoments(
             self._terms(curves, listed, n_threads).finite,
             np.concatenate([self.moments, overall]),
-            np.concatenate([curves.stand_ins, curves.stand_ins[:1]]),
+            np.concatenate([curves.stand_ins, curves.stand_ins[:1]]) * ~ignored,
             curves.epsilon,
-            ignored,
             lone_values,
             borrowed,
         )

@@ -23,36 +23,43 @@ MAX_LEVELS = 2**24
 class Levels(Family):
     counts: Reals
     widths: Positions
-    # Column j has the slots from offsets[j] to offsets[j + 1].
+    # Column j has widths[j] slots from offsets[j] on. Those up to the next column's stay empty.
     offsets: Positions
 
     def lay_out(self, columns: Positions, n_classes: int, widths: Positions) -> None:
-        offsets = np.zeros(len(widths) + 1, dtype=np.intp)
-        widths.cumsum(out=offsets[1:])
-        self.counts = base.zeros(n_classes, int(offsets[-1]), "levels")
-        self.columns, self.n_classes, self.widths, self.offsets = (
-            columns,
-            n_classes,
-            widths,
-            offsets,
-        )
+        # A spare slot takes missing cells. The sum is never a multiple of 8, or the commonest
+        # levels of all columns would evict each other from the cache.
+        padded = widths + 1 + (widths % 8 == 7)
+        self.offsets = np.zeros(len(widths) + 1, dtype=np.intp)
+        padded.cumsum(out=self.offsets[1:])
+        self.counts = base.zeros(n_classes, int(self.offsets[-1]), "levels")
+        self.columns, self.n_classes, self.widths = columns, n_classes, widths
 
     def leveler(self) -> Leveler:
-        return Leveler(self.offsets)
+        return Leveler(self.offsets, self.widths)
+
+    def live_slots(self) -> Positions:
+        return self.slots_from(self.offsets[:-1], self.widths)
+
+    def spare_slots(self) -> Positions:
+        return self.slots_from(self.offsets[:-1] + self.widths, np.diff(self.offsets) - self.widths)
 
     def slots_from(self, starts: Positions, widths: Positions) -> Positions:
         """Runs of slots, one after another."""
         return np.repeat(starts - (widths.cumsum() - widths), widths) + np.arange(widths.sum())
 
+    def copy_slots(self, counts: Reals, starts: Positions, widths: Positions) -> None:
+        """Fill the first `widths` slots of each column from another layout."""
+        sources, targets = (self.slots_from(first, widths) for first in (starts, self.offsets[:-1]))
+        for ours, theirs in zip(self.counts, counts, strict=True):
+            ours[targets] = theirs.take(sources)
+
     def counts_of(self, keep: Mask) -> Reals:
-        return self.counts.compress(np.repeat(keep, self.widths), axis=1)
+        return self.counts.compress(np.repeat(keep, np.diff(self.offsets)), axis=1)
 
     def sum_by_column(self, values: np.ndarray) -> Reals:
         """Sum over each column's slots, along the last axis."""
-        sums = np.zeros((*values.shape[:-1], len(self.widths)))
-        filled = self.widths > 0
-        sums[..., filled] = np.add.reduceat(values, self.offsets[:-1][filled], axis=-1)
-        return sums
+        return np.add.reduceat(values, self.offsets[:-1], axis=-1)
 
     @property
     def n_cells(self) -> int:
@@ -69,11 +76,14 @@ class Levels(Family):
 
     def level_log_probs(self, settings: Settings) -> Reals:
         n_slots = self.counts.shape[1]
-        return self.terms(settings, 1).log_probs(lambda table: table[:n_slots, : self.n_classes].T)
+        logs = self.terms(settings, 1).log_probs(lambda table: table[:n_slots, : self.n_classes].T)
+        logs[:, self.spare_slots()] = -np.inf
+        return logs
 
     def by_column(self, values: Reals) -> list[Reals]:
         """Cut an array laid out like the tally into columns, each with its levels in order."""
-        return np.split(values, self.offsets[1:-1], axis=1)
+        ends = self.offsets[:-1] + self.widths
+        return [values[:, first:stop] for first, stop in zip(self.offsets, ends, strict=False)]
 
     def check_scorable(self, settings: Settings, names: tuple[str, ...] | None) -> None:
         if settings.alpha.ndim and (wrong := self.widths != len(settings.alpha)).any():
@@ -84,36 +94,37 @@ class Levels(Family):
             )
 
     def slot_alphas(self, settings: Settings) -> Reals:
-        if settings.alpha.ndim:
-            return np.tile(settings.alpha, len(self.columns))
-        return np.full(self.counts.shape[1], settings.alpha)
+        alpha = np.zeros(self.counts.shape[1])
+        per_level = np.tile(settings.alpha, len(self.columns)) if settings.alpha.ndim else None
+        alpha[self.live_slots()] = settings.alpha if per_level is None else per_level
+        return alpha
 
-    def unseen_slots(self) -> Mask | None:
-        """The slots to score as if their cells were missing."""
-        return None
+    def skipped_slots(self) -> Positions:
+        """The slots that add nothing to any score."""
+        return self.spare_slots()
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
         alpha, leveler = self.slot_alphas(settings), self.leveler()
-        groups: Codes = np.repeat(np.arange(len(self.widths), dtype=np.int32), self.widths)
+        groups: Codes = np.repeat(np.arange(len(self.widths), dtype=np.int32), np.diff(self.offsets))
         totals = self.sum_by_column(self.counts) + self.sum_by_column(alpha)
         # With nothing counted and nothing added, each level gets 1 / K.
         divisors = np.where(totals > 0, totals, np.maximum(self.widths, 1))
         tables = [base.log_table(self.counts, alpha, groups, divisors, n_threads)]
         if settings.has_zero_alpha:
             impossible = (self.counts + alpha == 0) & (totals > 0)[:, groups]
-            tables.append(base.table_from(impossible.T, n_spare=1))
-        unseen = self.unseen_slots()
+            tables.append(base.table_from(impossible.T))
+        skipped = self.skipped_slots()
         parts: list = []
         for table in tables:
-            if unseen is not None:
-                table[np.flatnonzero(unseen)] = 0
+            table[skipped] = 0
             parts += [LevelTerm(leveler, table, self.n_classes), table]
         return Terms(*parts)
 
     def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
         levels = np.empty((1, len(row)), dtype=np.int32)
         self.leveler().write_levels(dense_reader(row[None]), levels)
-        return table[np.maximum(self.offsets[:-1] + levels[0], 0), : self.n_classes], levels[0] < 0
+        skipped = (levels[0] < 0) | (levels[0] >= self.widths)
+        return table[self.offsets[:-1] + np.where(skipped, 0, levels[0]), : self.n_classes], skipped
 
     def lone_slot_weights(self) -> Reals | None:
         """Each slot's weight, if a level that only one row has is unseen without that row."""
@@ -134,7 +145,11 @@ class Levels(Family):
             base.trusted_count(weights),
         )
 
+    def live_counts(self) -> Reals:
+        return self.counts.take(self.live_slots(), axis=1)
+
     def filled_from(self, arrays: Mapping[str, np.ndarray], class_count: Reals) -> Self:
-        self.counts = base.restored_counts(arrays, "counts", self.counts.shape)
+        live = self.live_slots()
+        self.counts[:, live] = base.restored_counts(arrays, "counts", (self.n_classes, len(live)))
         base.require_within(self.sum_by_column(self.counts), class_count)
         return self

@@ -74,10 +74,11 @@ class Multinomial(Family):
             return fault, "Counts start at 0. Model such a column as Gaussian."
         return f"Input X contains a value too large, past {MAX_VALUE:g}", "Rescale the counts."
 
-    def _smoothing(self, counts: Reals, settings: Settings) -> tuple[Reals, Reals]:
+    def _smoothing(self, counts: Reals, settings: Settings, n_threads: int | None) -> tuple[Reals, Reals]:
         """Each column's alpha, and each class's total with them."""
         alpha = base.per_column(settings.alpha, self.columns)
-        return alpha, counts.sum(axis=1) + alpha.sum()
+        sums = map_ranges(lambda start, stop: counts[start:stop].sum(axis=1), len(counts), len(alpha) // 4, n_threads)
+        return alpha, np.concatenate(sums) + alpha.sum()
 
     def _log_table(
         self, counts: Reals, alpha: Reals, totals: Reals, scales: Any, n_threads: int | None
@@ -91,7 +92,7 @@ class Multinomial(Family):
         return SumTerm(DECODER, table, len(self.columns), self.n_classes)
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
-        alpha, totals = self._smoothing(self.counts, settings)
+        alpha, totals = self._smoothing(self.counts, settings, n_threads)
         table = self._log_table(self.counts, alpha, totals, 1.0, n_threads)
         if not settings.has_zero_alpha:
             return Terms(self._term(table), table)
@@ -115,7 +116,7 @@ class Multinomial(Family):
     def held_out_term(
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
-        terms, smoothing = self.terms(settings, n_threads), self._smoothing(self.counts, settings)
+        terms, smoothing = self.terms(settings, n_threads), self._smoothing(self.counts, settings, n_threads)
         return HeldOutSums(terms.finite, terms.zeros, self.counts, *smoothing, self._trusted())
 
 
@@ -135,7 +136,7 @@ class Complement(Multinomial):
         return complements
 
     def _weights(self, complements: Reals, settings: Settings, n_threads: int | None) -> Reals:
-        alpha, totals = self._smoothing(complements, settings)
+        alpha, totals = self._smoothing(complements, settings, n_threads)
         table = self._log_table(complements, alpha, totals, -1.0, n_threads)
         if settings.norm:
             sums = table.sum(axis=0)
@@ -152,7 +153,7 @@ class Complement(Multinomial):
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
         complements = self._complements(n_threads)
-        alpha, totals = self._smoothing(complements, settings)
+        alpha, totals = self._smoothing(complements, settings, n_threads)
         return HeldOutSums(
             self._term(self._weights(complements, settings, n_threads)),
             None,

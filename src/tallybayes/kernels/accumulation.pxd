@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from .blocks cimport Block
 from .vector cimport intp
@@ -20,6 +20,15 @@ cdef struct Listed:
     double* factors
     double* values
 
+cdef struct Codes:
+    # A byte per cell, in rows `step` apart. Column j's code counts table rows from offsets[j].
+    const uint8_t* rows
+    intp n, width, step
+    const int32_t* offsets
+    # The part of the table that will be needed next, to fetch meanwhile.
+    const double* upcoming
+    intp n_upcoming
+
 # A Gaussian table has these rows for each column.
 cdef enum:
     CENTRE, CURVATURE, LOG_HEIGHT, GAUSSIAN_ROWS
@@ -27,6 +36,6 @@ cdef enum:
 cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil
 cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil
 cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil
-cdef void add_subsets(Block* codes, int bits, Table table, Scores scores) noexcept nogil
+cdef void add_codes(Codes codes, Table table, Scores scores) noexcept nogil
 cdef void add_listed_rows(Listed* listed, Table table, Scores scores) noexcept nogil
 cdef void add_listed_squares(Listed* listed, Table table, Scores scores) noexcept nogil

@@ -4,9 +4,13 @@ Lanes are classes. The loops are written once, and Cython's fused types stamp th
 operation and for one, two or three vectors of classes, so that the compiler can unroll them.
 """
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
-from .vector cimport LANES, vec, vec_add, vec_fma, vec_load, vec_mul, vec_splat, vec_store, vec_sub
+from .blocks cimport CACHE_LINE, MAX_ROWS
+from .vector cimport (
+    LANES, prefetch, vec, vec_add, vec_fma, vec_load, vec_mul, vec_splat, vec_store, vec_sub
+)
 
 cdef struct Products:
     char unused
@@ -17,14 +21,16 @@ cdef struct Squares:
 cdef struct Slots:
     char unused
 
-cdef struct Subsets:
-    int bits
+cdef struct Bytes:
+    const int32_t* offsets
+    const char* upcoming
+    intp n_lines, lines_at_a_time
 
 ctypedef fused Operation:
     Products
     Squares
     Slots
-    Subsets
+    Bytes
 
 ctypedef fused Source:
     Block
@@ -56,16 +62,26 @@ cdef inline vec plus_square(vec total, vec x, const double* entry, intp stride) 
     return vec_fma(vec_mul(distance, vec_load(entry + CURVATURE * stride)), distance, total)
 
 
+cdef inline void fetch_upcoming(Bytes* operation) noexcept nogil:
+    cdef intp line, n = min(operation.lines_at_a_time, operation.n_lines)
+    for line in range(n):
+        prefetch(operation.upcoming + line * CACHE_LINE)
+    operation.upcoming += n * CACHE_LINE
+    operation.n_lines -= n
+
+
 cdef void sum_block(
     Operation* operation, Vectors* _vectors, Block* block, Table table, Scores scores
 ) noexcept nogil:
     cdef vec sums[ROWS][3]
     cdef vec heights[3]
     cdef const void* cells[ROWS]
+    cdef uint64_t words[ROWS]
+    cdef const double* column
     cdef const double* entry
     cdef vec x
-    cdef intp group, j, stride = table.stride
-    cdef size_t r, v
+    cdef intp group, first, j, stride = table.stride
+    cdef size_t r, v, ahead
     if Operation is Squares:
         for v in range(sizeof(Vectors)):
             heights[v] = vec_splat(0)
@@ -78,7 +94,26 @@ cdef void sum_block(
             cells[r] = block.cells[min(group * ROWS + <intp>r, block.n - 1)]
             for v in range(sizeof(Vectors)):
                 sums[r][v] = vec_load(scores.rows + r * scores.pitch + v * LANES)
-        for j in range(block.width):
+        # The next rows are fetched bit by bit, so that the arithmetic overlaps the wait.
+        ahead = <size_t>cells[0] + 2 * ROWS * (<size_t>cells[1] - <size_t>cells[0])
+        first = 0
+        if Operation is Bytes:
+            fetch_upcoming(operation)
+            # Loads are the bottleneck, so each one brings eight codes.
+            while first + 8 <= block.width:
+                for r in range(<size_t>ROWS):
+                    memcpy(&words[r], <const uint8_t*>cells[r] + first, 8)
+                for j in range(8):
+                    column = table.rows + operation.offsets[first + j] * stride
+                    for r in range(<size_t>ROWS):
+                        entry = column + <intp>(words[r] & 255) * stride
+                        words[r] >>= 8
+                        for v in range(sizeof(Vectors)):
+                            sums[r][v] = vec_add(sums[r][v], vec_load(entry + v * LANES))
+                first += 8
+        for j in range(first, block.width):
+            if Operation is Products or Operation is Squares:
+                prefetch(<const void*>(ahead + j * ROWS * sizeof(double)))
             for r in range(<size_t>ROWS):
                 if Operation is Products:
                     x, entry = vec_splat((<const double*>cells[r])[j]), table.rows + j * stride
@@ -88,7 +123,7 @@ cdef void sum_block(
                 elif Operation is Slots:
                     entry = table.rows + (<const int32_t*>cells[r])[j] * stride
                 else:
-                    entry = table.rows + (j << operation.bits) * stride
+                    entry = table.rows + operation.offsets[j] * stride
                     entry += (<const uint8_t*>cells[r])[j] * stride
                 for v in range(sizeof(Vectors)):
                     if Operation is Products:
@@ -172,10 +207,20 @@ cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil:
     sum_classes(<Slots*>NULL, slots, table, scores)
 
 
-cdef void add_subsets(Block* codes, int bits, Table table, Scores scores) noexcept nogil:
-    """Add the row that each byte names, among the 2**bits rows of its column."""
-    cdef Subsets operation = Subsets(bits)
-    sum_classes(&operation, codes, table, scores)
+cdef void add_codes(Codes codes, Table table, Scores scores) noexcept nogil:
+    """Add the row that each byte names."""
+    cdef intp i, done = 0, n_lines = codes.n_upcoming // (CACHE_LINE // 8)
+    cdef Bytes operation = Bytes(
+        codes.offsets, <const char*>codes.upcoming, n_lines, n_lines * ROWS // codes.n + 1
+    )
+    cdef Block block
+    block.width = codes.width
+    while done < codes.n:
+        block.n = min(<intp>MAX_ROWS, codes.n - done)
+        for i in range(block.n):
+            block.cells[i] = codes.rows + (done + i) * codes.step
+        sum_classes(&operation, &block, table, Scores(scores.rows + done * scores.pitch, scores.pitch))
+        done += block.n
 
 
 cdef void add_listed_rows(Listed* listed, Table table, Scores scores) noexcept nogil:

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .vector cimport intp
+from .vector cimport intp, prefetch
 
 cdef enum:
     # The most rows in a block: a multiple of four that an 8-bit counter can hold.
@@ -8,11 +8,12 @@ cdef enum:
     # The most columns that a kernel keeps in first-level cache. Not a power of two, at which
     # arrays of this length would evict each other.
     TILE = 832
+    CACHE_LINE = 64
 
 # What a buffer is for. Code that holds one while it calls other code needs a role of its own.
 cdef enum Role:
     CELLS, BITS, GAPS, SLOTS, ENTRY_COLUMNS, ENTRY_VALUES, ENTRY_HASH
-    ORDER, ORDERED_WEIGHTS, CLASS_ENDS, STORED
+    LISTED, SORTED, CLASS_ENDS, STORED
     SCORES, PACKED, SUBSET_SUMS, LIST_ROWS, LIST_FACTORS, FOLDED
     EARLIER_SCORES, KEPT_VALUES, ALL_COLUMNS, ZERO_ROWS
     N_ROLES
@@ -21,6 +22,8 @@ cdef struct Block:
     # What to read: columns first to first + width of n rows.
     const intp* rows
     intp n, first, width
+    # How many more rows, those that will be read next, follow in that list.
+    intp n_ahead
     # Where each row is: a pointer to double, uint8 or int32, as the last stage left it.
     const void* cells[MAX_ROWS]
     # Whether each row ends where the next begins.
@@ -43,6 +46,8 @@ cdef class Reader:
     cdef readonly intp n_rows, n_columns
     cdef readonly bint sparse
     cdef bint holds_bytes, holds_whole_numbers, row_major
+    # Whether each row's cells lie in one piece.
+    cdef bint in_runs
     cdef object owners
     cdef const char* data
     cdef int type_number
@@ -61,6 +66,19 @@ cdef class Reader:
     cdef int read_entries(
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
     ) except -1 nogil
+
+
+cdef inline void look_ahead(Reader X, const Block* block, intp i) noexcept nogil:
+    """Start fetching row i of the next block. Processors don't foresee scattered rows.
+
+    Call it while working on row i, so that the work overlaps the wait.
+    """
+    cdef const char* start
+    cdef intp line
+    if i < block.n_ahead and X.in_runs:
+        start = X.data + block.rows[block.n + i] * X.row_step + block.first * X.item_size
+        for line in range((block.width * X.item_size + 2 * CACHE_LINE - 2) // CACHE_LINE):
+            prefetch(start + line * CACHE_LINE)
 
 
 cpdef bint is_readable(values) noexcept

@@ -34,9 +34,6 @@ ctypedef fused Index:
 cdef enum:
     BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT32, FLOAT64, UNREADABLE
 
-cdef enum:
-    CACHE_LINE = 64
-
 
 cdef class Workspace:
     """One call's scratch memory: aligned buffers that grow on demand and are freed together."""
@@ -122,11 +119,12 @@ cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) n
 
 
 cdef inline bint is_one_run(Reader X, const Block* block) noexcept nogil:
-    # Rows are listed in rising order, so the two ends tell.
-    return (
-        X.row_step == block.width * X.item_size
-        and block.rows[block.n - 1] - block.rows[0] == block.n - 1
-    )
+    cdef intp i, jumps = 0
+    if X.row_step != block.width * X.item_size:
+        return False
+    for i in range(block.n):
+        jumps |= block.rows[i] - block.rows[0] - i
+    return jumps == 0
 
 
 cdef void gather_reals(Reader X, const Block* block, double* out) noexcept nogil:
@@ -155,7 +153,7 @@ cdef void gather_reals(Reader X, const Block* block, double* out) noexcept nogil
 cdef bint point_in_place(Reader X, Block* block) noexcept nogil:
     """Point the block at X itself, if its rows lie there in one piece each."""
     cdef intp i
-    if X.selected or X.column_step != X.item_size:
+    if not X.in_runs:
         return False
     for i in range(block.n):
         block.cells[i] = row_start(X, block, i) + block.first * X.item_size
@@ -327,6 +325,7 @@ cpdef Reader dense_reader(values, selected=None):
         selected = checked_selection(selected, X.n_columns)
         X.selected, X.n_columns = <const intp*>cnp.PyArray_DATA(selected), len(selected)
         X.owners = values, selected
+    X.in_runs = selected is None and X.column_step == X.item_size
     return X
 
 

@@ -4,9 +4,10 @@ from .blocks cimport Block, Reader, Workspace
 from .vector cimport intp
 
 cdef struct Group:
-    # Rows of one class, in rising order, all of positive weight. Without weights, each counts 1.
-    intp label, n
+    # Rows of positive weight. Without weights, each counts 1.
+    intp n
     const intp* rows
+    const int32_t* labels
     const double* weights
     # False in a dry run, which checks the rows and changes nothing.
     bint commit
@@ -23,7 +24,10 @@ cdef struct Stored:
 
 cdef class Counter:
     cdef intp n_classes, n_columns, tile, block_cells
+    # Whether a group must be of one class, and whether rows are sorted by class at all.
+    cdef bint by_class, sorts
 
+    cdef void shape(self, intp n_classes, intp n_columns, intp n_cells, bint by_class) noexcept
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil

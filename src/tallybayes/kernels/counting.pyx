@@ -3,13 +3,13 @@
 Rows are grouped by class first, so that a counter works on one row of its tally at a time.
 """
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
 from .blocks cimport (
-    BITS, CLASS_ENDS, GAPS, MAX_ROWS, ORDER, ORDERED_WEIGHTS, SLOTS, STORED, TILE, Entries
+    BITS, CLASS_ENDS, GAPS, LISTED, MAX_ROWS, SLOTS, SORTED, STORED, TILE, Entries, Role, look_ahead
 )
-from .decoding cimport Binarizer, Decoder, Leveler
+from .decoding cimport Binarizer, Decoder, Leveler, spare_slot
 from .vector cimport sole_bytes, sole_reals
 
 from .faults import Outgrown
@@ -40,46 +40,70 @@ cdef int refuse_label() except -1 with gil:
     raise IndexError("A label lies outside the tally's classes.")
 
 
-cdef intp sort_by_class(
+cdef struct Window:
+    # The rows that a call owns among some consecutive ones, with their labels and weights.
+    intp n
+    intp* rows
+    int32_t* labels
+    double* weights
+
+
+cdef int list_rows(
     const int32_t* labels, const double* weights, intp start, intp stop, intp n_classes,
-    Share share, intp* order, int32_t* sorted_labels, double* sorted_weights, Workspace work,
+    Share share, Window* window,
 ) except -1 nogil:
-    """List the share's rows of positive weight, class by class. Returns how many there are."""
-    cdef intp row, place, size, n = 0, n_owned = share.stop_class - share.first_class
-    cdef int32_t label
-    cdef size_t outside = 0
-    for row in range(start, stop):
-        sorted_labels[row - start] = label = labels[row]
-        outside |= <size_t>label >= <size_t>n_classes
+    cdef intp row, n = 0
+    cdef uint32_t label, outside = 0, first = <uint32_t>share.first_class
+    cdef uint32_t n_owned = <uint32_t>(share.stop_class - share.first_class)
+    cdef intp* rows = window.rows
+    cdef int32_t* kept = window.labels
+    if not weights and n_owned == n_classes:
+        for row in range(start, stop):
+            kept[row - start] = label = labels[row]
+            rows[row - start] = row
+            outside |= label >= n_owned
+        n = stop - start
+    else:
+        for row in range(start, stop):
+            kept[n] = label = labels[row]
+            rows[n] = row
+            outside |= label >= <uint32_t>n_classes
+            n += (label - first < n_owned) & (weights[row] > 0 if weights else True)
     if outside:
         refuse_label()
-    # Rows that are left out go to one more class, after the others.
-    for row in range(start, stop):
-        label = sorted_labels[row - start] - <int32_t>share.first_class
-        if <size_t>label >= <size_t>n_owned or (weights and not weights[row] > 0):
-            label = <int32_t>n_owned
-        sorted_labels[row - start] = label
-    cdef intp* ends = <intp*>work.reserve(CLASS_ENDS, (n_owned + 1) * sizeof(intp))
-    memset(ends, 0, (n_owned + 1) * sizeof(intp))
-    for row in range(stop - start):
-        ends[sorted_labels[row]] += 1
-    for place in range(n_owned + 1):
-        size, ends[place] = ends[place], n
-        n += size
-    n = ends[n_owned]
-    for row in range(start, stop):
-        place = ends[sorted_labels[row - start]]
-        ends[sorted_labels[row - start]] = place + 1
-        order[place] = row
-    if weights:
-        for place in range(n):
-            sorted_weights[place] = weights[order[place]]
+    window.n = n
+    return 0
+
+
+cdef int sort_by_class(const Window* listed, Share share, Window* out, Workspace work) except -1 nogil:
+    """A counting sort, which keeps each class's rows in order."""
+    cdef intp i, c, place, n = listed.n, n_owned = share.stop_class - share.first_class
+    cdef intp* ends = <intp*>work.reserve(CLASS_ENDS, n_owned * sizeof(intp))
+    cdef const int32_t* labels = listed.labels
+    cdef const intp* rows = listed.rows
+    cdef intp* sorted_rows = out.rows
+    cdef int32_t* sorted_labels = out.labels
+    memset(ends, 0, n_owned * sizeof(intp))
+    for i in range(n):
+        ends[labels[i] - share.first_class] += 1
     place = 0
-    for label in range(<int32_t>n_owned):
-        for row in range(place, ends[label]):
-            sorted_labels[row] = <int32_t>share.first_class + label
-        place = ends[label]
-    return n
+    for c in range(n_owned):
+        for i in range(place, place + ends[c]):
+            sorted_labels[i] = <int32_t>(share.first_class + c)
+        place, ends[c] = place + ends[c], place
+    for i in range(n):
+        c = labels[i] - share.first_class
+        place = ends[c]
+        ends[c], sorted_rows[place] = place + 1, rows[i]
+    out.n = n
+    return 0
+
+
+cdef int reserve_window(Window* window, Role role, intp size, Workspace work) except -1 nogil:
+    window.weights = <double*>work.reserve(role, size * (8 + sizeof(intp) + 4))
+    window.rows = <intp*>(window.weights + size)
+    window.labels = <int32_t*>(window.rows + size)
+    return 0
 
 
 cdef inline intp run_length(const int32_t* labels, intp limit) noexcept nogil:
@@ -95,6 +119,11 @@ cdef inline intp run_length(const int32_t* labels, intp limit) noexcept nogil:
 cdef class Counter:
     """Adds rows to the arrays that it was made with."""
 
+    cdef void shape(self, intp n_classes, intp n_columns, intp n_cells, bint by_class) noexcept:
+        self.n_classes, self.n_columns, self.by_class = n_classes, n_columns, by_class
+        # A small tally stays in cache anyway, and X is read fastest in its own order.
+        self.sorts = n_cells > 16384
+
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
@@ -108,47 +137,53 @@ cdef class Counter:
         Workspace work,
     ) except -1 nogil:
         # Each class walks the window again. Where rows share cache lines, it must fit the cache.
-        cdef intp window = 4096, tile = self.tile
+        cdef intp size = 4096, tile = self.tile
+        cdef bint by_class = self.by_class or X.sparse
         if X.sparse:
-            window, tile = 65536, self.n_columns
+            size, tile = 65536, self.n_columns
         elif not X.row_major:
-            window, tile = 2048, 256 // X.item_size
+            size, tile = 2048, 256 // X.item_size
         elif X.n_columns * X.item_size >= 512:
-            window = 16384
-        window = min(window, X.n_rows)
+            size = 16384
+        size = min(size, X.n_rows)
         cdef intp batch = self.block_cells // max(min(tile, self.n_columns), 1)
-        batch = window if X.sparse else min(max(batch, 1), <intp>MAX_ROWS)
+        batch = size if X.sparse else min(max(batch, 1), <intp>MAX_ROWS)
 
-        cdef intp* order = <intp*>work.reserve(ORDER, window * (sizeof(intp) + sizeof(int32_t)))
-        cdef int32_t* sorted_labels = <int32_t*>(order + window)
-        cdef double* sorted_weights = NULL
-        if weights:
-            sorted_weights = <double*>work.reserve(ORDERED_WEIGHTS, window * sizeof(double))
-        cdef intp n, done, start = 0
+        cdef Window listed, window
+        cdef intp i, done, start = 0
         cdef Group group
         cdef Block block
+        reserve_window(&listed, LISTED, size, work)
+        reserve_window(&window, SORTED, size, work)
         group.commit = commit
         while start < X.n_rows:
-            n = sort_by_class(
-                labels, weights, start, min(start + window, X.n_rows), self.n_classes, share,
-                order, sorted_labels, sorted_weights, work,
+            list_rows(
+                labels, weights, start, min(start + size, X.n_rows), self.n_classes, share, &listed
             )
+            if (self.sorts or by_class) and size > 1:
+                sort_by_class(&listed, share, &window, work)
+            else:
+                window = listed
+            for i in range(window.n if weights else 0):
+                window.weights[i] = weights[window.rows[i]]
             block.first = share.first_column
             while block.first < share.stop_column:
                 block.width = min(tile, share.stop_column - block.first)
                 done = 0
-                while done < n:
-                    group.label = sorted_labels[done]
-                    group.n = block.n = run_length(sorted_labels + done, min(batch, n - done))
-                    group.rows = block.rows = order + done
-                    group.weights = sorted_weights + done if weights else NULL
+                while done < window.n:
+                    group.rows, group.labels = window.rows + done, window.labels + done
+                    group.weights = window.weights + done if weights else NULL
+                    group.n = min(batch, window.n - done)
+                    if by_class:
+                        group.n = run_length(group.labels, group.n)
+                    done += group.n
+                    block.rows, block.n, block.n_ahead = group.rows, group.n, window.n - done
                     if X.sparse:
                         self.add_entries(X, &group, work)
                     else:
                         self.add_block(X, &group, &block, work)
-                    done += group.n
                 block.first += block.width
-            start += window
+            start += size
         return 0
 
     def add(
@@ -216,20 +251,41 @@ cpdef add_class_weights(
     const int32_t[::1] labels, const double[::1] weights, double[::1] class_weights
 ):
     """Add each row's weight, or 1, to its class."""
-    cdef intp row, n_classes = class_weights.shape[0]
+    cdef intp row, n_classes = class_weights.shape[0], n_rows = labels.shape[0]
     cdef bint weighted = weights is not None
-    if weighted and weights.shape[0] != labels.shape[0]:
+    if weighted and weights.shape[0] != n_rows:
         raise ValueError("The labels and the weights differ in length.")
-    for row in range(labels.shape[0]):
+    # With few classes each addition would wait for the last, so rows take turns among four sums.
+    cdef double sums[4][64]
+    cdef bint takes_turns = n_classes <= 64 < n_rows
+    if takes_turns:
+        memset(sums, 0, sizeof(sums))
+    for row in range(n_rows):
         if not 0 <= labels[row] < n_classes:
             refuse_label()
-        class_weights[labels[row]] += weights[row] if weighted else 1.0
+        if takes_turns:
+            sums[row & 3][labels[row]] += weights[row] if weighted else 1.0
+        else:
+            class_weights[labels[row]] += weights[row] if weighted else 1.0
+    for row in range(n_classes if takes_turns else 0):
+        class_weights[row] += (sums[0][row] + sums[1][row]) + (sums[2][row] + sums[3][row])
 
 
-cdef inline void add_bytes(sole_bytes sums, const uint8_t* bits, intp n) noexcept nogil:
-    cdef intp j
-    for j in range(n):
-        sums[j] += bits[j]
+cdef inline void sum_pieces(
+    const uint8_t* bits, intp n_rows, intp width, intp piece, sole_bytes sums
+) noexcept nogil:
+    """Sum down the columns, a register's worth at a time. The last piece overlaps its neighbour."""
+    cdef uint8_t running[64]
+    cdef intp i, j, k, first
+    for k in range((width + piece - 1) // piece):
+        first = min(k * piece, width - piece)
+        for j in range(piece):
+            running[j] = 0
+        for i in range(n_rows):
+            for j in range(piece):
+                running[j] += bits[i * width + first + j]
+        for j in range(piece):
+            sums[first + j] = running[j]
 
 
 cdef void add_bits(
@@ -248,9 +304,12 @@ cdef void add_bits(
         for j in range(width):
             counts[j] += weighted[j]
     else:
-        memset(whole, 0, width)
-        for i in range(group.n):
-            add_bytes(whole, bits + i * width, width)
+        if width >= 64:
+            sum_pieces(bits, group.n, width, 64, whole)
+        elif width >= 16:
+            sum_pieces(bits, group.n, width, 16, whole)
+        else:
+            sum_pieces(bits, group.n, width, 1, whole)
         for j in range(width):
             counts[j] += whole[j]
 
@@ -277,7 +336,7 @@ cdef class BitCounter(Counter):
             self.keeps_marked and (len(marked), marked.shape[1]) != (len(ones), ones.shape[1])
         ):
             raise ValueError("The parts of the tally differ in shape.")
-        self.n_classes, self.n_columns = ones.shape[0], ones.shape[1]
+        self.shape(len(ones), ones.shape[1], len(ones) * ones.shape[1], True)
         self.tile, self.block_cells = TILE, 32768
 
     cdef int add_block(
@@ -291,20 +350,20 @@ cdef class BitCounter(Counter):
             outgrow()
         if not group.commit:
             return 0
-        add_bits(&self.ones[group.label, block.first], bits, group, block.width)
+        add_bits(&self.ones[group.labels[0], block.first], bits, group, block.width)
         if has_gaps:
             for k in range(size):
                 bits[k] |= gaps[k]
         if self.keeps_marked:
-            add_bits(&self.marked[group.label, block.first], bits, group, block.width)
+            add_bits(&self.marked[group.labels[0], block.first], bits, group, block.width)
         if block.first == 0:
-            self.totals[group.label] += total_weight(group)
+            self.totals[group.labels[0]] += total_weight(group)
         return 0
 
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
         cdef double weight, threshold = self.decoder.threshold
-        cdef double* ones = &self.ones[group.label, 0]
-        cdef double* marked = &self.marked[group.label, 0] if self.keeps_marked else NULL
+        cdef double* ones = &self.ones[group.labels[0], 0]
+        cdef double* marked = &self.marked[group.labels[0], 0] if self.keeps_marked else NULL
         cdef Entries row
         cdef intp i, k
         for i in range(group.n):
@@ -313,7 +372,7 @@ cdef class BitCounter(Counter):
             if not group.commit:
                 continue
             weight = weight_of(group, i)
-            self.totals[group.label] += weight
+            self.totals[group.labels[0]] += weight
             for k in range(row.n):
                 ones[row.columns[k]] += weight * (row.values[k] > threshold)
             if marked:
@@ -332,33 +391,38 @@ cdef class LevelCounter(Counter):
         if counts.shape[1] != decoder.n_slots:
             raise ValueError("The tally needs a column for each slot.")
         self.decoder, self.counts = decoder, counts
-        self.n_classes, self.n_columns = counts.shape[0], decoder.n_columns
+        self.shape(len(counts), decoder.n_columns, len(counts) * counts.shape[1], False)
         self.tile, self.block_cells = 256, 2048
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
         cdef bint has_gaps = self.decoder.block_slots(X, block, True, work)
-        cdef intp i, j, width = block.width, skip = self.decoder.n_slots
-        if not group.commit or skip == 0:
-            return 0
-        cdef double* counts = &self.counts[group.label, 0]
+        cdef intp i, j, width = block.width
+        cdef double* counts
         cdef const int32_t* slots
         cdef double weight
-        for i in range(group.n):
+        for i in range(group.n if group.commit else 0):
+            look_ahead(X, block, i)
+            counts = &self.counts[group.labels[i], 0]
             slots, weight = <const int32_t*>block.cells[i], weight_of(group, i)
-            if has_gaps:
-                for j in range(width):
-                    if slots[j] != skip:
-                        counts[slots[j]] += weight
-            else:
-                for j in range(width):
-                    counts[slots[j]] += weight
+            for j in range(width // 4):
+                counts[slots[4 * j]] += weight
+                counts[slots[4 * j + 1]] += weight
+                counts[slots[4 * j + 2]] += weight
+                counts[slots[4 * j + 3]] += weight
+            for j in range(width // 4 * 4, width):
+                counts[slots[j]] += weight
+            # Missing cells fell into the spare slots, which is cheaper than a branch on each.
+            if has_gaps and (i + 1 == group.n or group.labels[i + 1] != group.labels[i]):
+                for j in range(block.first, block.first + width):
+                    counts[spare_slot(self.decoder, j)] = 0
         return 0
 
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
         cdef Stored* stored = nothing_stored(self.n_columns, work)
-        cdef intp i, k, slot, skip = self.decoder.n_slots
+        cdef double* counts = &self.counts[group.labels[0], 0]
+        cdef intp i, k, slot
         cdef int32_t* slots
         cdef double weight, total = total_weight(group)
         cdef Entries row
@@ -370,15 +434,15 @@ cdef class LevelCounter(Counter):
             for k in range(row.n):
                 stored[row.columns[k]].weight += weight
                 stored[row.columns[k]].rows += 1
-                if group.commit and slots[k] != skip:
-                    self.counts[group.label, slots[k]] += weight
+                if group.commit and row.values[k] == row.values[k]:
+                    counts[slots[k]] += weight
         for k in range(self.n_columns):
             if stored[k].rows < group.n:
                 slot = self.decoder.zero_slot(k)
-                if slot == skip:
+                if slot == spare_slot(self.decoder, k):
                     outgrow()
                 if group.commit:
-                    self.counts[group.label, slot] += total - stored[k].weight
+                    counts[slot] += total - stored[k].weight
         return 0
 
 
@@ -398,21 +462,26 @@ cdef class SumCounter(Counter):
 
     def __init__(self, Decoder decoder not None, double[:, ::1] counts not None):
         self.decoder, self.counts = decoder, counts
-        self.n_classes, self.n_columns = counts.shape[0], counts.shape[1]
-        self.tile, self.block_cells = TILE, 2048
+        self.shape(len(counts), counts.shape[1], len(counts) * counts.shape[1], False)
+        self.tile, self.block_cells = TILE, 4096
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
-        cdef double* counts = &self.counts[group.label, block.first]
         cdef intp i
-        self.decoder.reals(X, block, work)
+        X.read_reals(block, work)
         for i in range(group.n if group.commit else 0):
-            add_scaled(counts, <const double*>block.cells[i], weight_of(group, i), block.width)
+            look_ahead(X, block, i)
+            add_scaled(
+                &self.counts[group.labels[i], block.first], <const double*>block.cells[i],
+                weight_of(group, i), block.width,
+            )
+        # Checked afterwards, from cache. A tally that can be spoiled is scratch, and is dropped.
+        self.decoder.check(X, block)
         return 0
 
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
-        cdef double* counts = &self.counts[group.label, 0]
+        cdef double* counts = &self.counts[group.labels[0], 0]
         cdef double weight
         cdef Entries row
         cdef intp i, k

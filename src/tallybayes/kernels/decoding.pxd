@@ -26,11 +26,17 @@ cdef class Binarizer(Decoder):
 
 cdef class Leveler(Decoder):
     cdef readonly intp n_columns, n_slots
-    cdef const int32_t[::1] offsets
+    cdef const int32_t[::1] offsets, widths
     cdef int32_t n_levels, byte_factor, byte_offset
     cdef double low, span
+    cdef intp repeats, widest
     cdef bint has_byte_formula
 
+    cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil
+    cdef bint fits_bytes(self, Reader X) noexcept nogil
+    cdef int block_codes(
+        self, Reader X, Block* block, uint8_t* codes, intp step, Workspace work
+    ) except -1 nogil
     cdef int block_slots(
         self, Reader X, Block* block, bint must_fit, Workspace work
     ) except -1 nogil
@@ -38,3 +44,7 @@ cdef class Leveler(Decoder):
         self, const Entries* entries, intp first, bint must_fit, int32_t* slots
     ) except -1 nogil
     cdef int32_t zero_slot(self, intp column) noexcept nogil
+
+
+cdef inline int32_t spare_slot(Leveler leveler, intp column) noexcept nogil:
+    return leveler.offsets[column] + leveler.widths[column]

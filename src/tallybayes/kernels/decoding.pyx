@@ -1,9 +1,11 @@
 """Check the values of a block, and turn them into bits or table slots."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from .blocks cimport MAX_ROWS, SLOTS, TILE
+from .blocks cimport MAX_ROWS, SLOTS, look_ahead
 from .vector cimport sole_bytes, sole_ints, to_bits
 
 import numpy as np
@@ -114,16 +116,34 @@ cdef class Decoder:
         return found != 0
 
 
-cdef inline uint8_t compare_bytes(
+cdef inline void compare_pieces(
+    const uint8_t* x, intp n, intp piece, uint8_t threshold, sole_bytes bits
+) noexcept nogil:
+    """The last piece overlaps the one before it, which spares a scalar tail."""
+    cdef intp j, k, first
+    for k in range((n + piece - 1) // piece):
+        first = min(k * piece, n - piece)
+        for j in range(piece):
+            bits[first + j] = x[first + j] > threshold
+
+
+cdef inline void compare_bytes(
     const uint8_t* x, intp n, uint8_t threshold, sole_bytes bits
 ) noexcept nogil:
-    """Returns the union of the values' bits."""
+    if n >= 64:
+        compare_pieces(x, n, 64, threshold, bits)
+    elif n >= 16:
+        compare_pieces(x, n, 16, threshold, bits)
+    else:
+        compare_pieces(x, n, 1, threshold, bits)
+
+
+cdef inline bint are_bits(const uint8_t* x, intp n) noexcept nogil:
     cdef uint8_t seen = 0
     cdef intp j
     for j in range(n):
-        bits[j] = x[j] > threshold
         seen |= x[j]
-    return seen
+    return seen <= 1
 
 
 cdef inline void compare_reals(
@@ -143,7 +163,7 @@ cdef class Binarizer(Decoder):
     def __init__(self, threshold):
         cdef bint strict = threshold is None
         Decoder.__init__(
-            self, 1 if strict else np.finfo(float).max,
+            self, 1 if strict else DBL_MAX,
             signed_values=not strict, whole_values=strict, gaps_allowed=True,
         )
         self.threshold = 0 if strict else threshold
@@ -155,20 +175,22 @@ cdef class Binarizer(Decoder):
     ) except -1 nogil:
         """Write a byte per cell in rows `step` apart. `gaps` is written only if there are any."""
         cdef intp i, n, width
-        cdef uint8_t seen = 0, threshold = <uint8_t>min(self.threshold, 255)
-        cdef bint has_gaps = False
+        cdef uint8_t threshold = <uint8_t>min(self.threshold, 255)
+        cdef bint has_gaps, allowed = True
         if X.holds_bytes:
             X.read_bytes(block, work)
             n, width = runs_of(block, step)
             for i in range(n):
-                seen |= compare_bytes(
-                    <const uint8_t*>block.cells[i], width, threshold, bits + i * step
-                )
-            if seen <= self.largest:
+                look_ahead(X, block, i)
+                compare_bytes(<const uint8_t*>block.cells[i], width, threshold, bits + i * step)
+                if self.whole_values:
+                    allowed &= are_bits(<const uint8_t*>block.cells[i], width)
+            if allowed:
                 return False
         has_gaps = self.reals(X, block, work)
         n, width = runs_of(block, step)
         for i in range(n):
+            look_ahead(X, block, i)
             compare_reals(
                 <const double*>block.cells[i], width, self.threshold, bits + i * step,
                 gaps + i * step if has_gaps else NULL,
@@ -203,67 +225,90 @@ cdef inline void levels_of_reals(
 cdef inline void levels_of_bytes(
     Leveler rule, const uint8_t* x, intp n, sole_ints levels
 ) noexcept nogil:
-    cdef int32_t factor = rule.byte_factor, offset = rule.byte_offset, top = rule.n_levels - 1
+    cdef int32_t level, factor = rule.byte_factor, offset = rule.byte_offset, top = rule.n_levels - 1
     cdef intp j
     if rule.n_levels:
         for j in range(n):
-            levels[j] = min(max(x[j] * factor + offset, 0) >> POINT, top)
+            level = x[j] * factor + offset
+            level = (level if level > 0 else 0) >> <int32_t>POINT
+            levels[j] = level if level < top else top
     else:
         for j in range(n):
             levels[j] = x[j]
 
 
-cdef inline int32_t slot_of(int32_t level, const int32_t* offset, int32_t skip) noexcept nogil:
-    cdef uint32_t slot = <uint32_t>offset[0] + <uint32_t>level
-    return <int32_t>slot if <uint32_t>level < <uint32_t>(offset[1] - offset[0]) else skip
-
-
 cdef inline int32_t place_levels(
-    sole_ints levels, const int32_t* offsets, const int32_t* columns, intp n, int32_t skip
+    sole_ints levels, const int32_t* offsets, const int32_t* widths, const int32_t* columns, intp n
 ) noexcept nogil:
     """Turn levels into slots. Returns whether any lay beyond its column's last."""
     cdef int32_t beyond = 0
-    cdef const int32_t* offset
-    cdef intp j
-    for j in range(n):
-        offset = offsets + (columns[j] if columns else j)
-        beyond |= levels[j] >= offset[1] - offset[0]
-        levels[j] = slot_of(levels[j], offset, skip)
+    cdef intp j, k
+    for k in range(n):
+        j = columns[k] if columns else k
+        beyond |= levels[k] >= widths[j]
+        levels[k] = offsets[j] + bounded(levels[k], widths[j])
     return beyond
+
+
+cdef inline int32_t bounded(int32_t level, int32_t width) noexcept nogil:
+    """The level or, if it is missing or unknown, the spare one after the column's last."""
+    return <int32_t>min(<uint32_t>level, <uint32_t>width)
+
+
+cdef inline void narrow_levels(
+    const int32_t* levels, const int32_t* widths, intp n, sole_bytes codes
+) noexcept nogil:
+    cdef intp k, first = 0
+    # In pieces of a fixed size, as compilers finish a loop over bytes with a long scalar tail.
+    while first + 64 <= n:
+        for k in range(64):
+            codes[first + k] = <uint8_t>bounded(levels[first + k], widths[first + k])
+        first += 64
+    while first + 16 <= n:
+        for k in range(16):
+            codes[first + k] = <uint8_t>bounded(levels[first + k], widths[first + k])
+        first += 16
+    for k in range(first, n):
+        codes[k] = <uint8_t>bounded(levels[k], widths[k])
 
 
 cdef class Leveler(Decoder):
     """Reads level codes, or cuts values into `n_levels`, and gives each cell's row in a table.
 
-    Column j owns the slots from offsets[j] to offsets[j + 1]. Missing cells and unknown levels
-    get one more slot after all those.
+    Column j has widths[j] slots from offsets[j] on. Missing cells and unknown levels get the spare
+    slot after those. offsets[-1] is the number of slots.
     """
 
     def __init__(
-        self, offsets, int32_t n_levels=0, double low=0, double high=0, bint whole_values=True
+        self, offsets, widths, int32_t n_levels=0, double low=0, double high=0,
+        bint whole_values=True,
     ):
         Decoder.__init__(
-            self, np.finfo(float).max,
-            signed_values=n_levels > 0, whole_values=whole_values, gaps_allowed=True,
+            self, DBL_MAX, signed_values=n_levels > 0, whole_values=whole_values, gaps_allowed=True
         )
-        if offsets[0] != 0 or (np.diff(offsets) < 0).any() or offsets.max() >= 2 ** 31 - 1:
-            raise ValueError("Offsets must rise from 0, and fit in 32 bits.")
-        self.offsets = offsets.astype(np.int32)
-        self.n_columns = len(offsets) - 1
-        self.n_slots = self.offsets[self.n_columns]
+        cdef const intp[::1] starts = offsets, sizes = widths
+        cdef intp j, k, n = sizes.shape[0]
+        if starts.shape[0] != n + 1 or n == 0 or not 0 <= starts[n] < 2 ** 31 - 1:
+            raise ValueError("There must be an offset for each column and one more, in 32 bits.")
+        # Narrow rows that follow each other are done as one long row, with the columns repeated.
+        self.n_columns, self.n_slots, self.repeats = n, starts[n], max(256 // n, 1)
+        cdef int32_t[:, ::1] layout = np.empty((2, n * self.repeats), dtype=np.int32)
+        for j in range(n):
+            if not (0 <= starts[j] <= starts[n] and 0 <= sizes[j] < starts[n] - starts[j]):
+                raise ValueError("A column's slots lie outside the table.")
+            self.widest = max(self.widest, sizes[j])
+            for k in range(self.repeats):
+                layout[0, k * n + j], layout[1, k * n + j] = <int32_t>starts[j], <int32_t>sizes[j]
+        self.offsets, self.widths = layout[0], layout[1]
         self.n_levels, self.low = max(n_levels, 0), low
         self.span = high - low if high > low else INFINITY
         self.has_byte_formula = self.n_levels == 0 or find_byte_formula(self)
 
-    cdef int block_slots(
-        self, Reader X, Block* block, bint must_fit, Workspace work
-    ) except -1 nogil:
-        """Leave the block pointing at slots. With `must_fit`, an unknown level raises Outgrown."""
+    cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil:
+        """Leave the block pointing at levels, in rows that follow each other."""
         cdef intp i, n, width, step = block.width
-        cdef int32_t* slots = <int32_t*>work.reserve(SLOTS, block.n * step * sizeof(int32_t))
-        cdef const int32_t* offsets = &self.offsets[block.first]
+        cdef int32_t* levels = <int32_t*>work.reserve(SLOTS, block.n * step * sizeof(int32_t))
         cdef bint has_gaps = False, as_bytes = X.holds_bytes and self.has_byte_formula
-        cdef int32_t beyond = 0
         if as_bytes:
             X.read_bytes(block, work)
         else:
@@ -271,23 +316,55 @@ cdef class Leveler(Decoder):
         n, width = runs_of(block, step)
         for i in range(n):
             if as_bytes:
-                levels_of_bytes(self, <const uint8_t*>block.cells[i], width, slots + i * step)
+                levels_of_bytes(self, <const uint8_t*>block.cells[i], width, levels + i * step)
             else:
-                levels_of_reals(self, <const double*>block.cells[i], width, slots + i * step)
+                levels_of_reals(self, <const double*>block.cells[i], width, levels + i * step)
         for i in range(block.n):
-            beyond |= place_levels(slots + i * step, offsets, NULL, step, <int32_t>self.n_slots)
-            block.cells[i] = slots + i * step
+            block.cells[i] = levels + i * step
+        return has_gaps
+
+    cdef int block_slots(
+        self, Reader X, Block* block, bint must_fit, Workspace work
+    ) except -1 nogil:
+        """Leave the block pointing at slots. With `must_fit`, an unknown level raises Outgrown."""
+        cdef bint has_gaps = self.block_levels(X, block, work)
+        cdef intp i, together = self.repeats if block.width == self.n_columns else 1
+        cdef int32_t beyond = 0
+        for i in range((block.n + together - 1) // together):
+            beyond |= place_levels(
+                <int32_t*>block.cells[i * together], &self.offsets[block.first],
+                &self.widths[block.first], NULL, min(together, block.n - i * together) * block.width,
+            )
         if beyond and must_fit:
             outgrow()
         return has_gaps
+
+    cdef bint fits_bytes(self, Reader X) noexcept nogil:
+        """Whether every level, and the spare one if X can need it, is below 256."""
+        return self.widest < 256 or (X.holds_bytes and self.n_levels <= 256)
+
+    cdef int block_codes(
+        self, Reader X, Block* block, uint8_t* codes, intp step, Workspace work
+    ) except -1 nogil:
+        """Write each cell's place among its column's slots, in rows `step` apart."""
+        self.block_levels(X, block, work)
+        cdef intp i, together = self.repeats if step == block.width == self.n_columns else 1
+        for i in range(block.n):
+            look_ahead(X, block, i)
+        for i in range((block.n + together - 1) // together):
+            narrow_levels(
+                <const int32_t*>block.cells[i * together], &self.widths[block.first],
+                min(together, block.n - i * together) * block.width, codes + i * together * step,
+            )
+        return 0
 
     cdef int entry_slots(
         self, const Entries* entries, intp first, bint must_fit, int32_t* slots
     ) except -1 nogil:
         """The slots of checked entries. If they have no columns, they start at column `first`."""
         levels_of_reals(self, entries.values, entries.n, slots)
-        cdef const int32_t* offsets = &self.offsets[0 if entries.columns else first]
-        if place_levels(slots, offsets, entries.columns, entries.n, <int32_t>self.n_slots):
+        first = 0 if entries.columns else first
+        if place_levels(slots, &self.offsets[first], &self.widths[first], entries.columns, entries.n):
             if must_fit:
                 outgrow()
         return 0
@@ -296,34 +373,24 @@ cdef class Leveler(Decoder):
         cdef double zero = 0
         cdef int32_t level
         levels_of_reals(self, &zero, 1, &level)
-        return slot_of(level, &self.offsets[column], <int32_t>self.n_slots)
+        return self.offsets[column] + bounded(level, self.widths[column])
 
     def write_levels(self, Reader X not None, int32_t[:, ::1] out not None):
-        """Write the level of each cell of a dense X, or -1 where it is missing or unknown."""
+        """Write the level of each cell of a dense X, or -1 where it is missing."""
         if X.sparse or not X.n_columns == self.n_columns == out.shape[1] or X.n_rows != len(out):
             raise ValueError("The reader, the offsets and the output differ in shape.")
         cdef Workspace work = Workspace()
         cdef intp rows[MAX_ROWS]
-        cdef intp i, j, start = 0, batch = min(<intp>MAX_ROWS, 8 + 4096 // max(X.n_columns, 1))
-        cdef int32_t skip = <int32_t>self.n_slots
-        cdef const int32_t* slots
-        cdef const int32_t* offsets
-        cdef int32_t* levels
+        cdef intp i, start = 0, batch = min(<intp>MAX_ROWS, 8 + 4096 // X.n_columns)
         cdef Block block
+        block.rows, block.first, block.width = rows, 0, X.n_columns
         with nogil:
             while start < X.n_rows:
-                block.rows, block.n, block.first = rows, min(batch, X.n_rows - start), 0
+                block.n = min(batch, X.n_rows - start)
                 for i in range(block.n):
                     rows[i] = start + i
-                while block.first < X.n_columns:
-                    block.width = min(<intp>TILE, X.n_columns - block.first)
-                    self.block_slots(X, &block, False, work)
-                    offsets = &self.offsets[block.first]
-                    for i in range(block.n):
-                        slots, levels = <const int32_t*>block.cells[i], &out[rows[i], block.first]
-                        for j in range(block.width):
-                            levels[j] = slots[j] - (offsets[j] if slots[j] != skip else skip + 1)
-                    block.first += block.width
+                self.block_levels(X, &block, work)
+                memcpy(&out[start, 0], block.cells[0], block.n * block.width * sizeof(int32_t))
                 start += block.n
 
 

@@ -49,6 +49,18 @@ cdef inline Entries strip_of(const Entries* entries, intp first) noexcept nogil:
     return strip
 
 
+cdef inline const double* gathered(
+    const double* values, const Entries* cells, intp first, double* copy
+) noexcept nogil:
+    """The values at the cells' columns, side by side."""
+    cdef intp k
+    if not cells.columns:
+        return values + first
+    for k in range(cells.n):
+        copy[k] = values[cells.columns[k]]
+    return copy
+
+
 cdef inline bint lost_digits(double left, double whole) noexcept nogil:
     """Whether what a subtraction left of `whole` is too small to be good to about 1e-9."""
     return left < 1e-6 * whole

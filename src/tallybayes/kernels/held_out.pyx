@@ -12,12 +12,10 @@ from libc.string cimport memcpy, memset
 from .blocks cimport ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block
 from .decoding cimport Binarizer, Leveler
 from .elementary cimport log_or_zero, log_positive
-from .moments cimport HIGH, LOW, MEAN, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT, shows_no_spread
+from .moments cimport HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT, is_narrow
 from .vector cimport weighted_sum
 
 import numpy as np
-
-cdef double LOG_TWO_PI = 1.8378770664093453
 
 cdef struct ZeroRow:
     # The evidence of a row of zeros, from which sparse rows of that class and weight start.
@@ -185,23 +183,34 @@ cdef struct Fractions:
     # Per cell: its level's count and the feature's total, each with smoothing and less the row.
     double top[STRIP]
     double bottom[STRIP]
-    double n_levels[STRIP]
 
 
-cdef inline bint is_unsure(double count, double weight, double alpha, double trusted) noexcept nogil:
-    """A count that equals the weight is that row's alone, unless it could have absorbed others."""
-    return lost_digits((count - weight) + alpha, count) & ((count != weight) | (count > trusted))
+cdef inline double doubt(double count, double weight, double alpha, double trusted) noexcept nogil:
+    """1 if taking the weight out of the count loses digits, and else 0.
+
+    A count that equals the weight is that row's alone, unless it could have absorbed others.
+    """
+    cdef double lost = 1.0 if lost_digits((count - weight) + alpha, count) else 0.0
+    cdef double lost_if_equal = lost if count > trusted else 0.0
+    return lost_if_equal if count == weight else lost
 
 
-cdef inline void add_fractions(Fractions* cells, intp n, Evidence* evidence) noexcept nogil:
-    cdef intp k, zeros = 0
-    cdef double top, bottom
-    for k in range(n):
-        top, bottom = cells.top[k], cells.bottom[k]
-        zeros += (top <= 0) & (bottom > 0)
-        cells.top[k] = (top if top > 0 else 1.0) / (bottom if bottom > 0 else cells.n_levels[k])
-    evidence.log += log_of_product(cells.top, n)
-    evidence.zeros += zeros
+cdef inline void add_fractions(
+    Fractions* cells, const Entries* strip, intp first, const int32_t* widths, Evidence* evidence
+) noexcept nogil:
+    """`widths` has each column's number of levels, or is NULL for two."""
+    cdef double ratios[STRIP]
+    cdef intp k, has_zeros = 0
+    for k in range(strip.n):
+        ratios[k] = cells.top[k] / cells.bottom[k]
+        has_zeros |= cells.top[k] <= 0
+    for k in range(strip.n if has_zeros else 0):
+        if cells.bottom[k] <= 0:
+            ratios[k] = 1.0 / (widths[column_of(strip, first, k)] if widths else 2)
+        elif cells.top[k] <= 0:
+            ratios[k] = 1.0 / cells.bottom[k]
+            evidence.zeros += 1
+    evidence.log += log_of_product(ratios, strip.n)
 
 
 cdef inline double log_of_product(double* factors, intp n) noexcept nogil:
@@ -209,7 +218,7 @@ cdef inline double log_of_product(double* factors, intp n) noexcept nogil:
     cdef intp k, half, extreme = 0
     for k in range(n):
         extreme |= (factors[k] < 1e-30) | (factors[k] > 1e30)
-    for _ in range(0 if extreme else 3):
+    for _ in range(0 if extreme or n < 32 else 3):
         half = n // 2
         n -= half
         for k in range(half):
@@ -248,41 +257,34 @@ cdef class HeldOutBits(HeldOut):
     cdef int add_cells(
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil:
-        if cells.columns:
-            add_bits(self, cells.values, cells.columns, 0, cells.n, label, weight, evidence)
-        else:
-            add_bits(self, cells.values, NULL, first, cells.n, label, weight, evidence)
+        cdef double copies[4][STRIP]
+        cdef double doubts[STRIP]
+        cdef const double* x = cells.values
+        cdef const double* ones = gathered(&self.ones[label, 0], cells, first, copies[0])
+        cdef const double* marked = gathered(&self.marked[label, 0], cells, first, copies[1])
+        cdef const double* alpha_one = gathered(&self.alpha_one[0], cells, first, copies[2])
+        cdef const double* alpha_zero = gathered(&self.alpha_zero[0], cells, first, copies[3])
+        cdef double total = self.totals[label], threshold = self.threshold, trusted = self.trusted
+        cdef double one, zero, for_one, for_zero, top
+        cdef intp k
+        cdef Fractions fractions
+        for k in range(cells.n):
+            one, zero, for_one, for_zero = ones[k], total - marked[k], alpha_one[k], alpha_zero[k]
+            top = ((one if x[k] > threshold else zero) - weight) + (for_one if x[k] > threshold else for_zero)
+            one, zero = one + for_one, zero + for_zero
+            fractions.top[k] = top if x[k] == x[k] else 1.0
+            top += zero if x[k] > threshold else one
+            fractions.bottom[k] = top if x[k] == x[k] else 1.0
+        if not self.exact:
+            for k in range(cells.n):
+                one = doubt(ones[k], weight, alpha_one[k], trusted)
+                # Zeros are a difference already, so they are only as good as the class's total.
+                zero = 1.0 if lost_digits(fractions.top[k], total) else 0.0
+                top = one if x[k] > threshold else zero
+                doubts[k] = top if x[k] == x[k] else 0.0
+            evidence.fragile += weighted_sum(doubts, NULL, cells.n)
+        add_fractions(&fractions, cells, first, NULL, evidence)
         return 0
-
-
-cdef inline void add_bits(
-    HeldOutBits term, const double* x, const int32_t* columns, intp first, intp n, intp label,
-    double weight, Evidence* evidence,
-) noexcept nogil:
-    cdef const double* ones = &term.ones[label, first]
-    cdef const double* marked = &term.marked[label, first]
-    cdef const double* alpha_one = &term.alpha_one[first]
-    cdef const double* alpha_zero = &term.alpha_zero[first]
-    cdef double total = term.totals[label], threshold = term.threshold, trusted = term.trusted
-    # Zeros are a difference already, so they are only as good as the class's total.
-    cdef double zeros_scale = 0.0 if term.exact else total
-    cdef double one, zero, for_one, for_zero, top, bottom
-    cdef intp j, k, fragile = 0
-    cdef bint is_one, is_zero
-    cdef Fractions fractions
-    for k in range(n):
-        j = columns[k] if columns else k
-        one, zero, for_one, for_zero = ones[j], total - marked[j], alpha_one[j], alpha_zero[j]
-        is_one, is_zero = x[k] > threshold, x[k] <= threshold
-        top = (one - weight) + for_one if is_one else (zero - weight) + for_zero
-        bottom = top + (zero + for_zero if is_one else one + for_one)
-        fragile += is_one & is_unsure(one, weight, for_one, trusted)
-        fragile += is_zero & lost_digits(top, zeros_scale)
-        fractions.top[k] = top if is_one | is_zero else 1.0
-        fractions.bottom[k] = bottom if is_one | is_zero else 1.0
-        fractions.n_levels[k] = 2
-    add_fractions(&fractions, n, evidence)
-    evidence.fragile += fragile
 
 
 cdef class HeldOutLevels(HeldOut):
@@ -312,7 +314,7 @@ cdef class HeldOutLevels(HeldOut):
 
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
         cdef intp first = self.leveler.offsets[column]
-        if not 0 <= value < self.leveler.offsets[column + 1] - first:
+        if not 0 <= value < self.leveler.widths[column]:
             return False
         return self.slot_weights[first + <intp>value] == weight <= self.trusted
 
@@ -320,33 +322,27 @@ cdef class HeldOutLevels(HeldOut):
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil:
         cdef int32_t slots[STRIP]
-        cdef const int32_t* offsets = &self.leveler.offsets[0]
-        cdef const double* counts = &self.counts[label, 0]
-        cdef const double* totals = &self.totals[label, 0]
-        cdef const double* alpha = &self.alpha[0]
-        cdef const double* masses = &self.masses[0]
-        cdef double count[STRIP]
-        cdef double added[STRIP]
-        cdef double trusted = self.trusted, taken
-        cdef intp j, k, fragile = 0, skip = self.leveler.n_slots
-        cdef bint present
-        cdef Fractions fractions
         self.leveler.entry_slots(cells, first, False, slots)
+        cdef double copies[4][STRIP]
+        cdef double doubts[STRIP]
+        cdef Entries by_slot = Entries(cells.n, &slots[0], NULL)
+        cdef const double* counts = gathered(&self.counts[label, 0], &by_slot, 0, copies[0])
+        cdef const double* alpha = gathered(&self.alpha[0], &by_slot, 0, copies[1])
+        cdef const double* totals = gathered(&self.totals[label, 0], cells, first, copies[2])
+        cdef const double* masses = gathered(&self.masses[0], cells, first, copies[3])
+        cdef double trusted = self.trusted, top, bottom, doubted
+        cdef intp k
+        cdef Fractions fractions
         for k in range(cells.n):
-            j = slots[k] if slots[k] != skip else 0
-            count[k], added[k] = counts[j], alpha[j]
-        for k in range(cells.n):
-            j, present = column_of(cells, first, k), slots[k] != skip
-            fragile += present & (
-                is_unsure(count[k], weight, added[k], trusted)
-                | is_unsure(totals[j], weight, masses[j], trusted)
-            )
-            taken = (totals[j] - weight) + masses[j]
-            fractions.top[k] = (count[k] - weight) + added[k] if present else 1.0
-            fractions.bottom[k] = taken if present else 1.0
-            fractions.n_levels[k] = offsets[j + 1] - offsets[j]
-        add_fractions(&fractions, cells.n, evidence)
-        evidence.fragile += fragile
+            top, bottom = (counts[k] - weight) + alpha[k], (totals[k] - weight) + masses[k]
+            doubted = doubt(counts[k], weight, alpha[k], trusted)
+            doubted += doubt(totals[k], weight, masses[k], trusted)
+            # A missing cell is in a spare slot, where nothing is counted.
+            fractions.top[k] = top if counts[k] > 0 else 1.0
+            fractions.bottom[k] = bottom if counts[k] > 0 else 1.0
+            doubts[k] = doubted if counts[k] > 0 else 0.0
+        evidence.fragile += weighted_sum(doubts, NULL, cells.n)
+        add_fractions(&fractions, cells, first, &self.leveler.widths[0], evidence)
         return 0
 
 
@@ -386,32 +382,33 @@ cdef class HeldOutSums(HeldOut):
     cdef void rescore_class(self, Row* row, intp label, double weight, double length) noexcept nogil:
         if row.scores[label] == -INFINITY or length == 0:
             return
-        cdef const double* counts = &self.counts[label, 0]
-        cdef const double* alpha = &self.alpha[0]
+        cdef const double* counts
+        cdef const double* alpha
+        cdef double copies[2][STRIP]
         cdef double tops[STRIP]
-        cdef double logs[STRIP]
-        cdef double trusted = self.trusted, score = 0, zeros = 0, change = 0, count, taken
-        cdef intp strip, first, j, k, fragile = 0
+        cdef double terms[STRIP]
+        cdef double trusted = self.trusted, score = 0, zeros = 0, change = 0, fragile = 0, taken
+        cdef intp strip, k
         cdef Entries cells
         for strip in range((row.entries.n + STRIP - 1) // STRIP):
-            first = strip * STRIP
-            cells = strip_of(&row.entries, first)
+            cells = strip_of(&row.entries, strip * STRIP)
+            counts = gathered(&self.counts[label, 0], &cells, strip * STRIP, copies[0])
+            alpha = gathered(&self.alpha[0], &cells, strip * STRIP, copies[1])
             for k in range(cells.n):
-                j = column_of(&cells, first, k)
-                count, taken = counts[j], weight * cells.values[k]
-                fragile += is_unsure(count, taken, alpha[j], trusted)
-                tops[k] = (0.0 if count == taken else count - taken) + alpha[j]
+                taken = weight * cells.values[k]
+                terms[k] = doubt(counts[k], taken, alpha[k], trusted)
+                tops[k] = (0.0 if counts[k] == taken else counts[k] - taken) + alpha[k]
+            fragile += weighted_sum(terms, NULL, cells.n)
             for k in range(cells.n):
-                logs[k] = log_or_zero(tops[k])
-            score += weighted_sum(logs, cells.values, cells.n)
+                terms[k] = log_or_zero(tops[k])
+            score += weighted_sum(terms, cells.values, cells.n)
             if row.zeros:
                 for k in range(cells.n):
-                    logs[k] = tops[k] <= 0
-                zeros += weighted_sum(logs, cells.values, cells.n)
+                    terms[k] = 1.0 if tops[k] <= 0 else 0.0
+                zeros += weighted_sum(terms, cells.values, cells.n)
             if self.log_sums is not None:
                 for k in range(cells.n):
-                    j = column_of(&cells, first, k)
-                    tops[k] /= counts[j] + alpha[j]
+                    tops[k] /= counts[k] + alpha[k]
                 change += log_of_product(tops, cells.n)
 
         cdef double total = self.totals[label] - weight * length
@@ -433,28 +430,29 @@ cdef class HeldOutMoments(HeldOut):
     """For the Gaussian tally, with runners-up, and with all classes together as one more class.
 
     The variance of a class that is left with no spread is its entry in `stand_ins`, and any other
-    gets `epsilon` added. `ignored` columns count for nothing. A value in `lone_values` is the
+    gets `epsilon` added. A column whose stand-ins are 0 is ignored. A value in `lone_values` is the
     only one that keeps its column from being constant. `borrowed` marks where a class has no
     value, and so uses the moments of all classes.
     """
 
     cdef const double[:, :, ::1] moments
     cdef const double[:, ::1] stand_ins, lone_values
-    cdef const uint8_t[::1] ignored
+    cdef const uint8_t[::1] has_single_values
     cdef const uint8_t[:, ::1] borrowed
     cdef double epsilon
     cdef bint any_borrowed
 
     def __init__(
-        self, Term finite, moments, stand_ins, double epsilon, ignored, lone_values, borrowed
+        self, Term finite, moments, stand_ins, double epsilon, lone_values, borrowed
     ):
         self.wrap(finite, None)
         require(moments.shape == (self.n_classes + 1, NEXT_HIGH + 1, self.n_columns))
         require(stand_ins.shape == (self.n_classes + 1, self.n_columns))
-        require(lone_values.shape == (self.n_columns, 2) and len(ignored) == self.n_columns)
+        require(lone_values.shape == (self.n_columns, 2))
         require(borrowed.shape == (self.n_columns, self.n_classes))
         self.moments, self.stand_ins, self.epsilon = moments, stand_ins, epsilon
-        self.ignored, self.borrowed = ignored.view(np.uint8), borrowed.view(np.uint8)
+        self.borrowed = borrowed.view(np.uint8)
+        self.has_single_values = np.isinf(moments[:, <int>NEXT_LOW]).any(axis=1).view(np.uint8)
         self.lone_values, self.has_lone_cells = lone_values, not np.isnan(lone_values).all()
         self.any_borrowed = borrowed.any()
         self.listed_always = np.isin(np.arange(self.n_columns), self.always).view(np.uint8)
@@ -465,83 +463,81 @@ cdef class HeldOutMoments(HeldOut):
     cdef int add_cells(
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil:
-        cdef intp k, j, n_emptied
+        cdef intp k, j
         cdef double x
-        if cells.columns:
-            n_emptied = add_densities(
-                self, cells.values, cells.columns, 0, cells.n, label, weight, evidence
-            )
-        else:
-            n_emptied = add_densities(
-                self, cells.values, NULL, first, cells.n, label, weight, evidence
-            )
-        for k in range(cells.n if n_emptied else 0):
+        add_densities(self, cells, first, label, weight, evidence)
+        # A class that loses its only value falls back on all classes.
+        for k in range(cells.n if self.has_single_values[label] else 0):
             j, x = column_of(cells, first, k), cells.values[k]
             if self.moments[label, NEXT_LOW, j] == INFINITY and self.moments[label, LOW, j] == x:
-                add_densities(self, &x, NULL, j, 1, self.n_classes, weight, evidence)
+                add_overall_density(self, j, x, weight, evidence)
         return 0
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef Evidence without, within
         cdef intp c, j, k
-        cdef const double* x
+        cdef double x
         for k in range(row.entries.n if self.any_borrowed else 0):
-            j, x = column_of(&row.entries, 0, k), row.entries.values + k
+            j, x = column_of(&row.entries, 0, k), row.entries.values[k]
             for c in range(self.n_classes):
                 if self.borrowed[j, c] and c != row.label:
                     without = within = Evidence(0, 0, 0)
-                    add_densities(self, x, NULL, j, 1, self.n_classes, row.weight, &without)
-                    add_densities(self, x, NULL, j, 1, self.n_classes, 0, &within)
+                    add_overall_density(self, j, x, row.weight, &without)
+                    add_overall_density(self, j, x, 0, &within)
                     row.scores[c] += without.log - within.log
                     row.fragile = row.fragile or without.fragile > 0
         return HeldOut.rescore(self, row, X, work)
 
 
-cdef inline intp add_densities(
-    HeldOutMoments term, const double* x, const int32_t* columns, intp first, intp n, intp label,
-    double weight, Evidence* evidence,
+cdef void add_overall_density(
+    HeldOutMoments term, intp column, double x, double weight, Evidence* evidence
 ) noexcept nogil:
-    """Add each value's log density once it has left the class. Returns how many emptied it."""
-    cdef const double* cell = &term.moments[label, 0, first]
-    cdef const double* stand_ins = &term.stand_ins[label, first]
-    cdef const uint8_t* ignored = &term.ignored[first]
-    cdef double epsilon = term.epsilon
+    cdef Entries cell = Entries(1, NULL, &x)
+    add_densities(term, &cell, column, term.n_classes, weight, evidence)
+
+
+cdef void add_densities(
+    HeldOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    Evidence* evidence,
+) noexcept nogil:
+    """Add each value's log density once it has left the class, unless it was the only one."""
+    cdef double copies[NEXT_HIGH + 2][STRIP]
+    cdef const double* planes[NEXT_HIGH + 1]
+    cdef intp k, n = cells.n
+    for k in range(NEXT_HIGH + 1):
+        planes[k] = gathered(&term.moments[label, k, 0], cells, first, copies[k])
+    cdef const double* stand_ins = gathered(&term.stand_ins[label, 0], cells, first, copies[NEXT_HIGH + 1])
+    cdef const double* x = cells.values
+    cdef double epsilon = term.epsilon, leaving = 0.0 if weight > 0 else NAN
     cdef double variances[STRIP]
     cdef double squares[STRIP]
-    cdef double whole, left, distance, before, after, low, high, stand_in
-    cdef intp j, k, step = term.n_columns, fragile = 0, n_emptied = 0, n_used = 0
-    cdef bint used, emptied, flat, unsure
+    cdef double used[STRIP]
+    cdef double doubts[STRIP]
+    cdef double low, high, next_low, next_high, whole, left, before, after, distance, counts, doubted
     for k in range(n):
-        j = columns[k] if columns else k
-        squares[k] = NAN if ignored[j] else x[k]
+        low, high, next_low, next_high = planes[LOW][k], planes[HIGH][k], planes[NEXT_LOW][k], planes[NEXT_HIGH][k]
+        # NaN is outside any range, and so is the zero of a sparse column in which the class has none.
+        counts = 1.0 if x[k] >= low else 0.0
+        counts = counts if x[k] <= high else 0.0
+        counts = counts if stand_ins[k] > 0 else 0.0
+        low = next_low if x[k] + leaving == low else low
+        high = next_high if x[k] + leaving == high else high
+        used[k] = counts if low < INFINITY else 0.0
+        variances[k] = 0.0 if is_narrow(low, high) else 1.0
     for k in range(n):
-        j = columns[k] if columns else k
-        whole, before, stand_in = cell[WEIGHT * step + j], cell[SQUARES * step + j], stand_ins[j]
-        low, high = cell[LOW * step + j], cell[HIGH * step + j]
-        left, after = cell[NEXT_LOW * step + j], cell[NEXT_HIGH * step + j]
-        # NaN fails this, and so does the zero of a sparse column in which the class has none.
-        used = (squares[k] >= low) & (squares[k] <= high)
-        emptied = (left == INFINITY) & (weight > 0)
-        low = left if (x[k] == low) & (weight > 0) else low
-        high = after if (x[k] == high) & (weight > 0) else high
-        n_emptied += used & emptied
-        used &= not emptied
-
-        left = whole - weight
-        distance = (x[k] - cell[MEAN * step + j]) - cell[RESIDUE * step + j]
-        after = distance * (whole / left)
-        distance, after = after, before - weight * distance * after
-        flat = shows_no_spread(low, high, 1.0)
-        unsure = lost_digits(left, whole) | ((not flat) & lost_digits(after, before))
-        fragile += used & unsure
-        used &= not unsure
-        flat = shows_no_spread(low, high, after / left)
-        after = stand_in if flat else after / left + epsilon
-        variances[k] = after if used else 1.0
-        squares[k] = distance * distance / after if used else 0.0
-        n_used += used
-    evidence.log -= 0.5 * (
-        weighted_sum(squares, NULL, n) + log_of_product(variances, n) + n_used * LOG_TWO_PI
-    )
-    evidence.fragile += fragile
-    return n_emptied
+        whole, before = planes[WEIGHT][k], planes[SQUARES][k]
+        left = 1 / (whole - weight)
+        distance = (x[k] - planes[MEAN][k]) - planes[RESIDUE][k]
+        after = before - weight * distance * (distance * (whole * left))
+        distance *= whole * left
+        doubted = variances[k] if lost_digits(after, before) else 0.0
+        doubted = 1.0 if lost_digits(whole - weight, whole) else doubted
+        counts = used[k] * (1 - doubted)
+        doubts[k], used[k] = used[k] * doubted, counts
+        after = after * left * variances[k]
+        after = after + epsilon if after >= MIN_VARIANCE else stand_ins[k]
+        variances[k] = after if counts > 0 else 1.0
+        distance = distance * distance / after + LOG_TWO_PI
+        squares[k] = distance if counts > 0 else 0.0
+    evidence.log -= 0.5 * (weighted_sum(squares, NULL, n) + log_of_product(variances, n))
+    evidence.fragile += weighted_sum(doubts, NULL, n)

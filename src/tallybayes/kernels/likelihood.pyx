@@ -4,8 +4,8 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .accumulation cimport (
-    GAUSSIAN_ROWS, Listed, add_listed_rows, add_listed_squares, add_products, add_slots,
-    add_squares, add_subsets,
+    GAUSSIAN_ROWS, Codes, Listed, add_codes, add_listed_rows, add_listed_squares, add_products,
+    add_slots, add_squares,
 )
 from .blocks cimport (
     BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block
@@ -36,7 +36,7 @@ cdef inline intp spare_rows(intp stride) noexcept nogil:
 cdef struct Walk:
     # A batch's blocks in the order that keeps a tile of the table in cache: all rows, then on.
     Block block
-    intp rows[MAX_ROWS]
+    intp rows[2 * MAX_ROWS]
     intp done, height, tile, stop_column
 
 
@@ -58,7 +58,8 @@ cdef inline bint next_block(Walk* walk, const Batch* batch) noexcept nogil:
         walk.done, walk.block.first = 0, walk.block.first + walk.tile
     walk.block.width = min(walk.tile, walk.stop_column - walk.block.first)
     walk.block.n = min(walk.height, batch.n - walk.done)
-    for i in range(walk.block.n):
+    walk.block.n_ahead = min(walk.block.n, batch.n - walk.done - walk.block.n)
+    for i in range(walk.block.n + walk.block.n_ahead):
         walk.rows[i] = batch.start + walk.done + i
     return walk.block.width > 0
 
@@ -224,14 +225,14 @@ cdef class GaussianTerm(Term):
 
 
 cdef class LevelTerm(Term):
-    """The table row of each cell's level. The row after the last slot is zeros."""
+    """The table row of each cell's level. Each column's spare row is zeros."""
 
     cdef Leveler leveler
     cdef const int32_t[::1] zero_slots
-    cdef intp tile
+    cdef intp strip
 
     def __init__(self, Leveler decoder not None, table, intp n_classes):
-        self.hold(decoder, table, decoder.n_slots + 1, n_classes)
+        self.hold(decoder, table, decoder.n_slots, n_classes)
         self.leveler, self.n_columns = decoder, decoder.n_columns
         cdef int32_t[::1] zero_slots = np.empty(self.n_columns, dtype=np.int32)
         cdef intp j, c
@@ -241,18 +242,53 @@ cdef class LevelTerm(Term):
             for c in range(n_classes):
                 self.base[c] += self.table_owner[zero_slots[j], c]
         self.zero_slots = zero_slots
-        cdef intp column_size = (decoder.n_slots // max(self.n_columns, 1) + 1) * self.table.stride
-        self.tile = min(max(32768 // column_size // 16 * 16, 16), 256)
+        # As many columns as keep their part of the table in first-level cache, if any do.
+        cdef intp column_size = decoder.n_slots // self.n_columns * min(self.table.stride, 3 * LANES)
+        self.strip = min(max(4400 // column_size // 8 * 8, 8), 64)
 
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
         cdef Walk walk
-        begin_walk(&walk, X, 0, self.n_columns, self.tile, 2048)
+        if self.leveler.fits_bytes(X):
+            return self.add_as_bytes(X, batch, scores, work)
+        begin_walk(&walk, X, 0, self.n_columns, 32, 4096)
         while next_block(&walk, batch):
             self.leveler.block_slots(X, &walk.block, False, work)
             add_slots(&walk.block, self.table, scores_from(scores, walk.done))
         return 0
+
+    cdef int add_as_bytes(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        """Decode a wide tile of all rows, then walk its narrow strips while they are in cache."""
+        cdef intp tile = min(self.n_columns, TILE // 2 // self.strip * self.strip), first = 0, stop, start, end
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * tile)
+        cdef const int32_t* offsets = &self.leveler.offsets[0]
+        cdef Codes strip
+        cdef Walk walk
+        while first < self.n_columns:
+            stop = min(first + tile, self.n_columns)
+            strip.n, strip.step = batch.n, stop - first
+            begin_walk(&walk, X, first, stop, tile, 2048)
+            while next_block(&walk, batch):
+                self.leveler.block_codes(
+                    X, &walk.block, codes + walk.done * strip.step + (walk.block.first - first),
+                    strip.step, work,
+                )
+            while first < stop:
+                strip.rows, strip.offsets = codes + (strip.step - (stop - first)), offsets + first
+                strip.width = min(self.strip, stop - first)
+                first += strip.width
+                start, end = self.slot_at(first), self.slot_at(first + self.strip)
+                strip.upcoming = self.table.rows + start * self.table.stride
+                # Fetching it all pays only if the rows will use most of it.
+                strip.n_upcoming = (end - start) * self.table.stride * (batch.n * self.strip > 2 * (end - start))
+                add_codes(strip, self.table, scores)
+        return 0
+
+    cdef intp slot_at(self, intp column) noexcept nogil:
+        return self.leveler.offsets[column] if column < self.n_columns else self.leveler.n_slots
 
     cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
         cdef Listed listed
@@ -349,7 +385,7 @@ cdef class BitTerm(Term):
                         self.add_marked(gaps, block, self.n_columns, -1, scores_from(scores, i), work)
                     bits, gaps = bits + step, gaps + step
             if size:
-                self.add_codes(codes, batch.n, size, first, stop, scores, work)
+                self.add_packed(codes, batch.n, size, first, stop, scores, work)
             first = stop
         return 0
 
@@ -365,34 +401,29 @@ cdef class BitTerm(Term):
         add_listed_rows(&listed, self.table, scores)
         return 0
 
-    cdef int add_codes(
+    cdef int add_packed(
         self, const uint8_t* codes, intp n_rows, int size, intp first, intp stop, Scores scores,
         Workspace work,
     ) except -1 nogil:
         """Take a few vectors of classes and 64 columns at a time, so the sums stay in cache."""
-        cdef intp stride = self.table.stride, lane = 0, width, start, column, done, i, k
+        cdef intp stride = self.table.stride, lane = 0, width, start, column, k
         cdef double* sums = <double*>work.reserve(SUBSET_SUMS, (64 // size << size) * 3 * sizeof(vec))
-        cdef Block block
+        cdef int32_t offsets[16]
+        cdef Codes strip = Codes(NULL, n_rows, 0, TILE // size, &offsets[0], NULL, 0)
+        for k in range(16):
+            offsets[k] = <int32_t>k << size
         while lane < stride:
             width, start = min(round_up(stride - lane, LANES), 3 * LANES), first
             while start < stop:
-                block.width = (min(64, stop - start) + size - 1) // size
-                for k in range(block.width):
+                strip.rows = codes + (start - first) // size
+                strip.width = (min(64, stop - start) + size - 1) // size
+                for k in range(strip.width):
                     column = start + k * size
                     sum_subsets(
                         self.table.rows + column * stride + lane, stride,
-                        min(<intp>size, stop - column), width, sums + (k << size) * width,
+                        min(<intp>size, stop - column), width, sums + offsets[k] * width,
                     )
-                done = 0
-                while done < n_rows:
-                    block.n = min(<intp>MAX_ROWS, n_rows - done)
-                    for i in range(block.n):
-                        block.cells[i] = codes + (done + i) * (TILE // size) + (start - first) // size
-                    add_subsets(
-                        &block, size, Table(sums, width),
-                        Scores(scores_from(scores, done).rows + lane, scores.pitch),
-                    )
-                    done += block.n
+                add_codes(strip, Table(sums, width), Scores(scores.rows + lane, scores.pitch))
                 start += 64
             lane += width
         return 0

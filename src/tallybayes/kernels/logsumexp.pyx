@@ -123,13 +123,31 @@ cdef struct Place:
     intp outer, segment, inner
 
 
+cdef inline void copy_terms(const Real* source, intp step, intp n, sole_reals terms) noexcept nogil:
+    cdef intp k
+    if step == sizeof(Real):
+        for k in range(n):
+            terms[k] = source[k]
+    else:
+        for k in range(n):
+            terms[k] = (<const Real*>(<const char*>source + k * step))[0]
+
+
 cdef void load_segments(
     const Real[:, :, :] source, Place at, intp n_sums, intp n_terms, double padding,
     sole_reals terms,
 ) noexcept nogil:
     """Lay consecutive segments side by side."""
     cdef intp i, k, length, step = source.strides[1]
-    cdef const char* start
+    cdef const char* start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]
+    if source.shape[2] == 1 and (at.segment + n_sums) * SEGMENT <= source.shape[1]:
+        # All belong to one sum in the end, so it doesn't matter which term lands in which lane.
+        copy_terms(<const Real*>start, step, n_sums * SEGMENT, terms)
+        return
+    if at.inner + n_sums <= source.shape[2] and at.segment * SEGMENT + n_terms <= source.shape[1]:
+        for i in range(n_terms):
+            copy_terms(<const Real*>(start + i * step), source.strides[2], n_sums, terms + i * n_sums)
+        return
     for k in range(n_sums):
         start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]
         length = min(n_terms, source.shape[1] - at.segment * SEGMENT)

@@ -17,9 +17,14 @@ cdef enum:
     NEXT_LOW
     NEXT_HIGH
 
+cdef extern from *:
+    const double LOG_TWO_PI "1.8378770664093453"
+    # A smaller variance counts as no spread, as its inverse could overflow.
+    const double MIN_VARIANCE "1e-280"
 
-cdef inline bint shows_no_spread(double low, double high, double variance) noexcept nogil:
-    """Whether values lie within 4 units in the last place, or too close for a usable variance."""
+
+cdef inline bint is_narrow(double low, double high) noexcept nogil:
+    """Whether values lie within 4 units in the last place, and so show no spread."""
     cdef double size = max(fabs(low), fabs(high))
     cdef double last_place = from_bits(to_bits(size) & 0x7FF0000000000000ULL) / 4503599627370496.0
-    return (high - low <= 4 * last_place) | (variance < 1e-280)
+    return high - low <= 4 * last_place

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from .blocks cimport TILE, Block, Entries, Reader, Workspace
+from .blocks cimport TILE, Block, Entries, Reader, Workspace, look_ahead
 from .counting cimport Counter, Group, Stored, nothing_stored, total_weight, weight_of
 from .decoding cimport Decoder
 from .vector cimport intp, sole_reals
@@ -39,7 +39,8 @@ cdef inline void pool_ranges(
 ) noexcept nogil:
     cdef intp j
     for j in range(n):
-        low[j], high[j] = min(low[j], other_low[j]), max(high[j], other_high[j])
+        low[j] = other_low[j] if other_low[j] < low[j] else low[j]
+        high[j] = other_high[j] if other_high[j] > high[j] else high[j]
 
 
 cdef inline void pool_runners_up(
@@ -100,59 +101,107 @@ def merge_moments(
         pool(&into[classes[c], 0, 0], n, &part[c, 0, 0], n, n, n_planes)
 
 
-cdef inline void add_to_sums(
-    sole_reals part, const double* x, double weight, intp n, bint has_gaps
-) noexcept nogil:
-    cdef double value, low, high
-    cdef intp j
+cdef struct Four:
+    # Rows that share each load and store of the running sums.
+    const double* rows[4]
+    double weights[4]
+
+
+cdef inline Four four_rows(const Group* group, const Block* block, intp first) noexcept nogil:
+    """Past the group's end, its last row stands in with no weight."""
+    cdef Four four
+    cdef intp r
+    for r in range(4):
+        four.rows[r] = <const double*>block.cells[min(first + r, group.n - 1)]
+        four.weights[r] = weight_of(group, first + r) if first + r < group.n else 0.0
+    return four
+
+
+cdef inline void add_to_sums(sole_reals part, Four four, intp n, bint has_gaps) noexcept nogil:
+    cdef double value, low, high, total, weight
+    cdef intp j, r
     for j in range(n):
-        value, low, high = x[j], part[LOW * TILE + j], part[HIGH * TILE + j]
-        part[LOW * TILE + j] = value if value < low else low
-        part[HIGH * TILE + j] = value if value > high else high
+        low, high, total, weight = part[LOW * TILE + j], part[HIGH * TILE + j], 0, 0
+        for r in range(4):
+            value = four.rows[r][j]
+            low = value if value < low else low
+            high = value if value > high else high
+            if has_gaps:
+                weight += four.weights[r] if value == value else 0.0
+                value = value if value == value else 0.0
+            total += four.weights[r] * value
+        part[LOW * TILE + j], part[HIGH * TILE + j] = low, high
+        part[MEAN * TILE + j] += total
         if has_gaps:
-            part[WEIGHT * TILE + j] += weight if value == value else 0.0
-            value = value if value == value else 0.0
-        part[MEAN * TILE + j] += weight * value
+            part[WEIGHT * TILE + j] += weight
 
 
-cdef inline void add_to_squares(
-    sole_reals part, const double* x, double weight, intp n
-) noexcept nogil:
-    cdef double distance
-    cdef intp j
+cdef inline void add_to_squares(sole_reals part, Four four, intp n) noexcept nogil:
+    cdef double distance, drift, squares
+    cdef intp j, r
     for j in range(n):
-        distance = x[j] - part[MEAN * TILE + j]
-        distance = distance if distance == distance else 0.0
-        part[RESIDUE * TILE + j] += weight * distance
-        part[SQUARES * TILE + j] += weight * distance * distance
+        drift = squares = 0
+        for r in range(4):
+            distance = four.rows[r][j] - part[MEAN * TILE + j]
+            distance = distance if distance == distance else 0.0
+            drift += four.weights[r] * distance
+            squares += four.weights[r] * distance * distance
+        part[RESIDUE * TILE + j] += drift
+        part[SQUARES * TILE + j] += squares
 
 
-cdef void summarise(
-    sole_reals part, const Group* group, const Block* block, bint has_gaps, intp n_planes
+cdef void first_pass(
+    sole_reals part, Reader X, const Group* group, const Block* block, bint has_gaps, intp n_planes
 ) noexcept nogil:
-    """A block's moments in two passes: a centre first, and then distances from it."""
+    """A block's weights, ranges and plain sums."""
     cdef intp i, j, n = block.width
-    cdef double weight = 0.0 if has_gaps else total_weight(group), centre, drift
+    cdef double weight = 0.0 if has_gaps else total_weight(group)
     cdef const double* x
     for j in range(n):
         part[WEIGHT * TILE + j] = weight
         part[MEAN * TILE + j] = part[RESIDUE * TILE + j] = part[SQUARES * TILE + j] = 0
-        part[LOW * TILE + j] = part[NEXT_LOW * TILE + j] = INFINITY
-        part[HIGH * TILE + j] = part[NEXT_HIGH * TILE + j] = -INFINITY
-    for i in range(group.n):
+        part[LOW * TILE + j], part[HIGH * TILE + j] = INFINITY, -INFINITY
+    for j in range(n if n_planes == MAX_PLANES else 0):
+        part[NEXT_LOW * TILE + j], part[NEXT_HIGH * TILE + j] = INFINITY, -INFINITY
+    for i in range(group.n if n_planes == MAX_PLANES else 0):
         x = <const double*>block.cells[i]
-        if n_planes == MAX_PLANES:
-            pool_runners_up(
-                part + NEXT_LOW * TILE, part + NEXT_HIGH * TILE,
-                part + LOW * TILE, part + HIGH * TILE, x, x, n,
-            )
-        add_to_sums(part, x, weight_of(group, i), n, has_gaps)
+        pool_runners_up(
+            part + NEXT_LOW * TILE, part + NEXT_HIGH * TILE, part + LOW * TILE, part + HIGH * TILE,
+            x, x, n,
+        )
+        pool_ranges(part + LOW * TILE, part + HIGH * TILE, x, x, n)
+    for i in range((group.n + 3) // 4):
+        if has_gaps:
+            add_to_sums(part, four_rows(group, block, 4 * i), n, True)
+        else:
+            look_ahead(X, block, 2 * i)
+            look_ahead(X, block, 2 * i + 1)
+            add_to_sums(part, four_rows(group, block, 4 * i), n, False)
+
+
+cdef inline bint looks_clean(const double* part, intp n, double largest) noexcept nogil:
+    """A missing or refused value shows in the sums or the ranges, which spares a pass to look."""
+    cdef intp j, faults = 0
+    for j in range(n):
+        faults |= part[MEAN * TILE + j] != part[MEAN * TILE + j]
+        faults |= (part[LOW * TILE + j] < -largest) | (part[HIGH * TILE + j] > largest)
+    return not faults
+
+
+cdef void second_pass(
+    sole_reals part, Reader X, const Group* group, const Block* block
+) noexcept nogil:
+    """Distances from the centre that the first pass found."""
+    cdef intp i, j, n = block.width
+    cdef double weight, centre, drift
     for j in range(n):
         weight = part[WEIGHT * TILE + j]
         centre = min(max(part[MEAN * TILE + j] / weight, part[LOW * TILE + j]), part[HIGH * TILE + j])
         part[MEAN * TILE + j] = centre if weight > 0 else 0.0
-    for i in range(group.n):
-        add_to_squares(part, <const double*>block.cells[i], weight_of(group, i), n)
+    for i in range((group.n + 3) // 4):
+        look_ahead(X, block, (group.n + 3) // 4 * 2 + 2 * i)
+        look_ahead(X, block, (group.n + 3) // 4 * 2 + 2 * i + 1)
+        add_to_squares(part, four_rows(group, block, 4 * i), n)
     for j in range(n):
         weight, drift = part[WEIGHT * TILE + j], part[RESIDUE * TILE + j]
         centre = drift / (weight if weight > 0 else 1.0)
@@ -170,18 +219,22 @@ cdef class MomentCounter(Counter):
     def __init__(self, Decoder decoder not None, double[:, :, ::1] moments not None):
         check_planes(moments.shape[1])
         self.decoder, self.moments, self.n_planes = decoder, moments, moments.shape[1]
-        self.n_classes, self.n_columns = moments.shape[0], moments.shape[2]
-        self.tile, self.block_cells = TILE, 32768
+        self.shape(len(moments), moments.shape[2], 0, True)
+        self.tile, self.block_cells = TILE // 2, 16384
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
         cdef double part[MAX_PLANES * TILE]
-        cdef bint has_gaps = self.decoder.reals(X, block, work)
+        X.read_reals(block, work)
+        first_pass(part, X, group, block, False, self.n_planes)
+        if not looks_clean(part, block.width, self.decoder.largest):
+            self.decoder.check(X, block)
+            first_pass(part, X, group, block, True, self.n_planes)
         if group.commit:
-            summarise(part, group, block, has_gaps, self.n_planes)
+            second_pass(part, X, group, block)
             pool(
-                &self.moments[group.label, 0, block.first], self.n_columns,
+                &self.moments[group.labels[0], 0, block.first], self.n_columns,
                 part, TILE, block.width, self.n_planes,
             )
         return 0
@@ -208,9 +261,9 @@ cdef class MomentCounter(Counter):
                 stored[row.columns[k]].weight += weight
                 stored[row.columns[k]].rows += 1
                 if row.values[k] == row.values[k]:
-                    self.add_value(group.label, row.columns[k], row.values[k], weight, False)
+                    self.add_value(group.labels[0], row.columns[k], row.values[k], weight, False)
         for k in range(self.n_columns if group.commit else 0):
             n_zeros = group.n - stored[k].rows
             if n_zeros:
-                self.add_value(group.label, k, 0, total - stored[k].weight, n_zeros > 1)
+                self.add_value(group.labels[0], k, 0, total - stored[k].weight, n_zeros > 1)
         return 0

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS, LOG_HEIGHT
 from .elementary cimport log_or_zero, log_positive
-from .moments cimport HIGH, LOW, SQUARES, WEIGHT, shows_no_spread
+from .moments cimport HIGH, LOG_TWO_PI, LOW, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
 from .vector cimport intp, weighted_sum
 
 import numpy as np
@@ -16,8 +16,6 @@ import numpy as np
 cdef enum:
     # Columns transposed at a time: their rows of the table stay in cache from class to class.
     STRIP = 128
-
-cdef double LOG_TWO_PI = 1.8378770664093453
 
 
 cdef int require(bint shapes_agree) except -1:
@@ -44,6 +42,11 @@ def fill_log_table(
     cdef double logs[STRIP]
     cdef const double* row
     cdef const double* added
+    cdef const double* totals
+    cdef const int32_t* owners
+    cdef double* column
+    cdef double scale
+    cdef intp stride = table.shape[1]
     require(alpha.shape[0] == groups.shape[0] == n_slots and 0 <= start <= stop <= n_slots)
     require(log_totals.shape[0] == scales.shape[0] == n_classes)
     require(has_room(table, n_slots, n_classes))
@@ -51,13 +54,14 @@ def fill_log_table(
         require(0 <= groups[k] < log_totals.shape[1])
     with nogil:
         while start < stop:
-            n = min(<intp>STRIP, stop - start)
+            n, owners = min(<intp>STRIP, stop - start), &groups[start]
             for c in range(n_classes):
                 row, added = &counts[c, start], &alpha[start]
                 for k in range(n):
                     logs[k] = log_or_zero(row[k] + added[k])
+                column, totals, scale = &table[start, c], &log_totals[c, 0], scales[c]
                 for k in range(n):
-                    table[start + k, c] = scales[c] * (logs[k] - log_totals[c, groups[start + k]])
+                    column[k * stride] = scale * (logs[k] - totals[owners[k]])
             start += n
 
 
@@ -70,7 +74,9 @@ def fill_bit_table(
     cdef intp c, k, n, n_classes = ones.shape[0], n_columns = ones.shape[1]
     cdef double odds[STRIP]
     cdef double logs[STRIP]
+    cdef double divisors[STRIP]
     cdef double one, zero, total
+    cdef intp differs
     cdef const double* ones_row
     cdef const double* marked_row
     cdef const double* added_one
@@ -85,13 +91,20 @@ def fill_bit_table(
             added_one, added_zero = &alpha_one[start], &alpha_zero[start]
             for c in range(n_classes):
                 ones_row, marked_row, total = &ones[c, start], &marked[c, start], totals[c]
+                differs = 0
                 for k in range(n):
                     one = ones_row[k] + added_one[k]
                     zero = (total - marked_row[k]) + added_zero[k]
                     logs[k] = log_or_zero(zero)
                     odds[k] = log_or_zero(one) - logs[k]
-                    logs[k] -= log_positive(one + zero if one + zero > 0 else 2.0)
+                    divisors[k] = one + zero if one + zero > 0 else 2.0
                 for k in range(n):
+                    differs |= divisors[k] != divisors[0]
+                # Without missing cells, one log usually serves the whole strip.
+                for k in range(n if differs else 1):
+                    divisors[k] = log_positive(divisors[k])
+                for k in range(n):
+                    logs[k] -= divisors[k * differs]
                     table[start + k, c], table[n_columns + start + k, c] = odds[k], logs[k]
                 sums[c] += weighted_sum(logs, NULL, n)
             start += n
@@ -140,9 +153,8 @@ def spreads(const double[:, :, ::1] moments not None):
             cell, row = &moments[c, 0, 0], &out[c, 0]
             for j in range(n):
                 variance = cell[SQUARES * n + j] / cell[WEIGHT * n + j]
-                if shows_no_spread(cell[LOW * n + j], cell[HIGH * n + j], variance):
-                    variance = 0
-                row[j] = variance if cell[WEIGHT * n + j] > 0 else 0.0
+                variance = 0.0 if is_narrow(cell[LOW * n + j], cell[HIGH * n + j]) else variance
+                row[j] = variance if variance >= MIN_VARIANCE else 0.0
     return out.base
 
 

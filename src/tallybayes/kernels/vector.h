@@ -67,7 +67,8 @@ typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8), 
 #define vec_sub(a, b) ((a) - (b))
 #define vec_mul(a, b) ((a) * (b))
 #define vec_fma(a, b, c) ((a) * (b) + (c))
-#define prefetch __builtin_prefetch
+/* Without the empty asm, GCC deletes a loop that does nothing but prefetch. */
+#define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 
 #endif
 

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("TALLYBAYES_EXAMPLES", "30")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if not os.environ.get("TALLYBAYES_DATA"):
+        pytest.skip("TALLYBAYES_DATA does not name a folder of public data")
+    return Path(os.environ["TALLYBAYES_DATA"])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

@@ -1,0 +1,132 @@
+"""The kernels against their NumPy twins, at the sizes where their tiles and vectors end."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import tallybayes as tb
+from tallybayes.kernels import blocks, counting, decoding, likelihood, logsumexp, scoring, tables
+
+from . import twins
+from .cases import CLASSIFIERS, LAYOUTS, assert_close, make_case, untidy_csr
+
+SHAPES = [
+    (1, 1, 1),
+    (3, 7, 2),
+    (9, 17, 3),
+    (250, 65, 5),
+    (37, 833, 9),
+    (530, 71, 10),
+    (120, 9, 26),
+    (2100, 3, 2),
+    (170, 15, 49),
+]
+DTYPES = "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 g".split()
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("awkward", [False, True])
+def test_scores_match_the_twin(name, shape, awkward):
+    options = {"gaps": 0.1, "weights": "fractional", "whole": False} if awkward else {}
+    if awkward and name not in ("gaussian", "complement"):
+        options["alpha"] = 0
+    case = make_case(name, *shape, **options)
+    expected = twins.log_proba(case)
+    for form in (np.ascontiguousarray, np.asfortranarray, scipy.sparse.csr_array, untidy_csr):
+        X = form(case.values)
+        model = case.fit(X)
+        assert_close(model.predict_log_proba(X), expected)
+        assert_close(model.predict_proba(X), np.exp(expected))
+        chosen = model.classes_.searchsorted(model.predict(X))
+        assert_close(expected[np.arange(len(chosen)), chosen], expected.max(axis=1))
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype_and_layout_gives_one_result(name, dtype):
+    case = make_case(name, 70, 67, 3)
+    case.values = case.values.astype(dtype).astype(float)
+    expected = case.fit().predict_log_proba(case.values)
+    for layout in LAYOUTS.values():
+        X = layout(case.values.astype(dtype))
+        assert_close(case.fit(X).predict_log_proba(X), expected, 1e-12)
+        np.testing.assert_array_equal(X, case.values)
+
+
+@pytest.mark.parametrize("n_levels", [2, 7, 16, 255, 256, 257, 1000])
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+def test_levels_on_both_sides_of_a_byte(rng, n_levels, dtype):
+    X, y = rng.integers(0, 256, (600, 43)).astype(dtype), rng.integers(0, 11, 600)
+    if dtype == "f8":
+        X[rng.random(X.shape) < 0.05] = np.nan
+    codes = np.clip(np.floor(X.astype(float) * n_levels / 255), 0, n_levels - 1)
+    member = 1.0 * (y[:, None] == np.arange(11))
+    expected = twins.levels(codes, member, codes, 1, [n_levels] * 43)[0] + np.log(member.mean(axis=0))
+    model = tb.CategoricalNB(levels=n_levels, value_range=(0, 255)).fit(X, y)
+    assert_close(model.predict_joint_log_proba(X), expected)
+
+
+@pytest.mark.parametrize("widest", [3, 255, 256])
+def test_unseen_codes_are_skipped_in_bytes_too(widest):
+    model = tb.CategoricalNB().fit([[0, widest - 1], [1, 0]], [0, 1])
+    known = model.predict_joint_log_proba([[np.nan, 0]])
+    assert_close(model.predict_joint_log_proba(np.array([[255, 0]], dtype=np.uint8)), known)
+    assert_close(model.predict_joint_log_proba([[1e300, 0]]), known)
+
+
+def test_codes_beyond_the_first_rows_are_counted():
+    X = np.zeros((5000, 3), dtype=int)
+    X[-1] = 0, 700, 2
+    model = tb.CategoricalNB().fit(X, np.arange(5000) % 2)
+    assert model.n_categories_.tolist() == [1, 701, 3]
+    assert model.category_count_[1][:, [0, 700]].tolist() == [[2500, 0], [2499, 1]]
+
+
+def test_byte_counters_do_not_overflow():
+    model = tb.BernoulliNB().fit(np.ones((70_000, 70), dtype=np.uint8), np.zeros(70_000))
+    assert (model.feature_count_ == 70_000).all()
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("shape", [(12, 300, 3), (30, 40, 9)], ids=str)
+def test_leave_one_out_matches_the_twin(name, shape):
+    case = make_case(name, *shape, gaps=0.1, weights="fractional", whole=False)
+    expected = twins.leave_one_out(case)
+    for X in (case.values, untidy_csr(case.values)):
+        assert_close(tb.loo_predict_proba(case.model(), X, case.y, case.weights), expected, 1e-8)
+
+
+def test_log_is_good_to_the_last_place(rng):
+    counts = np.concatenate([10 ** rng.uniform(-323, 308, 5000), rng.uniform(0.5, 2, 5000)])[None]
+    n = counts.size
+    table = likelihood.new_table(n, 1)
+    tables.fill_log_table(counts, np.zeros(n), np.zeros(n, np.int32), np.zeros((1, 1)), np.ones(1), table, 0, n)
+    np.testing.assert_array_max_ulp(table[:n, 0], np.log(counts[0]), 2)
+
+
+def test_exp_is_good_to_the_last_place(rng):
+    x = -np.concatenate([rng.uniform(40, 760, 5000), [745.1, 745.2, 1e300, np.inf]])
+    out = np.empty((len(x), 2))
+    logsumexp.softmax(np.column_stack([x, np.zeros(len(x))]), out, False)
+    np.testing.assert_array_max_ulp(out[:, 0], np.exp(x), 2)
+
+
+def test_kernels_refuse_arrays_that_do_not_fit():
+    X, labels = blocks.dense_reader(np.zeros((3, 2))), np.array([0, 1, 2], dtype=np.int32)
+    decoder = decoding.Decoder(9, signed_values=True, whole_values=False, gaps_allowed=True)
+    term = likelihood.SumTerm(decoder, likelihood.new_table(2, 2), 2, 2)
+    scorer = scoring.Scorer(np.zeros(2), [(term, None)], False)
+    for misuse in (
+        lambda: blocks.dense_reader(np.zeros((3, 2)), [2]),
+        lambda: blocks.dense_reader(np.zeros(3)),
+        lambda: counting.SumCounter(decoder, np.zeros((2, 2))).add(X, labels, None),
+        lambda: counting.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
+        lambda: counting.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
+        lambda: decoding.Leveler(np.array([0, 2]), np.array([2])),
+        lambda: likelihood.SumTerm(decoder, likelihood.new_table(2, 2), 9, 2),
+        lambda: scorer.score([X], np.zeros((2, 2)), scoring.PROBA),
+        lambda: scorer.score([X], np.zeros((3, 3)), scoring.PROBA),
+    ):
+        with pytest.raises((ValueError, IndexError)):
+            misuse()

@@ -1,0 +1,72 @@
+import itertools
+
+import numpy as np
+import pytest
+import scipy.special
+
+import tallybayes as tb
+
+from .cases import LAYOUTS
+
+inf, nan = np.inf, np.nan
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ([-1000, -1000], None, -999.30685282),
+        ([0, -50], None, 1.9287498e-22),
+        ([-inf, -inf], None, -inf),
+        ([], None, -inf),
+        ([-800, 0], [1, 0], -800),
+        ([0, 1], [3, -1], -1.2668481),
+        ([1000, 1000], [1, -1], -inf),
+        ([inf, 0], [0, 1], 0),
+        (3, None, 3),
+    ],
+)
+def test_known_values(a, b, expected):
+    assert tb.logsumexp(a, b=b) == pytest.approx(expected, rel=5e-8, abs=0)
+
+
+@pytest.mark.parametrize("shape", [(1,), (33,), (5000,), (300_001,), (130, 3), (3, 4100), (70, 250), (5, 33, 2, 7)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_matches_scipy_on_any_axes(rng, shape, weighted):
+    a, b = rng.normal(scale=30, size=shape), rng.random(shape[-1:]) if weighted else None
+    choices = [None, -1, *(c for n in range(len(shape) + 1) for c in itertools.combinations(range(len(shape)), n))]
+    for axis, keepdims in zip(choices, itertools.cycle([False, True])):
+        expected = scipy.special.logsumexp(a, axis, b, keepdims)
+        for layout in LAYOUTS.values():
+            actual = tb.logsumexp(layout(a), axis, b, keepdims)
+            assert np.shape(actual) == np.shape(expected)
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=4 * np.spacing(np.abs(a).max()))
+
+
+def test_special_values():
+    a = np.array(list(itertools.product([-inf, -1, 0, 700, inf, nan], repeat=2)))
+    with np.errstate(all="ignore"):
+        for b in (None, [1, 2], [2, -1], [-1, -3]):
+            total = (np.exp(a) * (1 if b is None else b)).sum(axis=1)
+            logs, signs = tb.logsumexp(a, 1, b, return_sign=True)
+            np.testing.assert_allclose(logs, np.log(np.abs(total)), atol=1e-15)
+            np.testing.assert_array_equal(signs, np.sign(total))
+            np.testing.assert_allclose(tb.logsumexp(a, 1, b), np.log(total), atol=1e-15)
+
+
+def test_signs_across_segments(rng):
+    a, b = rng.normal(size=(40, 3000)), rng.normal(size=(40, 3000))
+    np.testing.assert_allclose(tb.logsumexp(a, 1, b, return_sign=True), scipy.special.logsumexp(a, 1, b, return_sign=True), atol=1e-11)
+
+
+def test_types():
+    single = np.ones((2, 3), dtype=np.float32)
+    assert type(tb.logsumexp(single)) is np.float32
+    assert tb.logsumexp(single, 0, b=2.0).dtype == np.float32
+    assert tb.logsumexp(single, 0, b=np.ones(3)).dtype == np.float64
+    assert type(tb.logsumexp([1, 2])) is np.float64
+    assert tb.logsumexp(np.empty((2, 0)), axis=1).tolist() == [-inf, -inf]
+    assert tb.logsumexp(np.empty((2, 0)), axis=0).shape == (0,)
+    with pytest.raises(TypeError, match="complex"):
+        tb.logsumexp([1j])
+    with pytest.raises(ValueError, match="out of bounds"):
+        tb.logsumexp(single, axis=2)

@@ -1,0 +1,112 @@
+"""What must hold for any data, in every classifier."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tallybayes as tb
+
+from . import twins
+from .cases import CLASSIFIERS, FORMS, assert_close, assert_same_model, cases, make_case
+
+pytestmark = pytest.mark.parametrize("name", CLASSIFIERS)
+
+
+def split(data, n_rows):
+    order = np.array(data.draw(st.permutations(range(n_rows))))
+    return np.split(order, sorted(data.draw(st.sets(st.integers(1, n_rows - 1)))))
+
+
+@given(data=st.data())
+def test_the_twin_agrees(name, data):
+    case = data.draw(cases(name))
+    assert_close(case.fit().predict_log_proba(case.values), twins.log_proba(case))
+
+
+@given(data=st.data())
+def test_dense_is_sparse_is_table(name, data):
+    case = data.draw(cases(name))
+    expected = case.fit().predict_joint_log_proba(case.values)
+    for form in FORMS.values():
+        X = form(case.values)
+        assert_close(case.fit(X).predict_joint_log_proba(X), expected)
+
+
+@given(data=st.data())
+def test_any_batches_are_one_fit(name, data):
+    case = data.draw(cases(name))
+    model = case.model()
+    form = FORMS[data.draw(st.sampled_from(["C", "csr", "objects"]))]
+    for rows in split(data, len(case.y)):
+        model.partial_fit(**case.rows(rows) | {"X": form(case.values[rows])})
+    assert_same_model(model, case.fit(), case.values)
+    if case.weights is None and name == "bernoulli":
+        np.testing.assert_array_equal(model.feature_count_, case.fit().feature_count_)
+
+
+@given(data=st.data())
+def test_whole_weights_are_repeated_rows(name, data):
+    case = data.draw(cases(name, weights=["whole"]))
+    rows = np.arange(len(case.y)).repeat(case.weights.astype(int))
+    repeated = case.model().partial_fit(case.values[rows], case.y[rows], classes=case.y)
+    assert_same_model(repeated, case.fit(), case.values)
+
+
+@given(data=st.data())
+def test_any_grouping_of_merges_is_one_fit(name, data):
+    case = data.draw(cases(name))
+    pieces = [case.model().partial_fit(**case.rows(rows)) for rows in split(data, len(case.y))]
+    while len(pieces) > 1:
+        pieces = data.draw(st.permutations(pieces))
+        size = data.draw(st.integers(2, len(pieces)))
+        pieces = [tb.merge(pieces[:size]), *pieces[size:]]
+    assert_same_model(pieces[0], case.fit(), case.values)
+
+
+@given(data=st.data())
+def test_saving_changes_nothing(name, data, tmp_path):
+    case = data.draw(cases(name))
+    kept, saved = case.model(), case.model()
+    for rows in split(data, len(case.y))[:5]:
+        kept.partial_fit(**case.rows(rows))
+        saved.partial_fit(**case.rows(rows)).save(tmp_path / "model")
+        saved = tb.load(tmp_path / "model")
+    kept.partial_fit(case.values, case.y)
+    assert_same_model(saved.partial_fit(case.values, case.y), kept, case.values, 0)
+
+
+@given(data=st.data())
+def test_leave_one_out_is_refitting(name, data):
+    case = data.draw(cases(name, max_rows=12))
+    X = FORMS[data.draw(st.sampled_from(list(FORMS)))](case.values)
+    proba = tb.loo_predict_proba(case.model(), X, case.y, case.weights)
+    assert_close(proba, twins.leave_one_out(case), 1e-8)
+
+
+@given(data=st.data())
+def test_explanations_add_up(name, data):
+    case = data.draw(cases(name))
+    model = case.fit()
+    row = data.draw(st.integers(0, len(case.y) - 1))
+    X = FORMS[data.draw(st.sampled_from(["C", "csr", "list"]))](case.values[[row]])
+    log_proba = dict(zip(model.classes_, model.predict_log_proba(X)[0], strict=True))
+    for against in set(model.classes_) - set(model.predict(X)):
+        found = model.explain(X, against=against)
+        assert_close(found.prior + found.weights.sum(), log_proba[found.label] - log_proba[against])
+        assert_close(log_proba[found.label], max(log_proba.values()))
+        assert not found.weights[found.skipped].any()
+
+
+@given(power=st.integers(33, 45), extra=st.integers(1, 9))
+def test_counts_past_32_bits_stay_exact(name, power, extra):
+    case = make_case(name, 4, 5, 2, seed=1)
+    model = single = case.fit()
+    for _ in range(power):
+        model = tb.merge([model, model])
+    model, times = tb.merge([model, *[single] * extra]), 2**power + extra
+    assert model.class_count_.tolist() == [2 * times] * 2
+    if hasattr(model, "feature_count_"):
+        np.testing.assert_array_equal(model.feature_count_, single.feature_count_ * times)
+    case.weights = np.full(4, float(times))
+    assert_same_model(model, case.fit(), case.values)

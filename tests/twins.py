@@ -1,0 +1,118 @@
+"""Slow, plain NumPy versions of the models, written straight from the mathematics.
+
+Each family's twin returns, per query and class, the finite part of the log-likelihood and the
+number of zero factors.
+"""
+
+import numpy as np
+import scipy.special
+
+
+def _smoothed(counts, alpha):
+    """counts is classes by levels."""
+    tops = counts + alpha
+    totals = tops.sum(axis=1, keepdims=True)
+    finite = np.log(np.where(tops > 0, tops, 1) / np.where(totals > 0, totals, counts.shape[1]))
+    return finite, (tops == 0) & (totals > 0)
+
+
+def levels(X, member, Q, alpha, widths, by_value=False):
+    """`member` has each row's weight in the column of its class."""
+    finite, zeros = np.zeros((2, len(Q), member.shape[1]))
+    for j in range(X.shape[1]):
+        known = np.unique(X[member.any(axis=1) & ~np.isnan(X[:, j]), j]) if by_value else np.arange(widths[j])
+        logs, impossible = _smoothed(member.T @ (X[:, [j]] == known), alpha)
+        finite += (Q[:, [j]] == known) @ logs.T
+        zeros += 1.0 * (Q[:, [j]] == known) @ impossible.T
+    return finite, zeros
+
+
+def bits(X, member, Q, alpha, threshold=0):
+    X, Q = (np.where(np.isnan(A), np.nan, threshold < A) for A in (X, Q))
+    return levels(X, member, Q, alpha, [2] * X.shape[1])
+
+
+def sums(X, member, Q, alpha):
+    logs, impossible = _smoothed(member.T @ X, alpha)
+    return Q @ logs.T, Q @ impossible.T
+
+
+def complements(X, member, Q, alpha, norm):
+    others = (1 - np.eye(member.shape[1])) @ (member.T @ X)
+    logs = -_smoothed(others, alpha)[0]
+    if norm:
+        logs = logs / logs.sum(axis=1, keepdims=True) if X.shape[1] > 1 else 0 * logs
+    return Q @ logs.T, np.zeros((len(Q), member.shape[1]))
+
+
+def _moments(values, weights):
+    keep = (weights > 0) & ~np.isnan(values)
+    values, weights = values[keep].astype(np.longdouble), weights[keep]
+    if not keep.any():
+        return 0.0, 0.0, 0.0
+    mean = np.average(values, weights=weights)
+    is_flat = np.ptp(values) <= 4 * np.spacing(float(np.abs(values).max()))
+    variance = 0 if is_flat else np.average((values - mean) ** 2, weights=weights)
+    return weights.sum(), float(mean), float(variance)
+
+
+def stand_ins(X, member):
+    result = np.zeros((member.shape[1], X.shape[1]))
+    for j, values in enumerate(X.T):
+        count, _, variance = np.array([_moments(values, weights) for weights in member.T]).T
+        pooled = count @ variance / (count.sum() or 1)
+        result[:, j] = (pooled or _moments(values, member.sum(axis=1))[2]) / (count + 1)
+    return result
+
+
+def bells(X, member, Q, spare=None):
+    spare = stand_ins(X, member) if spare is None else spare
+    finite = np.zeros((len(Q), member.shape[1]))
+    for j, values in enumerate(X.T):
+        overall = _moments(values, member.sum(axis=1))
+        for c in range(member.shape[1] if overall[2] else 0):
+            own = _moments(values, member[:, c])
+            _, mean, variance = own if own[0] else overall
+            variance = variance or spare[c, j]
+            density = -0.5 * (np.log(2 * np.pi * variance) + (Q[:, j] - mean) ** 2 / variance)
+            finite[:, c] += np.nan_to_num(density)
+    return finite, np.zeros_like(finite)
+
+
+def log_proba(case, rows=slice(None), queries=None):
+    """The twin of `case.model`, fitted on some rows, with the classes and ranges of all."""
+    X, model = case.values, case.model()
+    everyone = (case.y[:, None] == np.unique(case.y)) * case.row_weights[:, None]
+    member = np.zeros_like(everyone)
+    member[rows] = everyone[rows]
+    Q, alpha = X if queries is None else queries, getattr(model, "alpha", None)
+    widths = np.nan_to_num(X[case.row_weights > 0], nan=-1).max(axis=0) + 1
+    family_of = {
+        "bernoulli": lambda k: bits(X[:, k], member, Q[:, k], alpha, getattr(model, "binarize", 0)),
+        "codes": lambda k: levels(X[:, k], member, Q[:, k], alpha, widths[k].astype(int)),
+        "categorical": lambda k: levels(X[:, k], member, Q[:, k], alpha, None, by_value=True),
+        "gaussian": lambda k: bells(X[:, k], member, Q[:, k], stand_ins(X[:, k], everyone)),
+        "multinomial": lambda k: sums(X[:, k], member, Q[:, k], alpha),
+        "complement": lambda k: complements(X[:, k], member, Q[:, k], alpha, model.norm),
+    }
+    kinds = np.array(case.kinds)
+    finite, zeros = np.sum([family_of[kind](kinds == kind) for kind in set(case.kinds)], axis=0)
+
+    prior = getattr(model, "priors", getattr(model, "class_prior", None))
+    if prior is None:
+        counts = member.sum(axis=0)
+        prior = counts if getattr(model, "fit_prior", True) and "complement" not in kinds else counts > 0
+    with np.errstate(divide="ignore"):
+        finite += np.log(np.array(prior, dtype=float))
+    fewest = np.where(finite > -np.inf, zeros, np.inf).min(axis=1, keepdims=True)
+    return scipy.special.log_softmax(np.where(zeros > fewest + 1e-9, -np.inf, finite), axis=1)
+
+
+def leave_one_out(case):
+    rows = np.arange(len(case.y))
+    return np.exp([log_proba(case, rows != i, case.values[[i]])[0] for i in rows])
+
+
+def information(counts):
+    joint = counts / counts.sum()
+    return scipy.special.rel_entr(joint, np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum()
