@@ -16,7 +16,15 @@ def main():
     folder = measure.arguments(__doc__).data
     if folder is None:
         raise SystemExit("This needs the public data: pass --data FOLDER.")
-    measure.show_header("data", "accuracy before", "log loss before", "accuracy after", "log loss after", "alpha", "temperature")
+    measure.show_header(
+        "data",
+        "accuracy before",
+        "log loss before",
+        "accuracy after",
+        "log loss after",
+        "alpha",
+        "temperature",
+    )
     for name, read, model in (
         ("MNIST, 16 levels", public_data.mnist, tb.CategoricalNB(levels=16)),
         ("20 Newsgroups counts", public_data.newsgroups, tb.MultinomialNB()),

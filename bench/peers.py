@@ -1,8 +1,8 @@
 """One small adapter per peer library.
 
-An adapter takes a fitted scikit-learn model and its data, and returns the calls that the peer can
-do, by the name of scikit-learn's method, each a function of no arguments. Input is converted to
-what suits the peer beforehand, outside the timing.
+An adapter takes a fitted scikit-learn model and some data, and returns the calls that the peer can
+do, by the name of scikit-learn's method, each a function of no arguments. If the data is not in
+the form that the peer needs, converting it is part of each call.
 """
 
 import copy
@@ -15,6 +15,7 @@ import scipy.special
 from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import OrdinalEncoder
+from sklearn.utils import get_tags
 
 PREDICT_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
 
@@ -28,13 +29,19 @@ class TwoModels(ClassifierMixin, BaseEstimator):
         self.encoder_ = OrdinalEncoder(dtype=int)
         codes = self.encoder_.fit_transform(X[self.words_])
         self.counts_ = naive_bayes.CategoricalNB().fit(codes, y, sample_weight)
-        self.bells_ = naive_bayes.GaussianNB(var_smoothing=0).fit(X[self.numbers_], y, sample_weight)
+        self.bells_ = naive_bayes.GaussianNB(var_smoothing=0).fit(
+            X[self.numbers_], y, sample_weight
+        )
         self.classes_ = self.counts_.classes_
         return self
 
     def predict_joint_log_proba(self, X):
         joint = self.counts_.predict_joint_log_proba(self.encoder_.transform(X[self.words_]))
-        return joint + self.bells_.predict_joint_log_proba(X[self.numbers_]) - self.counts_.class_log_prior_
+        return (
+            joint
+            + self.bells_.predict_joint_log_proba(X[self.numbers_])
+            - self.counts_.class_log_prior_
+        )
 
     def predict_log_proba(self, X):
         return scipy.special.log_softmax(self.predict_joint_log_proba(X), axis=1)
@@ -46,70 +53,83 @@ class TwoModels(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_joint_log_proba(X).argmax(axis=1)]
 
 
+def dense(X, dtype=None):
+    return np.ascontiguousarray(X.toarray() if scipy.sparse.issparse(X) else X, dtype)
+
+
 def scikit_learn(model, X, y, weights):
     """Serves for tallybayes too, as the interface is the same."""
     first, learner, params = X[:1], copy.deepcopy(model), model.get_params()
-    calls = {name: functools.partial(getattr(model, name), X) for name in PREDICT_METHODS}
-    calls["fit"] = lambda: type(model)(**params).fit(X, y, sample_weight=weights).predict(first)
-    calls["score"] = lambda: model.score(X, y)
+    needs_dense = scipy.sparse.issparse(X) and not get_tags(model).input_tags.sparse
+    given = dense if needs_dense else lambda X: X
+    calls = {name: lambda name=name: getattr(model, name)(given(X)) for name in PREDICT_METHODS}
+    calls["fit"] = lambda: type(model)(**params).fit(given(X), y, weights).predict(given(first))
+    calls["score"] = lambda: model.score(given(X), y)
     if hasattr(model, "partial_fit"):
-        calls["partial_fit"] = lambda: learner.partial_fit(X, y, sample_weight=weights)
+        calls["partial_fit"] = lambda: learner.partial_fit(given(X), y, sample_weight=weights)
     return calls
 
 
 def onnx_runtime(model, X, y, weights):
-    # The graph makes a rows x classes x features array for some families.
-    if not isinstance(X, np.ndarray) or X.size * len(model.classes_) > 5e8:
+    # Its graphs are dense, some make an array of rows x classes x features, and the categorical
+    # one has nodes for each feature and takes minutes to build.
+    is_too_large = np.prod(X.shape) * len(model.classes_) > 5e8
+    if is_too_large or scipy.sparse.issparse(X) or isinstance(model, naive_bayes.CategoricalNB):
         return {}
-    if isinstance(model, naive_bayes.CategoricalNB):
-        return {}  # its graph has nodes for each feature, and takes minutes to build
     import onnxruntime
     from skl2onnx import to_onnx
 
-    rows = np.ascontiguousarray(X, dtype=np.float32)
     model = copy.copy(model)
     model.classes_ = np.arange(len(model.classes_))  # the converter fails on unsigned labels
-    graph = to_onnx(model, rows[:1], options={"zipmap": False}, target_opset=17)
+    graph = to_onnx(model, dense(X[:1], np.float32), options={"zipmap": False}, target_opset=17)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     return {
-        "predict": lambda: session.run(["label"], {"X": rows})[0],
-        "predict_proba": lambda: session.run(["probabilities"], {"X": rows})[0],
+        "predict": lambda: session.run(["label"], {"X": dense(X, np.float32)}),
+        "predict_proba": lambda: session.run(["probabilities"], {"X": dense(X, np.float32)}),
     }
 
 
 def mlpack(model, X, y, weights):
-    if not isinstance(model, naive_bayes.GaussianNB) or weights is not None:
+    if not isinstance(model, naive_bayes.GaussianNB) or weights is not None or len(y) < 2:
         return {}
+    if X.shape[1] > 10_000:
+        return {}  # it allocates a matrix of features by features
     from mlpack import nbc
 
-    rows, codes = np.ascontiguousarray(X, dtype=float), model.classes_.searchsorted(y)
-    fitted = nbc(training=rows, labels=codes)["output_model"]
-    return {
-        "fit": lambda: nbc(training=rows, labels=codes, test=rows[:1].copy()),
-        "predict_proba": lambda: nbc(input_model=fitted, test=rows)["probabilities"],
-    }
+    def train():
+        codes = model.classes_.searchsorted(y)
+        return nbc(training=dense(X, float), labels=codes, test=dense(X[:1], float).copy())
+
+    fitted = train()["output_model"]
+    return {"fit": train, "predict_proba": lambda: nbc(input_model=fitted, test=dense(X, float))}
 
 
 def one_dal(model, X, y, weights):
-    if type(model) is not naive_bayes.MultinomialNB or weights is not None:
-        return {}
-    if len(model.classes_) < 2:
+    if type(model) is not naive_bayes.MultinomialNB or weights is not None or len(y) < 2:
         return {}
     import daal4py
 
     is_sparse = scipy.sparse.issparse(X)
-    rows = scipy.sparse.csr_matrix(X, dtype=float) if is_sparse else np.ascontiguousarray(X, float)
-    codes, first = model.classes_.searchsorted(y)[:, None].astype(np.int32), rows[:1]
-    options = {"nClasses": len(model.classes_), "method": "fastCSR" if is_sparse else "defaultDense"}
+    given = functools.partial(scipy.sparse.csr_matrix if is_sparse else dense, dtype=float)
+    options = {
+        "nClasses": len(model.classes_),
+        "method": "fastCSR" if is_sparse else "defaultDense",
+    }
 
     def train():
-        return daal4py.multinomial_naive_bayes_training(**options).compute(rows, codes).model
+        codes = model.classes_.searchsorted(y)[:, None].astype(np.int32)
+        return daal4py.multinomial_naive_bayes_training(**options).compute(given(X), codes).model
 
     def predict(rows, trained):
-        return daal4py.multinomial_naive_bayes_prediction(**options).compute(rows, trained).prediction
+        return daal4py.multinomial_naive_bayes_prediction(**options).compute(given(rows), trained)
 
-    trained = train()
-    return {"fit": lambda: predict(first, train()), "predict": lambda: predict(rows, trained)}
+    first, trained = X[:1], train()
+    return {"fit": lambda: predict(first, train()), "predict": lambda: predict(X, trained)}
+
+
+def best_form(peer, X):
+    """Dense float64 and sparse data as each peer is fastest on it."""
+    return X.astype(np.float32) if peer == "ONNX Runtime" else X
 
 
 OTHERS = {

@@ -26,7 +26,11 @@ def stream(n_rows):
         resident.append(process.memory_info().rss / 1e6)
     tenth = len(resident) // 10
     measure.show_header("rows streamed", "peak MB in the first tenth", "peak MB overall")
-    measure.show_row(f"{models[0].class_count_.sum():,.0f}", f"{max(resident[: tenth + 1]):.0f}", f"{max(resident):.0f}")
+    measure.show_row(
+        f"{models[0].class_count_.sum():,.0f}",
+        f"{max(resident[: tenth + 1]):.0f}",
+        f"{max(resident):.0f}",
+    )
 
 
 def dask_cost():
@@ -56,7 +60,12 @@ def dask_cost():
 def thread_gain(folder):
     X, y = workloads.images(folder)
     measure.show_header("two threads against one, images", "fit", "predict_proba")
-    for model in (tb.BernoulliNB(binarize=127), tb.CategoricalNB(levels=16), tb.GaussianNB(), tb.MultinomialNB()):
+    for model in (
+        tb.BernoulliNB(binarize=127),
+        tb.CategoricalNB(levels=16),
+        tb.GaussianNB(),
+        tb.MultinomialNB(),
+    ):
         gains = []
         for call in (lambda m=model: m.fit(X, y), lambda m=model: m.predict_proba(X)):
             one, two = (model.set_params(n_threads=n) and measure.seconds(call) for n in (1, 2))

@@ -95,20 +95,25 @@ def in_layout(values, cell):
         words = pd.Series(["none", "one", "two", "three", "four"])
         texts = {name: words.iloc[frame[name].astype(int)].array for name in frame.columns[::2]}
         frame = pd.DataFrame({name: texts.get(name, frame[name]) for name in frame})
-    return {"pandas": lambda: frame, "Polars": lambda: pl.from_pandas(frame), "Arrow": lambda: pa.table(frame)}[cell.layout]()
+    return {
+        "pandas": lambda: frame,
+        "Polars": lambda: pl.from_pandas(frame),
+        "Arrow": lambda: pa.table(frame),
+    }[cell.layout]()
 
 
 def make_data(cell, rng):
-    """Our X and scikit-learn's, which has no gaps and is dense where it must be; y and weights."""
+    """Our X and scikit-learn's, which has no gaps; the cells as an array; y and weights."""
     shape = cell.training_rows, cell.columns
     if cell.is_sparse:
-        values = scipy.sparse.random_array(shape, density=min(0.3, 100 / cell.columns), format="csr", rng=rng)
+        values = scipy.sparse.random_array(
+            shape, density=min(0.3, 100 / cell.columns), format="csr", rng=rng
+        )
         values.data = np.ceil(4 * values.data)
     else:
         values = rng.integers(0, 5, shape, dtype=np.uint8)
     values = values.astype(cell.dtype)
-    keeps_layout = cell.peer_takes_sparse or not cell.is_sparse
-    theirs = in_layout(values, cell) if keeps_layout else values.toarray()
+    theirs = in_layout(values, cell)
     if cell.twist == "missing":
         values = values.copy()
         stored = values.data if cell.is_sparse else values
@@ -127,11 +132,13 @@ def check_agreement(cell, ours, X, reference, clean, y, weights):
     if cell.twist == "missing" or (cell.model == "Gaussian" and cell.twist == "weights"):
         return
     if cell.model != "Mixed":
-        clean = (clean if scipy.sparse.issparse(clean) else np.asarray(clean)).astype(float)
+        clean = clean.astype(float) if cell.peer_takes_sparse else peers.dense(clean, float)
     expected = reference.fit(clean, y, weights).predict_log_proba(clean[:100])
     # With no spread in some class, scikit-learn's unsmoothed Gaussians give NaN.
     known = np.isfinite(expected).all(axis=1)
-    np.testing.assert_allclose(head[known], expected[known], rtol=1e-9, atol=1e-8, err_msg=str(cell))
+    np.testing.assert_allclose(
+        head[known], expected[known], rtol=1e-9, atol=1e-8, err_msg=str(cell)
+    )
 
 
 def own_calls(model, X, y, weights, folder):
@@ -157,7 +164,9 @@ def run_cell(cell, folder, with_others):
     make = getattr(naive_bayes, f"{cell.model}NB", peers.TwoModels)
     params = {"var_smoothing": 1e-9} if cell.model == "Gaussian" else {}
     ours = getattr(tb, f"{cell.model}NB")(**params).fit(X, y, weights)
-    theirs = make().fit(their_X, y, weights)
+    theirs = make().fit(
+        their_X if cell.peer_takes_sparse or not cell.is_sparse else their_X.toarray(), y, weights
+    )
     check_agreement(cell, ours, X, make(), their_X, y, weights)
     if cell.rows == 1:
         X, their_X, values, y = X[:1], their_X[:1], values[:1], y[:1]
@@ -165,20 +174,44 @@ def run_cell(cell, folder, with_others):
 
     calls = peers.scikit_learn(ours, X, y, weights) | own_calls(ours, X, y, weights, folder)
     measure.rest()
-    times = {name: (measure.seconds(call, BUDGET), measure.peak_bytes(call)) for name, call in calls.items()}
+    times = {
+        name: (measure.seconds(call, BUDGET), measure.peak_bytes(call))
+        for name, call in calls.items()
+    }
     read = measure.read_seconds(values, BUDGET)
     rivals = {"scikit-learn": peers.scikit_learn(theirs, their_X, y, weights)}
     if with_others and cell.model != "Mixed":
-        rivals |= {name: adapt(theirs, their_X, y, weights) for name, adapt in peers.installed().items()}
+        rivals |= {
+            name: adapt(theirs, their_X, y, weights) for name, adapt in peers.installed().items()
+        }
     for name, (taken, peak) in times.items():
-        ratios = {peer: measure.seconds(found[name], BUDGET) / taken for peer, found in rivals.items() if name in found}
-        yield {"cell": str(cell), "call": name, "seconds": taken, "peak": peak, "reads": taken / read, "ratios": ratios}
+        ratios = {
+            peer: measure.seconds(found[name], BUDGET) / taken
+            for peer, found in rivals.items()
+            if name in found
+        }
+        yield {
+            "cell": str(cell),
+            "call": name,
+            "seconds": taken,
+            "peak": peak,
+            "reads": taken / read,
+            "ratios": ratios,
+        }
 
 
 def report(results, n_shown):
     compared = sorted((r for r in results if r["ratios"]), key=lambda r: min(r["ratios"].values()))
     alone = sorted((r for r in results if not r["ratios"]), key=lambda r: -r["seconds"])
-    measure.show_header("cell", "call", "time", "peak MB", "reads of X", "times scikit-learn", "times the fastest peer")
+    measure.show_header(
+        "cell",
+        "call",
+        "time",
+        "peak MB",
+        "reads of X",
+        "times scikit-learn",
+        "times the fastest peer",
+    )
     for result in compared[:n_shown] + alone[: n_shown // 4]:
         ratios = result["ratios"]
         fastest = min(ratios, key=ratios.get, default=None)
@@ -194,8 +227,17 @@ def report(results, n_shown):
     print()
     measure.show_header("peer", "timings", "lowest", "median", "under 1", "under 2")
     for peer in dict.fromkeys(peer for result in compared for peer in result["ratios"]):
-        ratios = np.array([result["ratios"][peer] for result in compared if peer in result["ratios"]])
-        measure.show_row(peer, len(ratios), f"{ratios.min():.2f}", f"{np.median(ratios):.1f}", (ratios < 1).sum(), (ratios < 2).sum())
+        ratios = np.array(
+            [result["ratios"][peer] for result in compared if peer in result["ratios"]]
+        )
+        measure.show_row(
+            peer,
+            len(ratios),
+            f"{ratios.min():.2f}",
+            f"{np.median(ratios):.1f}",
+            (ratios < 1).sum(),
+            (ratios < 2).sum(),
+        )
 
 
 def main():
@@ -207,7 +249,9 @@ def main():
         alone={"action": "store_true", "help": "compare with scikit-learn only"},
     )
     measure.show_setup()
-    cells = [cell for cell in sample(options.cells, options.seed) if re.search(options.only, str(cell))]
+    cells = [
+        cell for cell in sample(options.cells, options.seed) if re.search(options.only, str(cell))
+    ]
     results = []
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         for cell in tqdm(cells, unit="cell"):

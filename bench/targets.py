@@ -43,7 +43,10 @@ def fit_and_predict(ours, X, theirs, their_X, y, targets):
         "predict_proba": lambda: ours.predict_proba(X),
     }
     baseline = peers.scikit_learn(theirs, their_X, y, None)
-    others = {name: adapt(theirs, their_X, y, None) for name, adapt in peers.installed().items()}
+    others = {
+        name: adapt(theirs, peers.best_form(name, their_X), y, None)
+        for name, adapt in peers.installed().items()
+    }
     for (call, run), target in zip(calls.items(), targets, strict=True):
         # A peer that gives labels only is still counted against our probabilities.
         rivals = [
@@ -56,11 +59,20 @@ def fit_and_predict(ours, X, theirs, their_X, y, targets):
 def one_row(ours, theirs, X, y):
     row, label = X[:1], y[:1]
     ours.fit(X, y), theirs.fit(X, y)
-    onnx = peers.installed().get("ONNX Runtime", lambda *_: {})(theirs, row, label, None)
+    onnx = peers.installed().get("ONNX Runtime", lambda *_: {})(
+        theirs, row.astype(np.float32), label, None
+    )
     rivals = (("ONNX Runtime", onnx["predict_proba"]),) if onnx else ()
     if isinstance(X, np.ndarray):
-        yield Line("predict_proba", 30, *[functools.partial(m.predict_proba, row) for m in (ours, theirs)], rivals)
-    yield Line("partial_fit", 20, *[functools.partial(m.partial_fit, row, label) for m in (ours, theirs)])
+        yield Line(
+            "predict_proba",
+            30,
+            *[functools.partial(m.predict_proba, row) for m in (ours, theirs)],
+            rivals,
+        )
+    yield Line(
+        "partial_fit", 20, *[functools.partial(m.partial_fit, row, label) for m in (ours, theirs)]
+    )
 
 
 def mixed(X, y):
@@ -83,7 +95,9 @@ def information(X, y, codes, **reading):
 def log_sums():
     a = np.random.default_rng(0).normal(scale=10, size=(1_000_000, 10))
     for call, target, axis in (("by rows", 20, 1), ("flat", 10, None)):
-        np.testing.assert_allclose(tb.logsumexp(a, axis), scipy.special.logsumexp(a, axis), atol=1e-13)
+        np.testing.assert_allclose(
+            tb.logsumexp(a, axis), scipy.special.logsumexp(a, axis), atol=1e-13
+        )
         calls = [functools.partial(f, a, axis) for f in (tb.logsumexp, scipy.special.logsumexp)]
         yield Line(call, target, *calls, against="SciPy")
 
@@ -100,7 +114,9 @@ def held_out(model, X, y):
 
 def tuning(ours, X, theirs, their_X, y, target):
     def search():
-        grid = GridSearchCV(theirs, {"alpha": DEFAULT_ALPHAS}, scoring="neg_log_loss", cv=5, refit=False, n_jobs=-1)
+        grid = GridSearchCV(
+            theirs, {"alpha": DEFAULT_ALPHAS}, scoring="neg_log_loss", cv=5, refit=False, n_jobs=-1
+        )
         best = clone(theirs).set_params(**grid.fit(their_X, y).best_params_)
         CalibratedClassifierCV(best, n_jobs=-1).fit(their_X, y)
 
@@ -119,10 +135,20 @@ def contests(folder):
             tb.BernoulliNB(binarize=127), X, sk.BernoulliNB(binarize=127), floats, y, (100, 30)
         ),
         "categorical, images, 16 levels": lambda: contest(
-            tb.CategoricalNB(levels=16), X, sk.CategoricalNB(min_categories=16), sixteen, y, (100, 50)
+            tb.CategoricalNB(levels=16),
+            X,
+            sk.CategoricalNB(min_categories=16),
+            sixteen,
+            y,
+            (100, 50),
         ),
         "categorical, images, 256 levels": lambda: contest(
-            tb.CategoricalNB(levels=256), X, sk.CategoricalNB(min_categories=256), X.astype(int), y, (50, 20)
+            tb.CategoricalNB(levels=256),
+            X,
+            sk.CategoricalNB(min_categories=256),
+            X.astype(int),
+            y,
+            (50, 20),
         ),
         "Gaussian, images as float64": lambda: contest(
             tb.GaussianNB(**smoothing), floats, sk.GaussianNB(), floats, y, (15, 70)
@@ -143,13 +169,21 @@ def contests(folder):
             tb.BernoulliNB(), counts, sk.BernoulliNB(), counts.astype(float), topics, (4, 6)
         ),
         "mixed table, 1,000,000 x 14": lambda: mixed(*workloads.census(folder)),
-        "one row of 20, Gaussian": lambda: one_row(tb.GaussianNB(), sk.GaussianNB(), reals[:999], flags[:999]),
-        "one row of 20, categorical": lambda: one_row(tb.CategoricalNB(), sk.CategoricalNB(), codes[:999], flags[:999]),
+        "one row of 20, Gaussian": lambda: one_row(
+            tb.GaussianNB(), sk.GaussianNB(), reals[:999], flags[:999]
+        ),
+        "one row of 20, categorical": lambda: one_row(
+            tb.CategoricalNB(), sk.CategoricalNB(), codes[:999], flags[:999]
+        ),
         "one image, Bernoulli": lambda: one_row(
             tb.BernoulliNB(binarize=127), sk.BernoulliNB(binarize=127), floats[:999], y[:999]
         ),
-        "one image, multinomial": lambda: one_row(tb.MultinomialNB(), sk.MultinomialNB(), floats[:999], y[:999]),
-        "one text, multinomial": lambda: one_row(tb.MultinomialNB(), sk.MultinomialNB(), counts, topics),
+        "one image, multinomial": lambda: one_row(
+            tb.MultinomialNB(), sk.MultinomialNB(), floats[:999], y[:999]
+        ),
+        "one text, multinomial": lambda: one_row(
+            tb.MultinomialNB(), sk.MultinomialNB(), counts, topics
+        ),
         "information, binary images": lambda: information(X, y, X > 127, binarize=127),
         "information, 16 levels": lambda: information(X, y, sixteen, levels=16),
         "logsumexp, 1,000,000 x 10": log_sums,
@@ -159,7 +193,9 @@ def contests(folder):
         "leave one out, multinomial text": lambda: held_out(tb.MultinomialNB(), counts, topics),
         "leave one out, complement text": lambda: held_out(tb.ComplementNB(), counts, topics),
         "leave one out, mixed table": lambda: held_out(tb.MixedNB(), *workloads.census(folder)),
-        "tuning, text": lambda: tuning(tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, 10),
+        "tuning, text": lambda: tuning(
+            tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, 10
+        ),
         "tuning, 16 levels": lambda: tuning(
             tb.CategoricalNB(levels=16), X, sk.CategoricalNB(min_categories=16), sixteen, y, 30
         ),
@@ -170,7 +206,16 @@ def main():
     options = measure.arguments(__doc__)
     measure.show_setup()
     peers.installed()
-    measure.show_header("work", "call", "tallybayes", "peak MB", "baseline", "times faster", "target", "best other peer")
+    measure.show_header(
+        "work",
+        "call",
+        "tallybayes",
+        "peak MB",
+        "baseline",
+        "times faster",
+        "target",
+        "best other peer",
+    )
     results = []
     for work, make_lines in contests(options.data).items():
         for line in make_lines() if re.search(options.only, work) else ():
@@ -189,7 +234,9 @@ def main():
                 f"{line.target:g}{'' if ratio >= line.target else ', missed'}",
                 f"{rival[0] / ours:.1f} times {rival[1]}" if rival else "",
             )
-            results.append({"work": work, "call": line.call, "ratio": ratio, "against": line.against})
+            results.append(
+                {"work": work, "call": line.call, "ratio": ratio, "against": line.against}
+            )
     measure.write_json(options.json, results)
 
 

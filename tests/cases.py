@@ -50,14 +50,31 @@ class Case:
         return {"X": self.values[rows], "y": self.y[rows], "sample_weight": weights}
 
 
-def make_case(name, n_rows=60, n_columns=6, n_classes=3, *, seed=0, gaps=0.0, weights=None, whole=True, **params):
+def make_case(
+    name,
+    n_rows=60,
+    n_columns=6,
+    n_classes=3,
+    *,
+    seed=0,
+    gaps=0.0,
+    weights=None,
+    whole=True,
+    **params,
+):
     """`weights` is None, "whole", "fractional" or "wild". Half of all cells are 0."""
     rng = np.random.default_rng(seed)
     kinds = [MIXED_KINDS[j % 5] if name == "mixed" else name for j in range(n_columns)]
     if name == "mixed":
         params["kinds"] = dict(enumerate(kinds))
-    y = rng.permutation(np.arange(n_rows) % n_classes) if seed % 2 else rng.integers(0, n_classes, n_rows)
-    values = (rng.integers(1, 5, (n_rows, n_columns)) + y[:, None] % 3) * (rng.random((n_rows, n_columns)) < 0.5)
+    y = (
+        rng.permutation(np.arange(n_rows) % n_classes)
+        if seed % 2
+        else rng.integers(0, n_classes, n_rows)
+    )
+    values = (rng.integers(1, 5, (n_rows, n_columns)) + y[:, None] % 3) * (
+        rng.random((n_rows, n_columns)) < 0.5
+    )
     values = values.astype(float)
     for column, kind in zip(values.T, kinds, strict=True):
         if kind == "bernoulli" and name == "mixed":
@@ -99,7 +116,9 @@ def cases(draw, name, weights=(None, "whole", "fractional", "wild"), max_rows=24
 
 
 def unaligned(values):
-    memory = np.empty(values.nbytes + 1, dtype=np.uint8)[1:].view(values.dtype).reshape(values.shape)
+    memory = (
+        np.empty(values.nbytes + 1, dtype=np.uint8)[1:].view(values.dtype).reshape(values.shape)
+    )
     memory[...] = values
     return memory
 
@@ -151,7 +170,9 @@ OTHER_FORMS = {
     "pandas block": pd.DataFrame,
     "pandas nullable": lambda values: pd.DataFrame(columns_of(values)).astype("Float64"),
     "polars": lambda values: pl.DataFrame(columns_of(values), nan_to_null=True),
-    "arrow": lambda values: pa.table({k: pa.array(v, from_pandas=True) for k, v in columns_of(values).items()}),
+    "arrow": lambda values: pa.table(
+        {k: pa.array(v, from_pandas=True) for k, v in columns_of(values).items()}
+    ),
 }
 FORMS = LAYOUTS | SPARSE_FORMS | OTHER_FORMS
 

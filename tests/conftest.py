@@ -24,6 +24,13 @@ def data_folder():
     return Path(os.environ["TALLYBAYES_DATA"])
 
 
+@pytest.fixture(params=["spread out", "entry by entry"])
+def sparse_route(request, monkeypatch):
+    """Small test matrices would otherwise all be read as dense blocks."""
+    if request.param == "entry by entry":
+        monkeypatch.setattr("tallybayes.inputs.sparse.MAX_DENSE_COLUMNS", 0)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -15,7 +15,10 @@ EXPECTED = {
     "test_check_alpha": ("a private name", AttributeError),
     "test_NB_partial_fit_no_first_classes": ("classes is optional", pytest.fail.Exception),
     "test_discretenb_provide_prior": ("a failed fit changes nothing", pytest.fail.Exception),
-    "test_discretenb_provide_prior_with_partial_fit[CategoricalNB]": ("fractional codes", ValueError),
+    "test_discretenb_provide_prior_with_partial_fit[CategoricalNB]": (
+        "fractional codes",
+        ValueError,
+    ),
 }
 
 

@@ -15,14 +15,23 @@ ROOT = Path(__file__).parent.parent
 
 def python_on(isa, *arguments):
     environment = {**os.environ, "TALLYBAYES_ISA": isa}
-    return subprocess.run([sys.executable, *arguments], env=environment, cwd=ROOT, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, *arguments], env=environment, cwd=ROOT, capture_output=True, text=True
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("isa", [isa for isa in kernels.AVAILABLE_ISAS if isa != kernels.ISA])
 def test_other_builds_pass_the_kernel_tests(isa):
-    tests = ["test_kernels.py", "test_logsumexp.py", "test_storm.py", "test_public_data.py::test_mnist"]
-    result = python_on(isa, "-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{test}" for test in tests))
+    tests = [
+        "test_kernels.py",
+        "test_logsumexp.py",
+        "test_storm.py",
+        "test_public_data.py::test_mnist",
+    ]
+    result = python_on(
+        isa, "-m", "pytest", "-q", "-p", "no:cacheprovider", *(f"tests/{test}" for test in tests)
+    )
     assert result.returncode == 0, result.stdout + result.stderr
 
 

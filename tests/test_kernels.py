@@ -27,7 +27,7 @@ DTYPES = "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 g".split()
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("awkward", [False, True])
-def test_scores_match_the_twin(name, shape, awkward):
+def test_scores_match_the_twin(name, shape, awkward, sparse_route):
     options = {"gaps": 0.1, "weights": "fractional", "whole": False} if awkward else {}
     if awkward and name not in ("gaussian", "complement"):
         options["alpha"] = 0
@@ -62,7 +62,9 @@ def test_levels_on_both_sides_of_a_byte(rng, n_levels, dtype):
         X[rng.random(X.shape) < 0.05] = np.nan
     codes = np.clip(np.floor(X.astype(float) * n_levels / 255), 0, n_levels - 1)
     member = 1.0 * (y[:, None] == np.arange(11))
-    expected = twins.levels(codes, member, codes, 1, [n_levels] * 43)[0] + np.log(member.mean(axis=0))
+    expected = twins.levels(codes, member, codes, 1, [n_levels] * 43)[0] + np.log(
+        member.mean(axis=0)
+    )
     model = tb.CategoricalNB(levels=n_levels, value_range=(0, 255)).fit(X, y)
     assert_close(model.predict_joint_log_proba(X), expected)
 
@@ -90,7 +92,7 @@ def test_byte_counters_do_not_overflow():
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("shape", [(12, 300, 3), (30, 40, 9)], ids=str)
-def test_leave_one_out_matches_the_twin(name, shape):
+def test_leave_one_out_matches_the_twin(name, shape, sparse_route):
     case = make_case(name, *shape, gaps=0.1, weights="fractional", whole=False)
     expected = twins.leave_one_out(case)
     for X in (case.values, untidy_csr(case.values)):
@@ -101,7 +103,9 @@ def test_log_is_good_to_the_last_place(rng):
     counts = np.concatenate([10 ** rng.uniform(-323, 308, 5000), rng.uniform(0.5, 2, 5000)])[None]
     n = counts.size
     table = likelihood.new_table(n, 1)
-    tables.fill_log_table(counts, np.zeros(n), np.zeros(n, np.int32), np.zeros((1, 1)), np.ones(1), table, 0, n)
+    tables.fill_log_table(
+        counts, np.zeros(n), np.zeros(n, np.int32), np.zeros((1, 1)), np.ones(1), table, 0, n
+    )
     np.testing.assert_array_max_ulp(table[:n, 0], np.log(counts[0]), 2)
 
 

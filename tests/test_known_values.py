@@ -17,12 +17,14 @@ M, M_LABELS = [[2, 0], [1, 1]], list("AB")
 
 
 @pytest.fixture(params=[np.asarray, scipy.sparse.csr_array], ids=["dense", "sparse"])
-def chance_of_a(request):
+def chance_of_a(request, sparse_route):
     def form(rows):
         return request.param(np.array(rows, dtype=float))
 
     def chance(model, X, y, query, weights=None):
-        return pytest.approx(model.fit(form(X), y, weights).predict_proba(form([query]))[0, 0], abs=5e-9)
+        return pytest.approx(
+            model.fit(form(X), y, weights).predict_proba(form([query]))[0, 0], abs=5e-9
+        )
 
     return chance
 
@@ -45,14 +47,23 @@ def test_a_poll():
 
 
 def test_manning_raghavan_and_schuetze():
-    texts = ["Chinese Beijing Chinese", "Chinese Chinese Shanghai", "Chinese Macao", "Tokyo Japan Chinese"]
+    texts = [
+        "Chinese Beijing Chinese",
+        "Chinese Chinese Shanghai",
+        "Chinese Macao",
+        "Tokyo Japan Chinese",
+    ]
     words = CountVectorizer().fit(texts)
     X, query = words.transform(texts), words.transform(["Chinese Chinese Chinese Tokyo Japan"])
-    assert tb.MultinomialNB().fit(X, C_LABELS).predict_proba(query)[0, 0] == pytest.approx(4782969 / 6934265)
+    assert tb.MultinomialNB().fit(X, C_LABELS).predict_proba(query)[0, 0] == pytest.approx(
+        4782969 / 6934265
+    )
     bernoulli = tb.BernoulliNB().fit(X, C_LABELS)
     assert bernoulli.predict(query) == ["B"]
     assert bernoulli.predict_joint_log_proba(query)[0, 1] == pytest.approx(-3.81908501, abs=5e-9)
-    bits = tb.mutual_information([[1], [1], [0], [0]], [1, 0, 1, 0], sample_weight=[49, 27652, 141, 774106], base=2)
+    bits = tb.mutual_information(
+        [[1], [1], [0], [0]], [1, 0, 1, 0], sample_weight=[49, 27652, 141, 774106], base=2
+    )
     assert bits == pytest.approx([0.00011053559], abs=5e-12)
 
 
@@ -73,7 +84,12 @@ def test_maximum_likelihood(chance_of_a):
 def test_weighted_zeros_stay_exact(rng):
     weights = rng.random(5000)
     model = tb.BernoulliNB(alpha=0).fit(np.ones((5000, 1)), np.zeros(5000), weights)
-    assert model.partial_fit([[1], [np.nan]], [0, 0], sample_weight=[0.1, 0.3]).predict_joint_log_proba([[0]]) == -np.inf
+    assert (
+        model.partial_fit(
+            [[1], [np.nan]], [0, 0], sample_weight=[0.1, 0.3]
+        ).predict_joint_log_proba([[0]])
+        == -np.inf
+    )
 
 
 def test_a_declared_class_with_no_rows():
@@ -95,7 +111,9 @@ def test_a_declared_class_with_no_rows():
 )
 def test_gaussian_is_free_of_units(chance_of_a, X, query):
     assert chance_of_a(tb.GaussianNB(), X, G_LABELS, query) == G_VALUE
-    assert tb.GaussianNB().fit(X, G_LABELS).predict_proba([query]).sum() == pytest.approx(1, abs=1e-15)
+    assert tb.GaussianNB().fit(X, G_LABELS).predict_proba([query]).sum() == pytest.approx(
+        1, abs=1e-15
+    )
 
 
 def test_gaussian_variance_is_a_classs_own():
@@ -116,9 +134,13 @@ def test_gaussian_with_no_spread():
     X, streamed = [[1], [1], [4], [6]], tb.GaussianNB()
     for row, label in zip(X, G_LABELS, strict=True):
         streamed.partial_fit([row], [label])
-    assert streamed.var_.tolist() == tb.GaussianNB().fit(X, G_LABELS).var_.tolist() == [[0.5 / 3], [1]]
+    assert (
+        streamed.var_.tolist() == tb.GaussianNB().fit(X, G_LABELS).var_.tolist() == [[0.5 / 3], [1]]
+    )
     assert streamed.predict([[1], [5]]).tolist() == ["A", "B"]
-    rounded, exact = (tb.GaussianNB().fit([[0.3], [x], [4], [6]], G_LABELS) for x in (0.1 + 0.2, 0.3))
+    rounded, exact = (
+        tb.GaussianNB().fit([[0.3], [x], [4], [6]], G_LABELS) for x in (0.1 + 0.2, 0.3)
+    )
     assert rounded.predict([[0.31]]) == ["A"]
     assert rounded.var_ == pytest.approx(exact.var_)
 
@@ -131,7 +153,9 @@ def test_timestamps_keep_their_digits_row_by_row(rng):
 
 
 def test_gaussian_on_digits():
-    assert cross_val_score(tb.GaussianNB(), *load_digits(return_X_y=True), cv=5).mean() == pytest.approx(0.8453, abs=5e-5)
+    assert cross_val_score(
+        tb.GaussianNB(), *load_digits(return_X_y=True), cv=5
+    ).mean() == pytest.approx(0.8453, abs=5e-5)
 
 
 def test_unseen_and_missing_levels(chance_of_a):
@@ -146,10 +170,12 @@ def test_unseen_and_missing_levels(chance_of_a):
 def test_a_missing_cell_counts_for_the_prior_only():
     model = tb.CategoricalNB().fit([*C, [None]], [*C_LABELS, "A"])
     assert np.exp(model.class_log_prior_[0]) == pytest.approx(0.8)
-    np.testing.assert_array_equal(model.feature_log_prob_, tb.CategoricalNB().fit(C, C_LABELS).feature_log_prob_)
+    np.testing.assert_array_equal(
+        model.feature_log_prob_, tb.CategoricalNB().fit(C, C_LABELS).feature_log_prob_
+    )
 
 
-def test_a_cell_stored_twice():
+def test_a_cell_stored_twice(sparse_route):
     X = scipy.sparse.csr_array(([1, 1], [0, 0], [0, 2, 2]), (2, 1))
     assert tb.BernoulliNB().fit(X, M_LABELS).feature_count_.tolist() == [[1], [0]]
     assert tb.BernoulliNB(binarize=1.5).fit(X, M_LABELS).feature_count_.tolist() == [[1], [0]]
@@ -163,7 +189,9 @@ def test_batches():
     assert model.partial_fit(M[1:], ["B"]).predict_proba([[1, 0]])[0, 0] == pytest.approx(27 / 29)
 
 
-@pytest.mark.parametrize(("batch", "cause"), [([[1, 1, 1]] * 2, "3 features"), ([[1, 1], [1, -1]], "Negative")])
+@pytest.mark.parametrize(
+    ("batch", "cause"), [([[1, 1, 1]] * 2, "3 features"), ([[1, 1], [1, -1]], "Negative")]
+)
 def test_a_bad_batch_changes_nothing(batch, cause):
     model = tb.MultinomialNB().fit(M, M_LABELS)
     before = pickle.dumps(model)
@@ -178,7 +206,14 @@ def test_an_alpha_per_feature():
 
 
 def test_information_that_is_exactly_zero(rng):
-    X, weights = np.column_stack([np.ones(99), np.full(99, np.nan), rng.integers(0, 2, 99)]), rng.random(99)
+    X, weights = (
+        np.column_stack([np.ones(99), np.full(99, np.nan), rng.integers(0, 2, 99)]),
+        rng.random(99),
+    )
     for reading in ({}, {"binarize": 0}):
-        assert tb.mutual_information(X, np.arange(99) % 3, sample_weight=weights, **reading)[:2].tolist() == [0, 0]
-        assert tb.mutual_information(X, np.zeros(99), sample_weight=weights, **reading).tolist() == [0, 0, 0]
+        assert tb.mutual_information(X, np.arange(99) % 3, sample_weight=weights, **reading)[
+            :2
+        ].tolist() == [0, 0]
+        assert tb.mutual_information(
+            X, np.zeros(99), sample_weight=weights, **reading
+        ).tolist() == [0, 0, 0]

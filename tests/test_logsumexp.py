@@ -29,17 +29,25 @@ def test_known_values(a, b, expected):
     assert tb.logsumexp(a, b=b) == pytest.approx(expected, rel=5e-8, abs=0)
 
 
-@pytest.mark.parametrize("shape", [(1,), (33,), (5000,), (300_001,), (130, 3), (3, 4100), (70, 250), (5, 33, 2, 7)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (33,), (5000,), (300_001,), (130, 3), (3, 4100), (70, 250), (5, 33, 2, 7)]
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_matches_scipy_on_any_axes(rng, shape, weighted):
     a, b = rng.normal(scale=30, size=shape), rng.random(shape[-1:]) if weighted else None
-    choices = [None, -1, *(c for n in range(len(shape) + 1) for c in itertools.combinations(range(len(shape)), n))]
+    choices = [
+        None,
+        -1,
+        *(c for n in range(len(shape) + 1) for c in itertools.combinations(range(len(shape)), n)),
+    ]
     for axis, keepdims in zip(choices, itertools.cycle([False, True])):
         expected = scipy.special.logsumexp(a, axis, b, keepdims)
-        for layout in LAYOUTS.values():
+        for layout in LAYOUTS.values() if a.ndim > 1 else [np.asarray]:
             actual = tb.logsumexp(layout(a), axis, b, keepdims)
             assert np.shape(actual) == np.shape(expected)
-            np.testing.assert_allclose(actual, expected, rtol=0, atol=4 * np.spacing(np.abs(a).max()))
+            np.testing.assert_allclose(
+                actual, expected, rtol=0, atol=4 * np.spacing(np.abs(a).max())
+            )
 
 
 def test_special_values():
@@ -55,7 +63,11 @@ def test_special_values():
 
 def test_signs_across_segments(rng):
     a, b = rng.normal(size=(40, 3000)), rng.normal(size=(40, 3000))
-    np.testing.assert_allclose(tb.logsumexp(a, 1, b, return_sign=True), scipy.special.logsumexp(a, 1, b, return_sign=True), atol=1e-11)
+    np.testing.assert_allclose(
+        tb.logsumexp(a, 1, b, return_sign=True),
+        scipy.special.logsumexp(a, 1, b, return_sign=True),
+        atol=1e-11,
+    )
 
 
 def test_types():

@@ -10,7 +10,7 @@ import tallybayes as tb
 from . import twins
 from .cases import CLASSIFIERS, FORMS, assert_close, assert_same_model, cases, make_case
 
-pytestmark = pytest.mark.parametrize("name", CLASSIFIERS)
+pytestmark = [pytest.mark.parametrize("name", CLASSIFIERS), pytest.mark.usefixtures("sparse_route")]
 
 
 def split(data, n_rows):

@@ -34,15 +34,27 @@ def log_loss(model, X, y):
     ("ours", "theirs", "prepare", "n_right"),
     [
         (tb.BernoulliNB(binarize=127), naive_bayes.BernoulliNB(binarize=127), np.float64, 8427),
-        (tb.CategoricalNB(levels=16), naive_bayes.CategoricalNB(min_categories=16), lambda X: X // 16, 8475),
-        (tb.CategoricalNB(levels=256), naive_bayes.CategoricalNB(min_categories=256), np.asarray, 8363),
+        (
+            tb.CategoricalNB(levels=16),
+            naive_bayes.CategoricalNB(min_categories=16),
+            lambda X: X // 16,
+            8475,
+        ),
+        (
+            tb.CategoricalNB(levels=256),
+            naive_bayes.CategoricalNB(min_categories=256),
+            np.asarray,
+            8363,
+        ),
     ],
     ids=["binary", "16 levels", "256 levels"],
 )
 def test_mnist(mnist, ours, theirs, prepare, n_right):
     X, X_test, y, y_test = mnist
     assert (ours.fit(X, y).predict(X_test) == y_test).sum() == n_right
-    assert_close(ours.predict_log_proba(X_test), theirs.fit(prepare(X), y).predict_log_proba(prepare(X_test)))
+    assert_close(
+        ours.predict_log_proba(X_test), theirs.fit(prepare(X), y).predict_log_proba(prepare(X_test))
+    )
 
 
 @pytest.mark.parametrize("model", [tb.BernoulliNB(binarize=127), tb.CategoricalNB(levels=16)])
@@ -69,7 +81,9 @@ def test_calibration_makes_probabilities_believable(mnist, newsgroups):
 def test_murphys_x_windows(data_folder):
     data = scipy.io.loadmat(data_folder / "xwindows.mat", squeeze_me=True)
     model = tb.BernoulliNB().fit(data["xtrain"], data["ytrain"])
-    assert [(model.predict(data[f"x{part}"]) != data[f"y{part}"]).sum() for part in ("train", "test")] == [75, 168]
+    assert [
+        (model.predict(data[f"x{part}"]) != data[f"y{part}"]).sum() for part in ("train", "test")
+    ] == [75, 168]
     bits = model.mutual_information(smoothed=True, base=2)
     best = np.argsort(-bits)[:5]
     assert data["vocab"][best].tolist() == ["windows", "microsoft", "dos", "motif", "window"]
@@ -80,7 +94,10 @@ def test_murphys_x_windows(data_folder):
 def test_house_votes(data_folder, make):
     X = pd.read_csv(data_folder / "house-votes-84.csv", na_values="?")
     y = X.pop("Class")
-    assert pd.crosstab(y, make(alpha=0).fit(X, y).predict(X)).to_numpy().tolist() == [[238, 29], [13, 155]]
+    assert pd.crosstab(y, make(alpha=0).fit(X, y).predict(X)).to_numpy().tolist() == [
+        [238, 29],
+        [13, 155],
+    ]
 
 
 @pytest.mark.parametrize("make", [tb.CategoricalNB, tb.MixedNB])
@@ -92,7 +109,11 @@ def test_weather(data_folder, make):
 
 @pytest.mark.parametrize(
     ("file", "label", "gap"),
-    [("adult-test.csv.gz", "income", "?"), ("mushroom.csv", "class", "?"), ("penguins.csv", "species", "NA")],
+    [
+        ("adult-test.csv.gz", "income", "?"),
+        ("mushroom.csv", "class", "?"),
+        ("penguins.csv", "species", "NA"),
+    ],
 )
 def test_tables_whole_or_in_chunks_from_any_library(data_folder, file, label, gap):
     path = data_folder / file
@@ -103,9 +124,14 @@ def test_tables_whole_or_in_chunks_from_any_library(data_folder, file, label, ga
     assert whole.score(X, y) > 0.8
 
     options = pyarrow.csv.ConvertOptions(null_values=[gap], strings_can_be_null=True)
-    polars, arrow = pl.read_csv(path, null_values=gap), pyarrow.csv.read_csv(path, convert_options=options)
+    polars, arrow = (
+        pl.read_csv(path, null_values=gap),
+        pyarrow.csv.read_csv(path, convert_options=options),
+    )
     for table, drop in ((polars, pl.DataFrame.drop), (arrow, pyarrow.Table.drop_columns)):
-        assert_close(tb.MixedNB().fit(drop(table, label), table[label]).predict_log_proba(X), expected)
+        assert_close(
+            tb.MixedNB().fit(drop(table, label), table[label]).predict_log_proba(X), expected
+        )
         assert_close(whole.predict_log_proba(drop(table, label)), expected)
         model = tb.MixedNB()
         for start in range(0, len(table), 10):

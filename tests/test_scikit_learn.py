@@ -16,7 +16,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
 
 import tallybayes as tb
 
@@ -45,7 +48,9 @@ PEERS = [
 
 @parametrize_with_checks(
     [make() for make in CLASSIFIERS.values()],
-    expected_failed_checks=lambda model: FRACTIONAL_CODES if isinstance(model, tb.CategoricalNB) else {},
+    expected_failed_checks=lambda model: (
+        FRACTIONAL_CODES if isinstance(model, tb.CategoricalNB) else {}
+    ),
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_estimator_checks(estimator, check):
@@ -83,7 +88,9 @@ def test_numbers_and_attributes_match(rng, name, params, weighted):
     if weighted and params.get("var_smoothing", 0) < 0.1:
         case.weights = rng.uniform(0.9, 1.1, 200)
     ours = case.fit()
-    theirs = getattr(naive_bayes, type(ours).__name__)(**params).fit(case.values, case.y, case.weights)
+    theirs = getattr(naive_bayes, type(ours).__name__)(**params).fit(
+        case.values, case.y, case.weights
+    )
     assert_same_model(ours, theirs, case.values)
     for attribute in (name for name in vars(theirs) if name.endswith("_")):
         assert_close(getattr(ours, attribute), getattr(theirs, attribute))
@@ -95,17 +102,23 @@ def test_in_meta_estimators(name):
     case = make_case(name, 300, 20, weights="whole")
     X, y, expected = case.values, case.y, case.fit().predict_proba(case.values)
     grid = {"var_smoothing" if name == "gaussian" else "alpha": [0.1, 1]}
-    assert GridSearchCV(case.model(), grid, n_jobs=2, error_score="raise").fit(X, y).best_score_ > 0.25
+    assert (
+        GridSearchCV(case.model(), grid, n_jobs=2, error_score="raise").fit(X, y).best_score_ > 0.25
+    )
     assert CalibratedClassifierCV(case.model()).fit(X, y).predict_proba(X).shape == (300, 3)
     with sklearn.config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(FunctionTransformer(), case.model().set_fit_request(sample_weight=True))
+        pipeline = make_pipeline(
+            FunctionTransformer(), case.model().set_fit_request(sample_weight=True)
+        )
         assert_close(pipeline.fit(X, y, sample_weight=case.weights).predict_proba(X), expected)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_fitted_attributes_are_read_only(name):
     model = make_case(name).fit()
-    names = [n for n in dir(model) if n.endswith("_") and not n.startswith("_") and hasattr(model, n)]
+    names = [
+        n for n in dir(model) if n.endswith("_") and not n.startswith("_") and hasattr(model, n)
+    ]
     assert {"classes_", "class_count_", "n_features_in_"} < set(names)
     for attribute in names:
         value = getattr(model, attribute)
@@ -129,7 +142,9 @@ def test_parameters_wait_for_the_next_fit():
     model = case.fit()
     before = model.predict_proba(case.values)
     model.alpha[:] = 50
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(case.values), before)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(model)).predict_proba(case.values), before
+    )
     model.partial_fit(case.values, case.y, sample_weight=np.zeros(60))
     assert_same_model(model, case.fit(alpha=50), case.values)
 
@@ -139,7 +154,11 @@ def test_copies_learn_apart(name, tmp_path):
     case = make_case(name, gaps=0.1)
     model = case.fit()
     joblib.dump(model, tmp_path / "model")
-    for twin in (copy.copy(model), pickle.loads(pickle.dumps(model)), joblib.load(tmp_path / "model", mmap_mode="r")):
+    for twin in (
+        copy.copy(model),
+        pickle.loads(pickle.dumps(model)),
+        joblib.load(tmp_path / "model", mmap_mode="r"),
+    ):
         assert_same_model(twin, model, case.values, 0)
         assert twin.partial_fit(case.values, case.y).class_count_.sum() == 120
     assert_same_model(model, case.fit(), case.values, 0)

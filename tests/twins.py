@@ -20,7 +20,11 @@ def levels(X, member, Q, alpha, widths, by_value=False):
     """`member` has each row's weight in the column of its class."""
     finite, zeros = np.zeros((2, len(Q), member.shape[1]))
     for j in range(X.shape[1]):
-        known = np.unique(X[member.any(axis=1) & ~np.isnan(X[:, j]), j]) if by_value else np.arange(widths[j])
+        known = (
+            np.unique(X[member.any(axis=1) & ~np.isnan(X[:, j]), j])
+            if by_value
+            else np.arange(widths[j])
+        )
         logs, impossible = _smoothed(member.T @ (X[:, [j]] == known), alpha)
         finite += (Q[:, [j]] == known) @ logs.T
         zeros += 1.0 * (Q[:, [j]] == known) @ impossible.T
@@ -101,7 +105,11 @@ def log_proba(case, rows=slice(None), queries=None):
     prior = getattr(model, "priors", getattr(model, "class_prior", None))
     if prior is None:
         counts = member.sum(axis=0)
-        prior = counts if getattr(model, "fit_prior", True) and "complement" not in kinds else counts > 0
+        prior = (
+            counts
+            if getattr(model, "fit_prior", True) and "complement" not in kinds
+            else counts > 0
+        )
     with np.errstate(divide="ignore"):
         finite += np.log(np.array(prior, dtype=float))
     fewest = np.where(finite > -np.inf, zeros, np.inf).min(axis=1, keepdims=True)

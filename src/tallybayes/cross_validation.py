@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 
-from .arrays import Reals, frozen
+from .arrays import Positions, Reals, frozen
 from .calibration import TEMPERATURE_BOUNDS, Calibration, LogLoss
 from .engine.counting import Rows
 from .engine.explanation import Explanation, explain
@@ -162,14 +162,11 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
             tags.input_tags, tags.classifier_tags = inner.input_tags, inner.classifier_tags
         return tags
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row, after calibration."""
+    def _best_classes(self, X: Any) -> tuple[np.ndarray, Positions]:
         estimator, calibration, _ = self._fitted()
         if not calibration.intercept.any():
-            return estimator.predict(X)
-        return estimator.classes_.take(
-            calibration.scale(estimator.predict_log_proba(X)).argmax(axis=1)
-        )
+            return estimator._best_classes(X)
+        return estimator.classes_, calibration.scale(estimator.predict_log_proba(X)).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> Reals:
         """Each row's calibrated probability of each class, in the order of `classes_`."""

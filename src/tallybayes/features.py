@@ -13,7 +13,6 @@ from .families import Categorical
 from .families.settings import Settings
 from .inputs import as_input
 from .inputs.dense import as_array
-from .kernels.blocks import dense_reader
 from .kernels.faults import BadCell
 from .threads import parallel_map, ranges
 
@@ -70,7 +69,6 @@ def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None
     def cut(rows: tuple[int, int]) -> tuple[slice, np.ndarray] | None:
         part = data.rows(*rows)
         reader = part.numbers(None)
-        reader = dense_reader(reader.to_array()) if reader.sparse else reader
         codes = np.empty((part.n_rows, part.n_columns), dtype=np.int32)
         try:
             leveler.write_levels(reader, codes)

@@ -61,18 +61,7 @@ def count(
         kind: FAMILIES[kind].start(columns, n_classes, settings, survey, known.get(kind))
         for kind, columns in assigned.items()
     }
-    while True:
-        try:
-            counted = count_families(list(families.values()), rows, settings, n_threads)
-            break
-        except _NoRoom as full:
-            families = {
-                kind: family.widened(settings, survey)
-                if kind == full.kind
-                else family.blank(n_classes)
-                for kind, family in families.items()
-            }
-
+    counted = count_families(list(families.values()), rows, settings, n_threads)
     families = {}
     for family in counted:
         family = family.settled(settings)
@@ -103,7 +92,21 @@ def survey_of(
 def count_families(
     families: list[Any], rows: Rows, settings: Settings, n_threads: int | None
 ) -> list[Any]:
-    """Count into empty families, in spans of rows that are then merged in order."""
+    """Count into empty families. If one turns out too small, start again with a larger one."""
+    try:
+        return _count_in_spans(families, rows, settings, n_threads)
+    except _NoRoom as full:
+        kind, survey = full.kind, survey_of(rows.data, rows.weights, n_threads, is_all_data=False)
+    larger = [
+        f.widened(settings, survey) if f.kind == kind else f.blank(f.n_classes) for f in families
+    ]
+    return count_families(larger, rows, settings, n_threads)
+
+
+def _count_in_spans(
+    families: list[Any], rows: Rows, settings: Settings, n_threads: int | None
+) -> list[Any]:
+    """Each span of rows gets a tally of its own, and those are merged in order."""
     data = rows.data
     cells, size = data.n_rows * data.row_cells, sum(family.n_cells for family in families) + 1
     n_spans = min(math.isqrt(4 * cells // MIN_SHARED_CELLS), SCRATCH_CELLS // size, MAX_SPANS)

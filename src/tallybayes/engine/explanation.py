@@ -76,7 +76,7 @@ class Explanation:
         ]
         rest = ~self.skipped
         rest[shown] = False
-        if n_rest := np.count_nonzero(rest):
+        if n_rest := int(rest.sum()):
             name = f"{n_rest:,} other feature{'s' * (n_rest > 1)}"
             lines.append(Line(name, "", float(self.weights[rest].sum())))
         return lines

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..engine.counting import count
 from ..engine.explanation import Explanation, explain
 from ..engine.predictor import Predictor
@@ -21,7 +21,14 @@ from ..engine.tally import Tally, merge_tallies
 from ..families.settings import Settings
 from ..inputs import Input, as_input
 from ..inputs.columns import check_columns
-from ..inputs.labels import Labels, check_weights, class_positions, encode_labels, require_length
+from ..inputs.labels import (
+    Labels,
+    check_weights,
+    class_positions,
+    encode_labels,
+    require_length,
+    require_one_label_type,
+)
 from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
 from ..model_file import write_model
 from ..threads import lock_for
@@ -57,6 +64,32 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with appropriate "
             "arguments before using this estimator."
         )
+
+    @abstractmethod
+    def _best_classes(self, X: Any) -> tuple[np.ndarray, Positions]:
+        """The classes, and the position of each row's most probable one."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        classes, best = self._best_classes(X)
+        return classes.take(best)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows, or of their weight, whose class is predicted rightly."""
+        (classes, best), labels = self._best_classes(X), encode_labels(y)
+        require_length("y", len(labels.codes), len(best))
+        positions = class_positions(labels.classes, classes)
+        if positions.min() < 0:
+            require_one_label_type(classes, labels.classes)
+        is_right, weights = (
+            positions.take(labels.codes) == best,
+            check_weights(sample_weight, len(best)),
+        )
+        if weights is None:
+            return int(np.count_nonzero(is_right)) / len(best)
+        if not weights.any():
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        return float((weights * is_right).sum() / weights.sum())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the parameters and the tally to one file, which `tallybayes.load` opens.
@@ -219,7 +252,8 @@ class NaiveBayes(Classifier):
     def _predictor(self, tally: Tally) -> Predictor:
         return tally.derived(Predictor, lambda tally: Predictor(tally, self._checked_threads()))
 
-    def _score(self, X: Any, mode: int) -> np.ndarray:
+    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        """The classes and the scores, both from one state of a model that may be learning."""
         tally = self._fitted_tally()
         predictor = tally.cache.get(Predictor) or self._predictor(tally)
         result = predictor.scorer.score_array(X, mode, predictor.direct_rows)
@@ -227,23 +261,22 @@ class NaiveBayes(Classifier):
             data = as_input(X)
             check_columns(tally, data, type(self).__name__)
             result = predictor.score(data, mode, self._checked_threads())
-        return predictor.classes.take(result) if mode == BEST else result
+        return predictor.classes, result
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
+    def _best_classes(self, X: Any) -> tuple[np.ndarray, Positions]:
         return self._score(X, BEST)
 
     def predict_proba(self, X: Any) -> Reals:
         """Each row's probability of each class, in the order of `classes_`."""
-        return self._score(X, PROBA)
+        return self._score(X, PROBA)[1]
 
     def predict_log_proba(self, X: Any) -> Reals:
         """The logs of `predict_proba`, still accurate where the probabilities round to 0 or 1."""
-        return self._score(X, LOG_PROBA)
+        return self._score(X, LOG_PROBA)[1]
 
     def predict_joint_log_proba(self, X: Any) -> Reals:
         """log P(class) + log P(row | class), before normalising."""
-        return self._score(X, JOINT)
+        return self._score(X, JOINT)[1]
 
     def explain(
         self,

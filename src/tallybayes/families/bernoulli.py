@@ -20,8 +20,8 @@ from .settings import Settings
 class Bernoulli(Family):
     """Counts ones and leaves zeros implicit, so that a sparse row costs only what it stores.
 
-    `marked` counts the cells that are one or missing, and zeros are `totals` less that. Until a
-    cell is missing, `marked` is the same array as `ones`.
+    Zeros are `totals` less `marked`, as `BitCounter` explains. Until it must differ, `marked` is
+    the same array as `ones`.
     """
 
     kind = "bernoulli"
@@ -31,12 +31,12 @@ class Bernoulli(Family):
         self.totals, self.ones, self.marked = totals, ones, marked
 
     @classmethod
-    def empty(cls, columns: Positions, n_classes: int, *, has_gaps: bool) -> Self:
+    def empty(cls, columns: Positions, n_classes: int, *, has_marks: bool) -> Self:
         ones = base.zeros(n_classes, len(columns))
-        return cls(columns, np.zeros(n_classes), ones, np.zeros(ones.shape) if has_gaps else ones)
+        return cls(columns, np.zeros(n_classes), ones, np.zeros(ones.shape) if has_marks else ones)
 
     @property
-    def has_gaps(self) -> bool:
+    def has_marks(self) -> bool:
         return self.marked is not self.ones
 
     @property
@@ -47,20 +47,20 @@ class Bernoulli(Family):
     def start(
         cls, columns: Positions, n_classes: int, settings: Settings, survey: Survey, earlier: Any
     ) -> Self:
-        return cls.empty(columns, n_classes, has_gaps=False)
+        return cls.empty(columns, n_classes, has_marks=False)
 
     def blank(self, n_classes: int, other: Self | None = None) -> Self:
-        has_gaps = self.has_gaps or (other is not None and not self.has_room_for(other))
-        return self.empty(base.united_columns(self, other), n_classes, has_gaps=has_gaps)
+        has_marks = self.has_marks or (other is not None and not self.has_room_for(other))
+        return self.empty(base.united_columns(self, other), n_classes, has_marks=has_marks)
 
     def has_room_for(self, other: Self) -> bool:
-        return super().has_room_for(other) and self.has_gaps >= other.has_gaps
+        return super().has_room_for(other) and self.has_marks >= other.has_marks
 
     def add(self, other: Self, classes: Positions) -> None:
         places = base.places_of(other, self)
         self.totals[classes] += other.totals
         base.add_into(self.ones, other.ones, classes, places)
-        if self.has_gaps:
+        if self.has_marks:
             # To the other's rows, a column that it lacks was missing.
             marked = np.repeat(other.totals[:, None], len(self.columns), axis=1)
             marked[:, slice(None) if places is None else places] = other.marked
@@ -68,16 +68,16 @@ class Bernoulli(Family):
 
     def select(self, keep: Mask) -> Self:
         ones = self.ones.compress(keep, axis=1)
-        marked = self.marked.compress(keep, axis=1) if self.has_gaps else ones
+        marked = self.marked.compress(keep, axis=1) if self.has_marks else ones
         return type(self)(self.columns[keep], self.totals.copy(), ones, marked)
 
     @property
     def n_cells(self) -> int:
-        return self.ones.size * (1 + self.has_gaps)
+        return self.ones.size * (1 + self.has_marks)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        marked = {"marked": self.marked} if self.has_gaps else {}
-        return {"has_gaps": self.has_gaps}, {"totals": self.totals, "ones": self.ones, **marked}
+        marked = {"marked": self.marked} if self.has_marks else {}
+        return {"has_marks": self.has_marks}, {"totals": self.totals, "ones": self.ones, **marked}
 
     @classmethod
     def restore(
@@ -90,20 +90,18 @@ class Bernoulli(Family):
         shape = (len(class_count), len(columns))
         totals = base.restored_counts(arrays, "totals", shape[:1])
         ones = base.restored_counts(arrays, "ones", shape)
-        marked = base.restored_counts(arrays, "marked", shape) if facts["has_gaps"] else ones
-        base.require_within(totals, class_count)
-        base.require(
-            (ones <= marked).all() and (marked <= totals[:, None]).all(),
-            "a column has more ones than its class has rows",
-        )
-        return cls(columns, totals, ones, marked)
+        marked = base.restored_array(arrays, "marked", shape) if facts["has_marks"] else ones
+        family = cls(columns, totals, ones, marked)
+        base.require((family.zeros >= 0).all(), "a column has more ones than its class has rows")
+        base.require_within(np.column_stack([totals, ones + family.zeros]), class_count)
+        return family
 
     def counter(self, settings: Settings) -> BitCounter:
-        marked = self.marked if self.has_gaps else None
+        marked = self.marked if self.has_marks else None
         return BitCounter(Binarizer(settings.binarize), self.totals, self.ones, marked)
 
     def widened(self, settings: Settings, survey: Survey) -> Self:
-        return self.empty(self.columns, self.n_classes, has_gaps=True)
+        return self.empty(self.columns, self.n_classes, has_marks=True)
 
     def observed(self) -> Mask:
         return (self.ones + self.zeros).any(axis=0)

@@ -11,7 +11,7 @@ from ..kernels.decoding import Decoder
 from ..kernels.held_out import HeldOutMoments
 from ..kernels.likelihood import GaussianTerm, Term, new_table
 from ..kernels.moments import PLANES, MomentCounter, merge_moments
-from ..kernels.tables import fill_gaussian_table, spreads
+from ..kernels.tables import fill_curves, fill_gaussian_table, spreads
 from ..threads import map_ranges
 from . import base
 from .base import MAX_VALUE, Family, Survey, Terms
@@ -21,9 +21,6 @@ WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 DECODER = Decoder(MAX_VALUE, signed_values=True, whole_values=False, gaps_allowed=True)
 # The variance of a column of smaller values may underflow.
 MIN_SCALE = 1e-120
-# A sparse row's zeros are scored in advance and undone where it stores a value. Past this many
-# standard deviations from a mean, undoing would lose digits.
-FAR_FROM_ZERO = 100
 
 
 class Curves(NamedTuple):
@@ -130,50 +127,54 @@ class Gaussian(Family):
 
     def _overall(self) -> Reals:
         """The moments of all classes together."""
-        overall = self.blank(1).moments
-        merge_moments(overall, self.moments, np.zeros(self.n_classes, dtype=np.intp))
-        return overall
+        if self.n_classes == 1:
+            return self.moments[0]
+        overall = self.moments[:1].copy()
+        merge_moments(overall, self.moments[1:], np.zeros(self.n_classes - 1, dtype=np.intp))
+        return overall[0]
 
-    def curves(self, settings: Settings) -> Curves:
-        overall, weights = self._overall(), self.moments[:, WEIGHT]
-        variances, total_variance = spreads(self.moments), spreads(overall)[0]
-        epsilon = (settings.var_smoothing or 0.0) * total_variance.max()
+    def curves(self, settings: Settings, n_threads: int | None = 1) -> Curves:
+        overall, stand_ins, epsilon = self._overall(), None, 0.0
         if self.full_fit is not None:
             stand_ins, epsilon = self.full_fit.curves(settings)[2:]
-        elif epsilon > 0:
-            stand_ins = np.full(weights.shape, epsilon)
-        else:
-            pooled = np.einsum("cj,cj->j", variances, weights) / np.maximum(
-                overall[0, WEIGHT], 1e-300
-            )
-            stand_ins = np.where(pooled > 0, pooled, total_variance) / (weights + 1)
-        variances = np.where(variances > 0, variances + epsilon, stand_ins)
-        means = self.moments[:, MEAN].copy()
-        if not weights.all():
-            np.copyto(means, overall[:, MEAN], where=weights == 0)
-            np.copyto(variances, total_variance + epsilon, where=weights == 0)
-        variances[:, (total_variance + epsilon == 0) | (overall[0, WEIGHT] == 0)] = 0
-        return Curves(means, variances, stand_ins, float(epsilon))
+        elif settings.var_smoothing:
+            epsilon = settings.var_smoothing * float(spreads(overall).max())
+        planes = np.empty((3, self.n_classes, len(self.columns)))
+        map_ranges(
+            lambda start, stop: fill_curves(
+                self.moments, overall, epsilon, stand_ins, planes, start, stop
+            ),
+            len(self.columns),
+            self.n_classes,
+            n_threads,
+        )
+        return Curves(planes[0], planes[1], planes[2], epsilon)
 
-    def _terms(self, curves: Curves, also_listed: Mask | bool, n_threads: int | None) -> Terms:
-        means, variances = curves[:2]
-        is_far = (means**2 > FAR_FROM_ZERO**2 * variances).any(axis=0) & (variances[0] > 0)
-        always = (is_far | also_listed).view(np.uint8)
-        table = new_table(3 * len(self.columns), self.n_classes)
+    def _terms(self, curves: Curves, listed: Mask, n_threads: int | None) -> Terms:
+        table, always = new_table(3 * len(self.columns), self.n_classes), listed.view(np.uint8)
         sums = map_ranges(
-            lambda start, stop: fill_gaussian_table(means, variances, always, table, start, stop),
+            lambda start, stop: fill_gaussian_table(
+                curves.means, curves.variances, always, table, start, stop
+            ),
             len(self.columns),
             3 * self.n_classes,
             n_threads,
         )
-        return Terms(GaussianTerm(DECODER, table, sum(sums), always), table)
+        log_heights, at_zero = np.sum(sums, axis=0)
+        return Terms(GaussianTerm(DECODER, table, log_heights, at_zero, always), table)
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
-        return self._terms(self.curves(settings), False, n_threads)
+        return self._terms(
+            self.curves(settings, n_threads), np.zeros(len(self.columns), dtype=bool), n_threads
+        )
 
     def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
-        rows = table[: 3 * len(row), : self.n_classes].reshape(len(row), 3, -1)
-        centres, curvatures, log_heights = rows.transpose(1, 0, 2)
+        n, rows = len(row), table[:, : self.n_classes]
+        centres, curvatures, log_heights = (
+            rows[: 2 * n : 2],
+            rows[1 : 2 * n : 2],
+            rows[2 * n : 3 * n],
+        )
         distances = row[:, None] - centres
         with np.errstate(over="ignore"):
             return log_heights + distances * curvatures * distances, np.isnan(row)
@@ -184,24 +185,22 @@ class Gaussian(Family):
     def held_out_term(
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
-        curves, overall = self.curves(settings), self._overall()
-        # Where the others show no spread without a column's smallest or largest value, a refit
-        # would ignore that column.
-        without = np.ones((2, HIGH + 1, len(self.columns)))
-        without[:, LOW], without[:, HIGH] = (
-            overall[0, [NEXT_LOW, LOW]],
-            overall[0, [HIGH, NEXT_HIGH]],
-        )
+        curves, overall = self.curves(settings, n_threads), self._overall()
         ignored = curves.variances[0] == 0
-        is_lone = (spreads(without) == 0) & (spreads(overall) > 0) | (
-            overall[:, NEXT_LOW] == np.inf
-        )
-        lone_values = np.where(is_lone & ~ignored, overall[0, [LOW, HIGH]], np.nan).T.copy()
+        # A refit would ignore a column that shows no spread without its smallest or largest value.
+        lone_values = np.full((len(self.columns), 2), np.nan)
+        for side, (end, runner_up) in enumerate(((LOW, NEXT_LOW), (HIGH, NEXT_HIGH))):
+            without = overall.copy()
+            without[end] = overall[runner_up]
+            is_lone = (spreads(without) == 0) & (spreads(overall) > 0) | np.isinf(
+                overall[runner_up]
+            )
+            np.copyto(lone_values[:, side], overall[end], where=is_lone & ~ignored)
         borrowed = ((self.moments[:, WEIGHT] == 0) & ~ignored).T.copy()
         listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1)
         return HeldOutMoments(
             self._terms(curves, listed, n_threads).finite,
-            np.concatenate([self.moments, overall]),
+            np.concatenate([self.moments, overall[None]]),
             np.concatenate([curves.stand_ins, curves.stand_ins[:1]]) * ~ignored,
             curves.epsilon,
             lone_values,

@@ -105,7 +105,9 @@ class Levels(Family):
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
         alpha, leveler = self.slot_alphas(settings), self.leveler()
-        groups: Codes = np.repeat(np.arange(len(self.widths), dtype=np.int32), np.diff(self.offsets))
+        groups: Codes = np.repeat(
+            np.arange(len(self.widths), dtype=np.int32), np.diff(self.offsets)
+        )
         totals = self.sum_by_column(self.counts) + self.sum_by_column(alpha)
         # With nothing counted and nothing added, each level gets 1 / K.
         divisors = np.where(totals > 0, totals, np.maximum(self.widths, 1))

@@ -74,10 +74,17 @@ class Multinomial(Family):
             return fault, "Counts start at 0. Model such a column as Gaussian."
         return f"Input X contains a value too large, past {MAX_VALUE:g}", "Rescale the counts."
 
-    def _smoothing(self, counts: Reals, settings: Settings, n_threads: int | None) -> tuple[Reals, Reals]:
+    def _smoothing(
+        self, counts: Reals, settings: Settings, n_threads: int | None
+    ) -> tuple[Reals, Reals]:
         """Each column's alpha, and each class's total with them."""
         alpha = base.per_column(settings.alpha, self.columns)
-        sums = map_ranges(lambda start, stop: counts[start:stop].sum(axis=1), len(counts), len(alpha) // 4, n_threads)
+        sums = map_ranges(
+            lambda start, stop: counts[start:stop].sum(axis=1),
+            len(counts),
+            len(alpha) // 4,
+            n_threads,
+        )
         return alpha, np.concatenate(sums) + alpha.sum()
 
     def _log_table(
@@ -116,7 +123,10 @@ class Multinomial(Family):
     def held_out_term(
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
-        terms, smoothing = self.terms(settings, n_threads), self._smoothing(self.counts, settings, n_threads)
+        terms, smoothing = (
+            self.terms(settings, n_threads),
+            self._smoothing(self.counts, settings, n_threads),
+        )
         return HeldOutSums(terms.finite, terms.zeros, self.counts, *smoothing, self._trusted())
 
 

@@ -65,7 +65,7 @@ class Input(ABC):
 
     def distinct(self, column: int) -> Distinct:
         try:
-            return self.column(column)
+            return self.column(int(column))
         except (TypeError, NotImplementedError) as error:
             raise TypeError(
                 f"The cells of {self.describe(column)} cannot be compared ({error}). Each argument "
@@ -76,7 +76,7 @@ class Input(ABC):
         """Group columns by the type of their values. Those found to have none are left out."""
         stored = self.stored_types(columns)
         groups = {name: found.tolist() for name, found in stored.items() if name is not None}
-        for column in stored.get(None, ()):
+        for column in stored[None].tolist() if None in stored else ():
             if name := self._judge(column, weights):
                 groups.setdefault(name, []).append(column)
         return groups

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
@@ -11,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from ..arrays import Codes, Positions, Reals
 from ..kernels.encoding import renumber
 from .dense import as_array, as_reals
-from .libraries import distinct_in_series
+from .libraries import recognise_series
 from .values import NUMBER, number_distinct, plain_list, type_names
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
@@ -58,8 +57,8 @@ def _check_labels(values: list[Any], name: str) -> None:
     names = type_names(values)
     if len(names) > 1 or "complex" in names:
         raise ValueError(
-            f"Unknown label type: {name} holds {' and '.join(sorted(names))} values. Use real "
-            "numbers or text, not a mix of label input types."
+            f"Unknown label type: {name} holds {' and '.join(sorted(names))} values. Mix of label "
+            "input types is not allowed: use all real numbers, or all text."
         )
     for value in values if names == {NUMBER} else ():
         if value in (np.inf, -np.inf):
@@ -72,12 +71,13 @@ def _check_labels(values: list[Any], name: str) -> None:
 
 
 def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
-    if not nw.dependencies.is_into_series(y):
+    series = None if type(y) is np.ndarray else recognise_series(y)
+    if series is None or isinstance(getattr(y, "dtype", None), np.dtype):
         return number_distinct(_label_vector(y, name))
-    series = nw.from_native(y, series_only=True)
-    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
-        return number_distinct(series.to_numpy())
-    codes, values = distinct_in_series(series)
+    library, y = series
+    if len(y) and np.asarray(getattr(y, "iloc", y)[:1]).dtype.kind not in "OUT":
+        return number_distinct(_label_vector(y, name))
+    codes, values = library.distinct(y)
     used = [value is not None for value in values]
     if len(codes) and (codes.min() < 0 or not (all(used) or np.take(used, codes).all())):
         _check_labels([None], name)
@@ -109,11 +109,15 @@ def class_positions(labels: np.ndarray, classes: np.ndarray) -> Positions:
     return np.array([index.get(label, -1) for label in plain_list(labels)], dtype=np.intp)
 
 
+def require_one_label_type(classes: np.ndarray, others: np.ndarray) -> None:
+    _check_labels(plain_list([classes[0], others[0]]), "y with the labels seen before")
+
+
 def unite_classes(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     new = others[class_positions(others, classes) < 0]
     if not len(new):
         return classes
-    _check_labels(plain_list([classes[0], new[0]]), "y")
+    require_one_label_type(classes, new)
     united = np.concatenate([classes, new])
     if united.dtype.kind == "f" and "f" not in (classes.dtype.kind, new.dtype.kind):
         # NumPy's common type of signed and unsigned 64-bit integers would round them.

@@ -9,6 +9,7 @@ import scipy.sparse
 from . import as_input
 from .base import Input
 from .dense import DenseInput, as_array
+from .libraries import recognise_table
 from .tables import column_names
 from .values import BOOLEAN, NUMBER
 
@@ -17,7 +18,7 @@ def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
     """A row without names is taken to have the fitted ones: a 1-D row cannot carry any."""
     if scipy.sparse.issparse(row):
         data = as_input(row.reshape(1, -1) if row.ndim == 1 else row)
-    elif nw.dependencies.is_into_dataframe(row):
+    elif recognise_table(row):
         data = as_input(row)
     else:
         names = None

@@ -11,6 +11,8 @@ from .base import Input, require_two_dimensions
 from .dense import stored_type
 from .values import Distinct, distinct_in_array
 
+MAX_DENSE_COLUMNS = 256
+
 
 def _check_indices(indices: np.ndarray, limit: int) -> None:
     if indices.size and not 0 <= indices.min() <= indices.max() < limit:
@@ -100,16 +102,14 @@ class SparseInput(Input):
         return type(self)(self.data[stored], self.indices[stored], indptr, self.n_columns)
 
     def numbers(self, columns: Positions | None) -> Reader:
-        if self.in_place:
-            return sparse_reader(self.data, self.indices, self.indptr, self.n_columns, columns)
-        stored = slice(self.indptr[0], self.indptr[-1])
-        return sparse_reader(
-            self.data[stored].astype(bool if self.data.dtype == bool else np.float64),
-            self.indices[stored],
-            self.indptr - self.indptr[0],
-            self.n_columns,
-            columns,
-        )
+        parts = self.data, self.indices, self.indptr
+        if not self.in_place:
+            stored = slice(self.indptr[0], self.indptr[-1])
+            data = self.data[stored].astype(bool if self.data.dtype == bool else np.float64)
+            parts = data, self.indices[stored], self.indptr - self.indptr[0]
+        # Where rows are short or well filled, the dense loops beat visiting cells one by one.
+        as_dense = self.n_columns <= min(4 * self.row_cells + 16, MAX_DENSE_COLUMNS)
+        return sparse_reader(*parts, self.n_columns, columns, as_dense)
 
     def column(self, column: int) -> Distinct:
         values = self.numbers(np.array([column])).to_array()[:, 0]

@@ -1,29 +1,43 @@
-"""pandas, Polars and PyArrow tables, through Narwhals."""
+"""pandas, Polars and PyArrow tables."""
 
-from typing import Any, Self
+from collections.abc import Hashable
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import Reader, dense_reader, is_readable
-from .base import Input
+from .base import CONVERTED_CELLS, Input
 from .dense import DenseInput, as_reals
-from .libraries import distinct_in_series, reals_in_frame
+from .libraries import Library
 from .values import BOOLEAN, CATEGORY, NUMBER, Distinct
 
 
-def stored_type(dtype: Any) -> str | None:
-    """Text is judged by its values like objects are: to Narwhals, many object columns look alike."""
+class Storage(NamedTuple):
+    """What a dtype promises. Text promises nothing, as object columns may look like it."""
+
+    value_type: str | None
+    is_uint8: bool = False
+
+
+_storage_by_key: dict[Hashable, Storage] = {}
+
+
+def _storage_of(series: Any) -> Storage:
+    dtype = nw.from_native(series, series_only=True).dtype
     if dtype.is_numeric():
-        return NUMBER
-    if dtype == nw.Boolean:
-        return BOOLEAN
-    return CATEGORY if dtype in (nw.Categorical, nw.Enum) else None
+        return Storage(NUMBER, dtype == nw.UInt8)
+    return Storage(
+        BOOLEAN if dtype == nw.Boolean else CATEGORY if dtype in (nw.Categorical, nw.Enum) else None
+    )
 
 
 def column_names(labels: list[Any]) -> tuple[str, ...] | None:
-    is_text = {isinstance(label, str) for label in labels}
+    if len(set(labels)) < len(labels):
+        repeated = next(label for label in labels if labels.count(label) > 1)
+        raise ValueError(f"Expected unique column names, but X has {repeated!r} twice. Rename one.")
+    is_text = {issubclass(cls, str) for cls in set(map(type, labels))}
     if len(is_text) > 1:
         raise TypeError(
             "Feature names are only supported if all input features have string names, but X has "
@@ -32,32 +46,25 @@ def column_names(labels: list[Any]) -> tuple[str, ...] | None:
     return tuple(labels) if is_text == {True} else None
 
 
-def table_input(frame: nw.DataFrame[Any]) -> Input:
-    names, native = column_names(frame.columns), frame.to_native()
-    if frame.implementation.is_pandas() and native.size:
-        # A frame that is one block of numbers, as one made from an array is, gives it up for free.
-        if isinstance(native.dtypes.iloc[0], np.dtype) and native.dtypes.nunique() == 1:
-            head = native.iloc[:1]
-            row = head.to_numpy()
-            if is_readable(row) and np.may_share_memory(row, head.iloc[:, 0].to_numpy()):
-                return DenseInput(native.to_numpy(), names)
-    dtypes = frame.schema.dtypes()
-    types = {dtype: stored_type(dtype) for dtype in set(dtypes)}
-    return TableInput(frame, names, dtypes, [types[dtype] for dtype in dtypes])
+def table_input(library: Library, table: Any) -> Input:
+    names, keys = column_names(library.labels(table)), library.dtype_keys(table)
+    distinct_keys = set(keys)
+    for key in distinct_keys - _storage_by_key.keys():
+        _storage_by_key[key] = _storage_of(library.series(table, keys.index(key)))
+    is_large = len(table) * len(keys) > CONVERTED_CELLS // 8
+    if is_large and len(distinct_keys) == 1 and (array := library.free_array(table)) is not None:
+        return DenseInput(array, names)
+    return TableInput(library, table, names, list(map(_storage_by_key.__getitem__, keys)))
 
 
 class TableInput(Input):
     in_place = False
 
     def __init__(
-        self,
-        frame: nw.DataFrame[Any],
-        names: tuple[str, ...] | None,
-        dtypes: list[Any],
-        types: list[str | None],
+        self, library: Library, table: Any, names: tuple[str, ...] | None, storages: list[Storage]
     ) -> None:
-        self.frame, self.names, self.dtypes, self.types = frame, names, dtypes, types
-        self.n_rows, self.n_columns = frame.shape
+        self.library, self.table, self.names, self.storages = library, table, names, storages
+        self.n_rows, self.n_columns = len(table), len(storages)
 
     @property
     def converted_rows(self) -> int:
@@ -65,25 +72,23 @@ class TableInput(Input):
         return max(2 * super().converted_rows, 256)
 
     def take(self, rows: slice | Positions) -> Self:
-        return type(self)(self.frame[rows], self.names, self.dtypes, self.types)
-
-    def _series(self, column: int) -> nw.Series[Any]:
-        return self.frame.get_column(
-            self.names[column] if self.names else self.frame.columns[column]
+        return type(self)(
+            self.library, self.library.take(self.table, rows), self.names, self.storages
         )
 
     def numbers(self, columns: Positions | None) -> Reader:
-        chosen = list(range(self.n_columns)) if columns is None else columns.tolist()
-        if all(self.types[column] in (NUMBER, BOOLEAN) for column in chosen):
-            reals = reals_in_frame(self.frame, None if columns is None else chosen)
-            return dense_reader(reals if is_readable(reals) else reals.astype(np.float64))
-        reals = np.empty((self.n_rows, len(chosen)), order="F")
-        for place, column in enumerate(chosen):
-            converted = None
-            if self.types[column] in (NUMBER, BOOLEAN):
-                converted = reals_in_frame(self.frame, [column])[:, 0]
-            elif self.dtypes[column] == nw.Object:
-                converted = as_reals(self._series(column).to_numpy())
+        chosen = None if columns is None else columns.tolist()
+        storages = self.storages if chosen is None else [self.storages[column] for column in chosen]
+        if all(storage.value_type in (NUMBER, BOOLEAN) for storage in set(storages)):
+            array = self.library.numbers(self.table, chosen)
+            return dense_reader(array if is_readable(array) else array.astype(np.float64))
+        reals = np.empty((self.n_rows, len(storages)), order="F")
+        for place, column in enumerate(range(self.n_columns) if chosen is None else chosen):
+            series, converted = self.library.series(self.table, column), None
+            if storages[place].value_type in (NUMBER, BOOLEAN):
+                converted = self.library.numbers(self.table, [column])[:, 0]
+            elif isinstance(getattr(series, "dtype", None), np.dtype):
+                converted = as_reals(series.to_numpy())
             if converted is None:
                 self.convert_by_value(column, reals[:, place])
             else:
@@ -91,13 +96,13 @@ class TableInput(Input):
         return dense_reader(reals)
 
     def column(self, column: int) -> Distinct:
-        return distinct_in_series(self._series(column))
+        return self.library.distinct(self.library.series(self.table, column))
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
         for column in columns.tolist():
-            groups.setdefault(self.types[column], []).append(column)
+            groups.setdefault(self.storages[column].value_type, []).append(column)
         return {name: np.array(found) for name, found in groups.items()}
 
     def holds_uint8(self, columns: Positions) -> bool:
-        return all(self.dtypes[column] == nw.UInt8 for column in columns.tolist())
+        return all(self.storages[column].is_uint8 for column in columns.tolist())

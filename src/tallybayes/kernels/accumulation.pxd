@@ -29,9 +29,9 @@ cdef struct Codes:
     const double* upcoming
     intp n_upcoming
 
-# A Gaussian table has these rows for each column.
+# A Gaussian table has these rows for each column, and after them all a row of log heights for each.
 cdef enum:
-    CENTRE, CURVATURE, LOG_HEIGHT, GAUSSIAN_ROWS
+    CENTRE, CURVATURE, GAUSSIAN_ROWS
 
 cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil
 cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil

@@ -74,7 +74,6 @@ cdef void sum_block(
     Operation* operation, Vectors* _vectors, Block* block, Table table, Scores scores
 ) noexcept nogil:
     cdef vec sums[ROWS][3]
-    cdef vec heights[3]
     cdef const void* cells[ROWS]
     cdef uint64_t words[ROWS]
     cdef const double* column
@@ -82,12 +81,6 @@ cdef void sum_block(
     cdef vec x
     cdef intp group, first, j, stride = table.stride
     cdef size_t r, v, ahead
-    if Operation is Squares:
-        for v in range(sizeof(Vectors)):
-            heights[v] = vec_splat(0)
-            for j in range(block.width):
-                entry = table.rows + (j * GAUSSIAN_ROWS + LOG_HEIGHT) * stride + v * LANES
-                heights[v] = vec_add(heights[v], vec_load(entry))
     for group in range((block.n + ROWS - 1) // ROWS):
         for r in range(<size_t>ROWS):
             # Past the last row, that row is scored again into spare room.
@@ -134,8 +127,6 @@ cdef void sum_block(
                         sums[r][v] = vec_add(sums[r][v], vec_load(entry + v * LANES))
         for r in range(<size_t>ROWS):
             for v in range(sizeof(Vectors)):
-                if Operation is Squares:
-                    sums[r][v] = vec_add(sums[r][v], heights[v])
                 vec_store(scores.rows + r * scores.pitch + v * LANES, sums[r][v])
         scores.rows += ROWS * scores.pitch
 
@@ -155,8 +146,7 @@ cdef void sum_listed(
         for v in range(sizeof(Vectors)):
             if Operation is Squares:
                 entry = table.rows + listed.rows[k] * (GAUSSIAN_ROWS * stride) + v * LANES
-                term = vec_load(entry + LOG_HEIGHT * stride)
-                term = plus_square(term, vec_splat(listed.values[k]), entry, stride)
+                term = plus_square(vec_splat(0), vec_splat(listed.values[k]), entry, stride)
             else:
                 term = vec_load(table.rows + listed.rows[k] * stride + v * LANES)
             sums[v] = vec_fma(factor, term, sums[v])
@@ -197,7 +187,7 @@ cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil:
 
 
 cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil:
-    """Add each value's log density."""
+    """Add each value's log density, less its log height."""
     table.rows += reals.first * GAUSSIAN_ROWS * table.stride
     sum_classes(<Squares*>NULL, reals, table, scores)
 

@@ -12,7 +12,7 @@ cdef enum:
 
 # What a buffer is for. Code that holds one while it calls other code needs a role of its own.
 cdef enum Role:
-    CELLS, BITS, GAPS, SLOTS, ENTRY_COLUMNS, ENTRY_VALUES, ENTRY_HASH
+    CELLS, BITS, GAPS, SLOTS, ENTRIES, ENTRY_HASH
     LISTED, SORTED, CLASS_ENDS, STORED
     SCORES, PACKED, SUBSET_SUMS, LIST_ROWS, LIST_FACTORS, FOLDED
     EARLIER_SCORES, KEPT_VALUES, ALL_COLUMNS, ZERO_ROWS
@@ -53,7 +53,7 @@ cdef class Reader:
     cdef int type_number
     cdef intp item_size, row_step, column_step
     cdef const intp* selected
-    # Sparse input only.
+    # CSR input only. If it is not `sparse`, blocks of it are spread out and read as dense.
     cdef const char* indices
     cdef const char* indptr
     cdef bint wide_indices, wide_indptr
@@ -66,6 +66,10 @@ cdef class Reader:
     cdef int read_entries(
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
     ) except -1 nogil
+
+
+cdef inline intp column_of(const Entries* cells, intp first, intp k) noexcept nogil:
+    return cells.columns[k] if cells.columns else first + k
 
 
 cdef inline void look_ahead(Reader X, const Block* block, intp i) noexcept nogil:

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -94,8 +94,19 @@ cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) n
     cdef const intp* rows = block.rows
     cdef const intp* selected = X.selected + block.first if X.selected else NULL
     cdef const char* source
+    cdef const char* sources[8]
+    cdef intp k, group, at
     if not X.row_major:
-        for j in range(width):
+        # Eight columns at a time fill whole cache lines of the copy.
+        for group in range(width // 8):
+            for k in range(8):
+                j = 8 * group + k
+                sources[k] = X.data + (selected[j] if selected else block.first + j) * step
+            for i in range(n):
+                at = rows[i] * row_step
+                for k in range(8):
+                    out[i * width + 8 * group + k] = <Cell>(<const Number*>(sources[k] + at))[0]
+        for j in range(width // 8 * 8, width):
             source = X.data + (selected[j] if selected else block.first + j) * step
             for i in range(n):
                 out[i * width + j] = <Cell>(<const Number*>(source + rows[i] * row_step))[0]
@@ -216,6 +227,60 @@ cdef inline int64_t index_at(const char* indices, bint wide, intp i) noexcept no
     return (<const int64_t*>indices)[i] if wide else (<const int32_t*>indices)[i]
 
 
+cdef inline int64_t row_end(Reader X, intp row, int64_t start, int64_t limit) except -1 nogil:
+    cdef int64_t stop = index_at(X.indptr, X.wide_indptr, row + 1)
+    if not 0 <= start <= stop <= limit:
+        refuse_structure("an indptr range that runs backwards or past the stored values")
+    return stop
+
+
+cdef int read_stored(
+    Reader X, intp row, intp n_rows, intp n_spare, Entries* entries, Workspace work
+) except -1 nogil:
+    """Copy and check what consecutive rows store. Returns whether the columns rise strictly."""
+    cdef int64_t start = index_at(X.indptr, X.wide_indptr, row)
+    cdef intp n = row_end(X, row + n_rows - 1, start, X.n_stored) - start
+    entries.n, entries.values = n, <double*>work.reserve(ENTRIES, (n + n_spare) * (8 + 4))
+    entries.columns = <int32_t*>(entries.values + n + n_spare)
+    cdef int ordered
+    if X.wide_indices:
+        ordered = copy_columns(<const int64_t*>X.indices + start, n, X.n_source_columns, entries.columns)
+    else:
+        ordered = copy_columns(<const int32_t*>X.indices + start, n, X.n_source_columns, entries.columns)
+    if ordered < 0:
+        refuse_structure("a column index outside the matrix")
+    # The stored values are read as the one row of a dense matrix.
+    cdef intp only_row = 0
+    cdef Block block
+    block.rows, block.n, block.first, block.width = &only_row, 1, start, n
+    gather_reals(X, &block, entries.values)
+    return ordered
+
+
+cdef int spread_out(Reader X, const Block* block, double* out, Workspace work) except -1 nogil:
+    """Write CSR rows as a dense block. Runs of consecutive rows are read in one go."""
+    cdef intp i = 0, k, column, n_together
+    cdef int64_t first, start, stop
+    cdef Entries entries
+    memset(out, 0, block.n * block.width * sizeof(double))
+    while i < block.n:
+        n_together = 1
+        while i + n_together < block.n and block.rows[i + n_together] == block.rows[i] + n_together:
+            n_together += 1
+        read_stored(X, block.rows[i], n_together, 0, &entries, work)
+        first = stop = index_at(X.indptr, X.wide_indptr, block.rows[i])
+        for _ in range(n_together):
+            start, stop = stop, row_end(X, block.rows[i], stop, first + entries.n)
+            for k in range(start - first, stop - first):
+                column = X.renumbered[entries.columns[k]] if X.renumbered else entries.columns[k]
+                if <size_t>(column - block.first) < <size_t>block.width:
+                    out[i * block.width + column - block.first] += entries.values[k]
+            i += 1
+    for k in range(block.n * block.width if X.type_number == BOOL else 0):
+        out[k] = min(out[k], 1)
+    return 0
+
+
 cdef class Reader:
     """Some columns of a matrix. Made by `dense_reader` and `sparse_reader`."""
 
@@ -233,7 +298,10 @@ cdef class Reader:
         if self.type_number == FLOAT64 and point_in_place(self, block):
             return 0
         cdef double* copy = <double*>work.reserve(CELLS, block.n * block.width * sizeof(double))
-        gather_reals(self, block, copy)
+        if self.indptr:
+            spread_out(self, block, copy, work)
+        else:
+            gather_reals(self, block, copy)
         point_at_copy(block, copy)
         return 0
 
@@ -249,28 +317,11 @@ cdef class Reader:
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
     ) except -1 nogil:
         """Read a sparse row. The columns in `always` are listed even where nothing is stored."""
-        cdef int64_t start = index_at(self.indptr, self.wide_indptr, row)
-        cdef int64_t stop = index_at(self.indptr, self.wide_indptr, row + 1)
-        if not 0 <= start <= stop <= self.n_stored:
-            refuse_structure("an indptr range that runs backwards or past the stored values")
-        cdef intp k, kept, n = stop - start
-        cdef int32_t* columns = <int32_t*>work.reserve(ENTRY_COLUMNS, (n + n_always) * 4)
-        cdef double* values = <double*>work.reserve(ENTRY_VALUES, (n + n_always) * 8)
-        cdef intp limit = self.n_source_columns
-        cdef int ordered
-        if self.wide_indices:
-            ordered = copy_columns(<const int64_t*>self.indices + start, n, limit, columns)
-        else:
-            ordered = copy_columns(<const int32_t*>self.indices + start, n, limit, columns)
-        if ordered < 0:
-            refuse_structure("a column index outside the matrix")
-
-        # The stored values are read as the one row of a dense matrix.
-        cdef intp only_row = 0
-        cdef Block block
-        block.rows, block.n, block.first, block.width = &only_row, 1, start, n
-        gather_reals(self, &block, values)
-
+        cdef intp k, kept
+        cdef bint ordered = read_stored(self, row, 1, n_always, entries, work)
+        cdef intp n = entries.n
+        cdef int32_t* columns = entries.columns
+        cdef double* values = entries.values
         if self.renumbered:
             kept = 0
             for k in range(n):
@@ -279,28 +330,22 @@ cdef class Reader:
             n = kept
         for k in range(n_always):
             columns[n + k], values[n + k] = always[k], 0
-        entries.n, entries.columns, entries.values = n + n_always, columns, values
+        entries.n = n + n_always
         if n_always or not ordered:
             sum_repeats(entries, self.type_number == BOOL, work)
         return 0
 
     def to_array(self):
         """All cells as a dense float64 array, for a few rows or a few columns."""
-        cdef cnp.ndarray array = np.zeros((self.n_rows, self.n_columns))
+        cdef cnp.ndarray array = np.empty((self.n_rows, self.n_columns))
         cdef double* values = <double*>cnp.PyArray_DATA(array)
         cdef Workspace work = Workspace()
-        cdef Entries entries
         cdef Block block
-        cdef intp row, k
+        cdef intp row
         block.rows, block.n, block.first, block.width = &row, 1, 0, self.n_columns
         for row in range(self.n_rows):
-            if self.sparse:
-                self.read_entries(row, NULL, 0, &entries, work)
-                for k in range(entries.n):
-                    values[entries.columns[k]] = entries.values[k]
-            else:
-                gather_reals(self, &block, values)
-            values += self.n_columns
+            self.read_reals(&block, work)
+            memcpy(values + row * self.n_columns, block.cells[0], self.n_columns * sizeof(double))
         return array
 
 
@@ -336,7 +381,7 @@ cdef bint is_wide_index(indices) except -1:
     return type_number == INT64
 
 
-def sparse_reader(data, indices, indptr, intp n_columns, selected=None):
+def sparse_reader(data, indices, indptr, intp n_columns, selected=None, bint as_dense=False):
     """Read the `selected` columns of a CSR matrix. Each row's structure is checked as it's read."""
     cdef Reader X = Reader.__new__(Reader)
     X.adopt(data)
@@ -346,7 +391,7 @@ def sparse_reader(data, indices, indptr, intp n_columns, selected=None):
             raise ValueError("A sparse reader needs contiguous 1-D arrays.")
     if len(indptr) == 0 or not 0 <= n_columns < 2 ** 31:
         raise ValueError("A sparse reader needs an indptr, and fewer than 2**31 columns.")
-    X.sparse = X.row_major = True
+    X.sparse, X.row_major, X.holds_bytes = not as_dense, True, False
     X.column_step = X.item_size
     X.indices = <const char*>cnp.PyArray_DATA(indices)
     X.indptr = <const char*>cnp.PyArray_DATA(indptr)

@@ -289,7 +289,7 @@ cdef inline void sum_pieces(
 
 
 cdef void add_bits(
-    sole_reals counts, const uint8_t* bits, const Group* group, intp width
+    sole_reals counts, const uint8_t* bits, const Group* group, intp width, double sign
 ) noexcept nogil:
     cdef uint8_t whole[TILE]
     cdef double weighted[TILE]
@@ -302,7 +302,7 @@ cdef void add_bits(
             for j in range(width):
                 weighted[j] += weight * bits[i * width + j]
         for j in range(width):
-            counts[j] += weighted[j]
+            counts[j] += sign * weighted[j]
     else:
         if width >= 64:
             sum_pieces(bits, group.n, width, 64, whole)
@@ -311,14 +311,18 @@ cdef void add_bits(
         else:
             sum_pieces(bits, group.n, width, 1, whole)
         for j in range(width):
-            counts[j] += whole[j]
+            counts[j] += sign * whole[j]
 
 
 cdef class BitCounter(Counter):
-    """Counts ones. Zeros are `totals` less `marked`, the cells that are one or missing.
+    """Counts ones. Zeros are `totals` less `marked`, so that a sparse row need not visit them.
 
-    All three are summed in the same order, so a count of zeros that should be 0 is exactly 0.
-    `marked` may be None until a missing cell is seen, which then raises Outgrown.
+    A sparse row adds its weight to `totals`, and to `marked` where it stores a one or a missing
+    value. Both are summed in one order, so a count of zeros that should be 0 is exactly 0. A
+    dense row takes its weight from `marked` where it has a zero, which loses no digits at all.
+
+    `marked` may be None, for "the same as ones", until a cell is missing or a dense row has a
+    weight. Either then raises Outgrown.
     """
 
     cdef Binarizer decoder
@@ -346,18 +350,19 @@ cdef class BitCounter(Counter):
         cdef uint8_t* bits = <uint8_t*>work.reserve(BITS, size)
         cdef uint8_t* gaps = <uint8_t*>work.reserve(GAPS, size)
         cdef bint has_gaps = self.decoder.bits(X, block, block.width, bits, gaps, work)
-        if has_gaps and not self.keeps_marked:
+        if (has_gaps or group.weights) and not self.keeps_marked:
             outgrow()
         if not group.commit:
             return 0
-        add_bits(&self.ones[group.labels[0], block.first], bits, group, block.width)
-        if has_gaps:
-            for k in range(size):
-                bits[k] |= gaps[k]
+        add_bits(&self.ones[group.labels[0], block.first], bits, group, block.width, 1)
         if self.keeps_marked:
-            add_bits(&self.marked[group.labels[0], block.first], bits, group, block.width)
-        if block.first == 0:
-            self.totals[group.labels[0]] += total_weight(group)
+            for k in range(size):
+                bits[k] ^= 1
+            for k in range(size if has_gaps else 0):
+                bits[k] ^= gaps[k]
+            add_bits(&self.marked[group.labels[0], block.first], bits, group, block.width, -1)
+        elif block.first == 0:
+            self.totals[group.labels[0]] += group.n
         return 0
 
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:

@@ -14,7 +14,9 @@ from .faults import BadCell, Outgrown
 
 cdef enum:
     GAP = 1
-    BAD = 2
+    # Of two faults in a block, the one with the higher number is reported.
+    FRACTION = 2
+    OUTSIDE = 4
     MISSING_LEVEL = -1
     # Byte values become levels in fixed-point arithmetic with this many fractional bits.
     POINT = 20
@@ -58,9 +60,9 @@ cdef inline int faults_in(Decoder rule, const double* x, intp n) noexcept nogil:
     if rule.whole_values:
         for j in range(n):
             fractions |= fabs(fraction(x[j])) > 0
-    if outside or fractions or (gaps and not rule.gaps_allowed):
-        return BAD
-    return GAP if gaps else 0
+    if outside or (gaps and not rule.gaps_allowed):
+        return OUTSIDE
+    return FRACTION if fractions else GAP if gaps else 0
 
 
 cdef inline int inspect(Decoder rule, Reader X, const double* x, intp n) noexcept nogil:
@@ -89,12 +91,12 @@ cdef class Decoder:
             found = inspect(self, X, <const double*>block.cells[0], block.n * block.width)
         else:
             for i in range(block.n):
-                found |= inspect(self, X, <const double*>block.cells[i], block.width)
-        if found & BAD:
+                found = max(found, inspect(self, X, <const double*>block.cells[i], block.width))
+        if found > GAP:
             for i in range(block.n):
                 row = <const double*>block.cells[i]
                 for j in range(block.width):
-                    if faults_in(self, row + j, 1) == BAD:
+                    if faults_in(self, row + j, 1) == found:
                         refuse_cell(X, block.rows[i], block.first + j, row[j])
         return found != 0
 
@@ -109,9 +111,9 @@ cdef class Decoder:
         cdef intp k
         X.read_entries(row, always, n_always, entries, work)
         cdef int found = inspect(self, X, entries.values, entries.n)
-        if found == BAD:
+        if found > GAP:
             for k in range(entries.n):
-                if faults_in(self, entries.values + k, 1) == BAD:
+                if faults_in(self, entries.values + k, 1) == found:
                     refuse_cell(X, row, entries.columns[k], entries.values[k])
         return found != 0
 
@@ -376,8 +378,8 @@ cdef class Leveler(Decoder):
         return self.offsets[column] + bounded(level, self.widths[column])
 
     def write_levels(self, Reader X not None, int32_t[:, ::1] out not None):
-        """Write the level of each cell of a dense X, or -1 where it is missing."""
-        if X.sparse or not X.n_columns == self.n_columns == out.shape[1] or X.n_rows != len(out):
+        """Write the level of each cell, or -1 where it is missing."""
+        if not X.n_columns == self.n_columns == out.shape[1] or X.n_rows != len(out):
             raise ValueError("The reader, the offsets and the output differ in shape.")
         cdef Workspace work = Workspace()
         cdef intp rows[MAX_ROWS]

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t
 
 from .accumulation cimport Scores
-from .blocks cimport Entries, Reader, Workspace
+from .blocks cimport Entries, Reader, Workspace, column_of
 from .likelihood cimport Batch, Term
 from .vector cimport intp
 
@@ -35,10 +35,6 @@ cdef class HeldOut(Term):
     ) except -1 nogil
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil
     cdef int skip_lone_cells(self, Row* row, Workspace work) except -1 nogil
-
-
-cdef inline intp column_of(const Entries* cells, intp first, intp k) noexcept nogil:
-    return cells.columns[k] if cells.columns else first + k
 
 
 cdef inline Entries strip_of(const Entries* entries, intp first) noexcept nogil:

@@ -278,8 +278,9 @@ cdef class HeldOutBits(HeldOut):
         if not self.exact:
             for k in range(cells.n):
                 one = doubt(ones[k], weight, alpha_one[k], trusted)
-                # Zeros are a difference already, so they are only as good as the class's total.
-                zero = 1.0 if lost_digits(fractions.top[k], total) else 0.0
+                zero = doubt(total - marked[k], weight, alpha_zero[k], trusted)
+                # The zeros of sparse rows are a difference already, only as good as the total.
+                zero = 1.0 if lost_digits(fractions.top[k], total) else zero
                 top = one if x[k] > threshold else zero
                 doubts[k] = top if x[k] == x[k] else 0.0
             evidence.fragile += weighted_sum(doubts, NULL, cells.n)

@@ -8,7 +8,7 @@ from .accumulation cimport (
     add_slots, add_squares,
 )
 from .blocks cimport (
-    BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block
+    BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block, column_of
 )
 from .decoding cimport Binarizer, Leveler
 from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
@@ -170,16 +170,19 @@ cdef inline intp real_block_cells(Term term) noexcept nogil:
 cdef class GaussianTerm(Term):
     """Log densities, from a centre, a curvature and a log height per column.
 
-    A sparse row starts from `zero_score`, the score of zeros in every column but the `always`
-    ones. Those are the columns in which zero is so unlikely that undoing it would lose digits.
+    Every row starts from the sum of all log heights. A sparse row also starts from `at_zero`, what
+    zeros add in every column but the `always` ones. Those are the columns in which zero is so
+    unlikely that undoing it would lose digits.
     """
 
+    cdef double[::1] log_heights
     cdef uint8_t[::1] in_base
 
-    def __init__(self, Decoder decoder, table, zero_score, always):
+    def __init__(self, Decoder decoder, table, log_heights, at_zero, always):
         self.n_columns = len(always)
-        self.hold(decoder, table, GAUSSIAN_ROWS * self.n_columns, len(zero_score))
-        self.base = padded(zero_score, self.n_classes)
+        self.hold(decoder, table, (GAUSSIAN_ROWS + 1) * self.n_columns, len(at_zero))
+        self.log_heights = padded(log_heights, self.n_classes)
+        self.base = padded(log_heights + at_zero, self.n_classes)
         self.in_base = np.logical_not(always).view(np.uint8)
         self.always = np.flatnonzero(always).astype(np.int32)
 
@@ -187,41 +190,46 @@ cdef class GaussianTerm(Term):
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
         cdef Walk walk
+        cdef Block* block = &walk.block
+        cdef Entries cells
+        cdef intp i
+        add_constant(scores, batch.n, &self.log_heights[0], self.n_classes)
         begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
         while next_block(&walk, batch):
-            if self.decoder.reals(X, &walk.block, work):
-                self.add_present(&walk.block, scores_from(scores, walk.done), work)
-            else:
-                add_squares(&walk.block, self.table, scores_from(scores, walk.done))
+            if not self.decoder.reals(X, block, work):
+                add_squares(block, self.table, scores_from(scores, walk.done))
+                continue
+            for i in range(block.n):
+                cells = Entries(block.width, NULL, <double*>block.cells[i])
+                self.add_cells(&cells, block.first, scores_from(scores, walk.done + i), work)
         return 0
 
-    cdef int add_present(self, const Block* block, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_cells(
+        self, const Entries* cells, intp first, Scores scores, Workspace work
+    ) except -1 nogil:
+        """Add each value's square, and take back the log height of each missing cell."""
         cdef Listed listed
-        cdef const double* row
-        cdef intp i, j
-        reserve_list(&listed, block.width, work)
-        for i in range(block.n):
-            row, listed.n = <const double*>block.cells[i], 0
-            for j in range(block.width):
-                listed.values[listed.n] = row[j]
-                append(&listed, block.first + j, 1, row[j] == row[j])
-            add_listed_squares(&listed, self.table, scores_from(scores, i))
+        cdef intp k, n_missing
+        cdef const double* x = cells.values
+        reserve_list(&listed, 2 * cells.n, work)
+        for k in range(cells.n):
+            listed.values[listed.n] = x[k]
+            append(&listed, column_of(cells, first, k), 1, x[k] == x[k])
+        n_missing = cells.n - listed.n
+        for k in range(cells.n if cells.columns else 0):
+            listed.values[listed.n] = 0
+            append(&listed, cells.columns[k], -1, self.in_base[cells.columns[k]])
+        add_listed_squares(&listed, self.table, scores)
+        if n_missing:
+            listed.n = 0
+            for k in range(cells.n):
+                append(&listed, GAUSSIAN_ROWS * self.n_columns + column_of(cells, first, k), -1, x[k] != x[k])
+            add_listed_rows(&listed, self.table, scores)
         return 0
 
     cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
-        cdef Listed listed
-        cdef intp k, column
-        cdef double value
-        reserve_list(&listed, 2 * entries.n, work)
-        for k in range(entries.n):
-            column, value = entries.columns[k], entries.values[k]
-            listed.values[listed.n] = value
-            append(&listed, column, 1, value == value)
-            listed.values[listed.n] = 0
-            append(&listed, column, -1, self.in_base[column])
         add_constant(scores, 1, &self.base[0], self.n_classes)
-        add_listed_squares(&listed, self.table, scores)
-        return 0
+        return self.add_cells(entries, 0, scores, work)
 
 
 cdef class LevelTerm(Term):

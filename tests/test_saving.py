@@ -1,0 +1,203 @@
+import datetime
+import io
+import json
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import tallybayes as tb
+from tallybayes.model_file import FORMAT_VERSION
+
+from .cases import assert_close
+from .saved_models import MODELS
+
+RELEASED = Path(__file__).parent / "saved_models"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+def rewrite(path, change):
+    """Save the file again, intact as an archive, after `change(header, arrays)`."""
+    with np.load(path) as file:
+        arrays = dict(file)
+    header = json.loads(arrays.pop("header").tobytes())
+    change(header, arrays)
+    with path.open("wb") as file:
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def saved(name, path):
+    model, X, y = MODELS[name]
+    model = clone(model).fit(X, y)
+    model.save(path)
+    return model, X
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", MODELS)
+def test_released_models_still_open(version, name):
+    folder, (unfitted, X, y) = RELEASED / f"format-{version}", MODELS[name]
+    model = tb.load(folder / f"{name}.npz")
+    assert_close(
+        model.predict_proba(X), json.loads((folder / "probabilities.json").read_text())[name]
+    )
+    assert repr(model) == repr(unfitted)
+    assert model.classes_.tolist() == sorted(set(y))
+    assert getattr(model, "estimator_", model).partial_fit(X, y).class_count_.sum() == 12
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_round_trip_is_exact(name, path):
+    model, X = saved(name, path)
+    assert os.listdir(path.parent) == ["model"]
+    np.testing.assert_array_equal(
+        tb.load(str(path)).predict_log_proba(X), model.predict_log_proba(X)
+    )
+
+
+def test_levels_keep_their_types(path):
+    levels = [
+        "1",
+        1,
+        2.5,
+        2**70,
+        b"\xff",
+        datetime.date(2020, 1, 2),
+        datetime.timedelta(1, 2),
+        (1, "a"),
+        "\ud800",
+    ]
+    X = np.fromiter(levels, dtype=object)[:, None]
+    tb.MixedNB({0: "categorical"}).fit(X, range(9)).save(path)
+    assert tb.load(path).predict(X).tolist() == list(range(9))
+    assert tb.load(path).kinds == {0: "categorical"}
+
+
+def test_parameters_set_after_fitting_still_wait(path):
+    model, X = saved("complement", path)
+    model.set_params(alpha=np.array([9.0, 9, 9])).save(path)
+    assert tb.load(path).alpha.tolist() == [9, 9, 9]
+    np.testing.assert_array_equal(tb.load(path).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch, failure):
+    model, _ = saved("mixed", path)
+    before = path.read_bytes()
+
+    def fail(file, **arrays):
+        file.write(b"half")
+        raise failure
+
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(failure):
+        model.save(path)
+    assert path.read_bytes() == before
+    assert os.listdir(path.parent) == ["model"]
+
+
+def test_foreign_files(path):
+    other = io.BytesIO()
+    np.savez(other, a=np.arange(3))
+    for content in (pickle.dumps(tb.GaussianNB()), b"a,b\n1,2\n", other.getvalue()):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a tallybayes model"):
+            tb.load(path)
+
+
+def test_cut_files(path):
+    saved("mixed", path)
+    content = path.read_bytes()
+    for length in range(0, len(content), 97):
+        path.write_bytes(content[:length])
+        with pytest.raises(ValueError, match="cut short"):
+            tb.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "match"),
+    [
+        ("mixed", lambda h, a: h.update(version=99), "newer"),
+        ("mixed", lambda h, a: h.update({"class": "os.system"}), "inconsistent"),
+        ("mixed", lambda h, a: h["tally"].update(n_columns=10**12), "limit"),
+        ("mixed", lambda h, a: a.pop("gaussian.moments"), "inconsistent"),
+        ("mixed", lambda h, a: a["gaussian.columns"].fill(99), "inconsistent"),
+        ("mixed", lambda h, a: a["class_count"].fill(0.1), "more values than"),
+        ("mixed", lambda h, a: a["bernoulli.marked"].fill(9), "more ones than"),
+        ("gaussian", lambda h, a: a["gaussian.moments"][:, 3].fill(-1), "contradict"),
+        ("multinomial", lambda h, a: a["multinomial.counts"].fill(np.nan), "NaN"),
+        ("multinomial", lambda h, a: a.update(classes=a["classes"][::-1]), "not in order"),
+        ("multinomial", lambda h, a: a.update(classes=a["classes"].astype(object)), "damaged"),
+        ("categorical", lambda h, a: a["codes.widths"].fill(10**9), "limit"),
+        ("tuned", lambda h, a: h["calibration"].update(temperature=0), "calibration"),
+    ],
+)
+def test_files_that_contradict_themselves(path, name, change, match):
+    saved(name, path)
+    rewrite(path, change)
+    with pytest.raises(ValueError, match=match):
+        tb.load(path)
+
+
+def test_a_declared_size_is_not_allocated(path):
+    saved("gaussian", path)
+    with zipfile.ZipFile(path, "a") as archive, archive.open("huge.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
+        )
+    with pytest.raises(ValueError, match="past the table limit"):
+        tb.load(path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_mutated_bytes_give_the_same_model_or_a_refusal(rng, path, name):
+    model, X = saved(name, path)
+    content, n_refused = np.fromfile(path, dtype=np.uint8), 0
+    for _ in range(300):
+        mutant = content.copy()
+        mutant[rng.integers(len(mutant), size=rng.integers(1, 3))] = rng.integers(256)
+        mutant.tofile(path)
+        try:
+            loaded = tb.load(path)
+        except ValueError:
+            n_refused += 1
+        else:
+            np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+            np.testing.assert_array_equal(loaded.classes_, model.classes_)
+    assert n_refused > 150
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_any_header_entry_replaced_loads_soundly_or_is_refused(path, name):
+    def places(node):
+        for key in (
+            node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
+        ):
+            yield node, key
+            yield from places(node[key])
+
+    _, X = saved(name, path)
+    content, found = path.read_bytes(), []
+    rewrite(path, lambda header, _: found.extend(places(header)))
+    for number in range(len(found)):
+        for junk in (None, -1, "x", [], {"$float": "nan"}):
+
+            def change(header, _, number=number, junk=junk):
+                node, key = list(places(header))[number]
+                node[key] = junk
+
+            path.write_bytes(content)
+            rewrite(path, change)
+            try:
+                proba = tb.load(path).predict_proba(X)
+            except (ValueError, UserWarning):
+                continue
+            assert_close(proba.sum(axis=1), 1)
