@@ -21,7 +21,7 @@ PREDICT_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joi
 
 
 class TwoModels(ClassifierMixin, BaseEstimator):
-    """scikit-learn's way to model a mixed table: encode the text, fit two models, add their scores."""
+    """A mixed table in scikit-learn: encode the text, fit two models, add their scores."""
 
     def fit(self, X, y, sample_weight=None):
         self.words_ = [name for name in X if X[name].dtype.kind not in "biuf"]

@@ -1,4 +1,4 @@
-"""Measure growth: memory over a long stream, the cost of Dask, and the gain from a second thread."""
+"""Measure memory over a long stream, the cost of Dask, and the gain from a second thread."""
 
 import pickle
 

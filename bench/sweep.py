@@ -131,7 +131,9 @@ def check_agreement(cell, ours, X, reference, clean, y, weights):
     np.testing.assert_allclose(np.exp(head).sum(axis=1), 1)
     if cell.twist == "missing" or (cell.model == "Gaussian" and cell.twist == "weights"):
         return
-    if cell.model != "Mixed":
+    if cell.model == "Mixed":
+        clean = clean.astype(dict.fromkeys(clean.columns[1::2], float))
+    else:
         clean = clean.astype(float) if cell.peer_takes_sparse else peers.dense(clean, float)
     expected = reference.fit(clean, y, weights).predict_log_proba(clean[:100])
     # With no spread in some class, scikit-learn's unsmoothed Gaussians give NaN.

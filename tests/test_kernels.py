@@ -21,7 +21,7 @@ SHAPES = [
     (2100, 3, 2),
     (170, 15, 49),
 ]
-DTYPES = "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 g".split()
+DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "g"]
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

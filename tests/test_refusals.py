@@ -10,7 +10,8 @@ import scipy.sparse
 
 import tallybayes as tb
 
-from .cases import CLASSIFIERS, FORMS, make_case
+from .cases import CLASSIFIERS, make_case
+from .forms import FORMS
 
 X, Y = [[0, 1], [1, 0]], [0, 1]
 

@@ -70,7 +70,8 @@ def test_one_label_by_weight_on_whole_codes(rng):
 
 @pytest.mark.slow
 def test_scikit_learns_own_tests():
-    arguments = f"-q -c {os.devnull} -p no:cacheprovider -p tests.in_place_of_scikit_learn --pyargs sklearn.tests.test_naive_bayes"
+    arguments = f"-q -c {os.devnull} -p no:cacheprovider -p tests.in_place_of_scikit_learn"
+    arguments += " --pyargs sklearn.tests.test_naive_bayes"
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *arguments.split()],
         cwd=Path(__file__).parent.parent,

@@ -143,12 +143,13 @@ def test_ctrl_c_stops_a_long_call_and_changes_nothing():
     assert (
         run_script("""
         import _thread, threading, numpy as np, tallybayes as tb
-        X, y = np.broadcast_to(np.arange(50_000.0), (30_000_000, 50_000)), np.zeros(30_000_000, "u1")
+        X = np.broadcast_to(np.arange(50_000.0), (30_000_000, 50_000))
+        y = np.zeros(len(X), np.uint8)
         model = tb.GaussianNB().fit(X[:2], [0, 1])
-        for call in (lambda: model.fit(X, y), lambda: model.partial_fit(X, y), lambda: model.predict(X)):
+        for call in (model.fit, model.partial_fit, lambda X, y: model.predict(X)):
             threading.Timer(1, _thread.interrupt_main).start()
             try:
-                call()
+                call(X, y)
             except KeyboardInterrupt:
                 print(model.class_count_.sum())
     """)

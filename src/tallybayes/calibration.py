@@ -66,7 +66,9 @@ class LogLoss:
                 calibration.intercept,
             )
 
-        sums = np.sum(map_ranges(sums_over, *self.scores.shape, self.n_threads), axis=0)
+        sums = np.sum(
+            map_ranges(sums_over, len(self.codes), self.scores.shape[1], self.n_threads), axis=0
+        )
         return Point(sums[0], sums[1], -slope * sums[2], slope**2 * sums[3], sums[4:])
 
     def _rough_temperature(self, start: Calibration) -> tuple[float, float]:

@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
 class NaiveBayesCV(MetaEstimatorMixin, Classifier):
     """A classifier that picks alpha and calibrates its probabilities, from one count of the rows.
 
-    Both use exact leave-one-out scores. Rows that are alone in their class are left out of the loss.
+    Both use exact leave-one-out scores. Rows alone in their class are left out of the loss.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         settings = [candidate._settings(data.n_columns) for candidate in candidates]
         tally = count_for_held_out(settings[0], data, labels, weights, n_threads)
         in_loss = (rows_in_class(rows, len(tally.classes)) > 1) & (scoring_prior(tally) > -np.inf)
-        loss_weights = in_loss[labels.codes] * (1.0 if weights is None else weights)
+        loss_weights = np.where(in_loss[labels.codes], 1.0 if weights is None else weights, 0.0)
 
         alphas = np.array([getattr(candidate, "alpha", np.nan) for candidate in candidates])
         accuracies, losses = np.full((2, len(alphas)), np.nan)

@@ -73,7 +73,7 @@ def predict(model: Any, X: Any) -> Any:
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """Each row's probabilities, as a lazy Dask array or a lazy data frame with a column per class."""
+    """Each row's probabilities, as a lazy Dask array, or data frame with a column per class."""
     return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))
 
 

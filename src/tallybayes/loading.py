@@ -17,7 +17,7 @@ CLASSES = {name: getattr(estimators, name) for name in estimators.__all__ if nam
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a file that a model's `save` wrote. The model predicts as it did, and can go on learning.
+    """Open a file that a model's `save` wrote. The model predicts as before, and can learn on.
 
     No code in the file is run. A file that is cut short, damaged, foreign, inconsistent, too large
     or of a newer format raises a ValueError that says which.

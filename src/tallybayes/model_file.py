@@ -90,6 +90,7 @@ def write_model(
     header = {"format": FORMAT, "version": FORMAT_VERSION, **header, "objects": objects}
     members: dict[str, Any] = {name: array for name, array in arrays.items() if name not in objects}
     text = json.dumps(_to_json(header), allow_nan=False)
+    members[HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
     # Through a link, it is the file behind it that is replaced.
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".tallybayes-{secrets.token_hex(8)}.tmp")
@@ -97,7 +98,7 @@ def write_model(
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            np.savez(file, **{HEADER: np.frombuffer(text.encode(), dtype=np.uint8)}, **members)
+            np.savez(file, **members)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)

@@ -80,7 +80,7 @@ def information(
     model = getattr(model, "estimator_", model)
     if not isinstance(model, SelectiveNaiveBayes):
         raise TypeError(
-            f"Mutual information needs a BernoulliNB or a CategoricalNB, not {type(model).__name__}."
+            f"Mutual information needs BernoulliNB or CategoricalNB, not {type(model).__name__}."
         )
     tally, bits = model._fitted_tally(), model.mutual_information(base=2)
     best = np.argsort(-bits, kind="stable")[: Parameters("information", {"top": top}).count("top")]
@@ -102,7 +102,7 @@ def class_profiles(
     """Draw what each class looks like to the model.
 
     With `shape`, each class is an image of its features' expected values. Without it, each feature
-    is a row with every class's distribution: the 14 in which classes differ most, if there are more.
+    is a row with every class's distribution: at most the 14 in which classes differ most.
     """
     if not isinstance(model, Classifier):
         raise TypeError(

@@ -13,8 +13,8 @@ from ..families.base import Survey
 from ..families.settings import Settings
 from ..inputs import Input
 from ..inputs.labels import Labels
-from ..kernels.counting import add_class_weights
 from ..kernels.faults import BadCell, Outgrown
+from ..kernels.grouping import add_class_weights
 from ..threads import MIN_SHARED_CELLS, even_ranges, parallel_map, ranges, run, thread_count
 from .kinds import assign_kinds
 from .tally import Tally
@@ -150,9 +150,10 @@ def _count_span(
 def _count_step(family: Family, rows: Rows, settings: Settings, n_threads: int | None) -> None:
     data, codes, weights = rows
     reader = family.read_to_count(data, weights, may_grow=True)
-    counter, shares = family.counter(settings), [{}]
+    counter = family.counter(settings)
+    shares: list[dict[str, tuple[int, int]]] = [{}]
     is_large = data.n_rows * data.row_cells >= MIN_SHARED_CELLS
-    # Each cell of the tally has one owner who adds its rows in order, so any split gives one result.
+    # Each cell has one owner who adds its rows in order, so any split gives one result.
     if is_large and (n_shares := thread_count(n_threads)) > 1:
         if not reader.sparse and reader.n_columns >= 2 * SHARED_COLUMNS:
             width = -(-reader.n_columns // (n_shares * SHARED_COLUMNS)) * SHARED_COLUMNS

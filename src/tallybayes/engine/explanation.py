@@ -91,12 +91,11 @@ class Explanation:
         return f"{short_text(self.label)} rather than {short_text(self.against)}"
 
     def _footnote(self) -> str:
-        skipped = np.flatnonzero(self.skipped)
-        notes = [
-            f"{short_text(self.features[j])} "
-            f"({'missing' if plain(self.values[j]) is None else f'unseen: {short_text(self.values[j])}'})"
-            for j in skipped[:SHOWN_SKIPPED]
-        ]
+        skipped, notes = np.flatnonzero(self.skipped), []
+        for j in skipped[:SHOWN_SKIPPED]:
+            value = plain(self.values[j])
+            reason = "missing" if value is None else f"unseen: {short_text(value)}"
+            notes.append(f"{short_text(self.features[j])} ({reason})")
         if len(skipped) > SHOWN_SKIPPED:
             notes.append(f"and {len(skipped) - SHOWN_SKIPPED:,} more")
         return f"skipped: {', '.join(notes)}" if notes else ""
@@ -175,7 +174,7 @@ def explain(
     if priors.max() == -np.inf:
         raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
     prior = (priors[0] - priors[1]) / temperature + shift[first] - shift[second]
-    # Zero factors on both sides cancel, as they do in the probabilities. Only a surplus is infinite.
+    # Zero factors on both sides cancel, as in the probabilities. Only a surplus is infinite.
     surplus = zeros.sum()
     if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
         weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf

@@ -10,7 +10,7 @@ from ..families import Family
 from ..families.settings import Settings
 from ..inputs import Input
 from ..inputs.labels import Labels
-from ..kernels.counting import add_class_weights
+from ..kernels.grouping import add_class_weights
 from ..kernels.scoring import Scorer
 from .counting import Rows, count, count_families
 from .predictor import Predictor, score_rows, scoring_prior

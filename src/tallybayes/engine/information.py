@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Mask, Reals
-from ..kernels.tables import fill_information
+from ..kernels.information import fill_information
 from ..threads import map_ranges
 from .tally import Tally
 

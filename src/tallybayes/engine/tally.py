@@ -15,8 +15,8 @@ from ..inputs.base import describe_column
 from ..inputs.columns import check_columns
 from ..inputs.labels import class_positions, encode_labels, unite_classes
 from ..inputs.values import plain_list
-from ..kernels.counting import Counter, add_all_or_nothing
 from ..kernels.faults import BadCell, Outgrown
+from ..kernels.grouping import Counter, add_all_or_nothing
 from ..threads import lock_for
 
 Derived = TypeVar("Derived")
@@ -90,6 +90,9 @@ class Tally:
             )
 
     def check_scorable(self) -> None:
+        self.derived("scorable", Tally._check_scorable)
+
+    def _check_scorable(self) -> None:
         self.check_priors()
         if self.settings.class_prior is None and not self.class_count.any():
             raise ValueError(
@@ -144,7 +147,7 @@ class Tally:
 
     def record(self) -> Record:
         """A copy of the counts, as plain values and arrays."""
-        facts = {
+        facts: dict[str, Any] = {
             "n_columns": self.n_columns,
             "names": self.names and list(self.names),
             "classes_declared": self.classes_declared,
@@ -185,10 +188,15 @@ class Tally:
             }
             columns = parts["columns"]
             require(
-                columns.dtype.kind == "i" and columns.ndim == 1 and len(columns) and columns[0] >= 0
-                and (np.diff(columns) > 0).all() and columns[-1] < n_columns and not is_taken[columns].any(),
+                columns.dtype.kind == "i"
+                and columns.ndim == 1
+                and len(columns)
+                and columns[0] >= 0
+                and (np.diff(columns) > 0).all()
+                and columns[-1] < n_columns
+                and not is_taken[columns].any(),
                 f"the {kind} columns are out of order, out of range or of two kinds",
-            )  # fmt: skip
+            )
             is_taken[columns] = True
             families[kind] = FAMILIES[kind].restore(
                 columns.astype(np.intp), class_count, family_facts, parts
@@ -207,7 +215,7 @@ def _known_codes(y: Any, index: dict[Any, int]) -> Codes | None:
     try:
         if (type(y) is list or (type(y) is np.ndarray and y.ndim == 1)) and len(y) <= 32:
             return np.array(
-                [index[label] for label in (y if type(y) is list else y.tolist())], np.int32
+                [index[label] for label in (y if isinstance(y, list) else y.tolist())], np.int32
             )
         classes, codes = encode_labels(y)
         return np.array([index[label] for label in plain_list(classes)], np.int32).take(codes)

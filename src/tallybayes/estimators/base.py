@@ -258,7 +258,7 @@ class NaiveBayes(Classifier):
         predictor = tally.cache.get(Predictor) or self._predictor(tally)
         result = predictor.scorer.score_array(X, mode, predictor.direct_rows)
         if result is None:
-            data = as_input(X)
+            data = as_input(X, tally.names)
             check_columns(tally, data, type(self).__name__)
             result = predictor.score(data, mode, self._checked_threads())
         return predictor.classes, result

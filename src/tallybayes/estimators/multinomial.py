@@ -12,7 +12,7 @@ from .parameters import Parameters
 
 
 def _family(tally: Tally) -> Multinomial:
-    return cast(Multinomial, *tally.families.values())
+    return cast(Multinomial, next(iter(tally.families.values())))
 
 
 class CountingNaiveBayes(NaiveBayes):

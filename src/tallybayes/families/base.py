@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs import Input
 from ..kernels.blocks import Reader
-from ..kernels.counting import Counter
 from ..kernels.faults import BadCell
+from ..kernels.grouping import Counter
 from ..kernels.likelihood import Term, new_table
 from ..kernels.tables import fill_log_table
 from ..threads import map_ranges
@@ -215,8 +215,9 @@ def add_into(target: Reals, source: Reals, rows: Positions, columns: Positions |
         target[rows] += source
 
 
-def per_column(alpha: Reals, columns: Positions) -> Reals:
-    return alpha[columns] if alpha.ndim else np.full(len(columns), alpha)
+def per_column(values: np.ndarray, columns: Positions) -> np.ndarray:
+    """From one value for all columns of X, or one for each."""
+    return values[columns] if values.ndim else np.full(len(columns), values)
 
 
 def log_table(
@@ -270,7 +271,7 @@ def restored_array(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int
 def restored_counts(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Reals:
     counts = restored_array(arrays, name, shape)
     require(
-        0 <= counts.min(initial=0) and counts.max(initial=0) <= MAX_COUNT,
+        counts.min(initial=0) >= 0 and counts.max(initial=0) <= MAX_COUNT,
         f"{name} has a count that is negative, infinite or NaN",
     )
     return counts
@@ -278,6 +279,6 @@ def restored_counts(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[in
 
 def require_within(totals: Reals, class_count: Reals) -> None:
     require(
-        (totals.T <= class_count * (1 + 1e-6)).all(),
+        (class_count * (1 + 1e-6) >= totals.T).all(),
         "a column has more values than its class has rows",
     )

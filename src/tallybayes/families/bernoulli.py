@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..kernels.counting import BitCounter
 from ..kernels.decoding import Binarizer
-from ..kernels.held_out import HeldOutBits
+from ..kernels.held_out_counts import HeldOutBits
 from ..kernels.likelihood import BitTerm, Term, new_table
 from ..kernels.tables import fill_bit_table
 from ..threads import map_ranges
@@ -104,7 +104,7 @@ class Bernoulli(Family):
         return self.empty(self.columns, self.n_classes, has_marks=True)
 
     def observed(self) -> Mask:
-        return (self.ones + self.zeros).any(axis=0)
+        return (self.ones + self.zeros).max(axis=0) > 0
 
     def objection(self, value: float, settings: Settings) -> tuple[str, str]:
         remedy = (
@@ -147,7 +147,7 @@ class Bernoulli(Family):
             2 * self.n_classes,
             n_threads,
         )
-        finite = BitTerm(decoder, table, n_columns, sum(sums))
+        finite = BitTerm(decoder, table, n_columns, np.sum(sums, axis=0))
         if not settings.has_zero_alpha:
             return Terms(finite, table)
         no_ones, no_zeros = (self.ones + for_ones == 0).T, (self.zeros + for_zeros == 0).T

@@ -35,8 +35,9 @@ class Vocabulary:
         if self.types and (strange := type_names(values) - self.types):
             value = next(value for value in values if type_name(type(value)) in strange)
             raise ValueError(
-                f"The levels of {column} are {' and '.join(sorted(self.types))} values, but it also "
-                f"holds the {type_name(type(value))} value {value!r}. Read all of it with one dtype."
+                f"The levels of {column} are {' and '.join(sorted(self.types))} values, but it "
+                f"also holds the {type_name(type(value))} value {value!r}. Read all of it with "
+                "one dtype."
             )
 
     def sorted_codes(self) -> Positions:

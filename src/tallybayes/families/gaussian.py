@@ -7,11 +7,11 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs.base import describe_column
+from ..kernels.curves import fill_curves, fill_gaussian_table, spreads
 from ..kernels.decoding import Decoder
-from ..kernels.held_out import HeldOutMoments
+from ..kernels.held_out_moments import HeldOutMoments
 from ..kernels.likelihood import GaussianTerm, Term, new_table
 from ..kernels.moments import PLANES, MomentCounter, merge_moments
-from ..kernels.tables import fill_curves, fill_gaussian_table, spreads
 from ..threads import map_ranges
 from . import base
 from .base import MAX_VALUE, Family, Survey, Terms
@@ -109,7 +109,7 @@ class Gaussian(Family):
         return type(self)(self.columns, np.ascontiguousarray(self.moments[:, : HIGH + 1]))
 
     def observed(self) -> Mask:
-        return self.moments[:, WEIGHT].any(axis=0)
+        return self.moments[:, WEIGHT].max(axis=0) > 0
 
     def objection(self, value: float, settings: Settings) -> tuple[str, str]:
         return f"Input X contains a value too large, past {MAX_VALUE:g}", "Rescale the column."
@@ -119,7 +119,7 @@ class Gaussian(Family):
 
     def check_scorable(self, settings: Settings, names: tuple[str, ...] | None) -> None:
         low, high = self.extent()
-        if (tiny := (-MIN_SCALE < low) & (low < high) & (high < MIN_SCALE)).any():
+        if (tiny := (low > -MIN_SCALE) & (low < high) & (high < MIN_SCALE)).any():
             raise ValueError(
                 f"All values of {describe_column(names, self.columns[tiny][0])} are smaller than "
                 f"{MIN_SCALE:g}, too small for float64 to hold their variance. Rescale the column."

@@ -10,7 +10,7 @@ from ..inputs.base import describe_column
 from ..kernels.blocks import dense_reader
 from ..kernels.counting import LevelCounter
 from ..kernels.decoding import Leveler
-from ..kernels.held_out import HeldOutLevels
+from ..kernels.held_out_counts import HeldOutLevels
 from ..kernels.likelihood import LevelTerm, Term
 from . import base
 from .base import Family, Terms

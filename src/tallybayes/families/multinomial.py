@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..kernels.counting import SumCounter
 from ..kernels.decoding import Decoder
-from ..kernels.held_out import HeldOutSums
+from ..kernels.held_out_counts import HeldOutSums
 from ..kernels.likelihood import SumTerm, Term
 from ..kernels.tables import fill_complements
 from ..threads import map_ranges

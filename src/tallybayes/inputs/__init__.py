@@ -14,7 +14,7 @@ from .tables import table_input
 __all__ = ["Input", "as_input"]
 
 
-def as_input(X: Any) -> Input:
+def as_input(X: Any, expected_names: tuple[str, ...] | None = None) -> Input:
     """Wrap X without copying it. Its values are checked later, as they are read."""
     data: Input
     if type(X) is np.ndarray:
@@ -22,7 +22,7 @@ def as_input(X: Any) -> Input:
     elif scipy.sparse.issparse(X):
         data = sparse_input(X)
     elif table := recognise_table(X):
-        data = table_input(*table)
+        data = table_input(*table, expected_names)
     else:
         data = DenseInput(as_array(X))
     if not data.n_columns or not data.n_rows:

@@ -21,7 +21,12 @@ def _listing(heading: str, names: set[str]) -> str:
 
 def check_columns(fitted: HasColumns, given: HasColumns, owner: str) -> None:
     """The wording is scikit-learn's, which users' tests and warning filters match."""
-    if fitted.names and given.names and fitted.names != given.names:
+    if (
+        fitted.names
+        and given.names
+        and fitted.names is not given.names
+        and fitted.names != given.names
+    ):
         old, new = set(fitted.names), set(given.names)
         details = _listing("Feature names unseen at fit time", new - old)
         details += _listing("Feature names seen at fit time, yet now missing", old - new)

@@ -5,7 +5,6 @@ more than scoring a row does. Only the library that the user's table came from i
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -22,7 +21,7 @@ class Library(ABC):
     def labels(self, table: Any) -> list[Any]: ...
 
     @abstractmethod
-    def dtype_keys(self, table: Any) -> list[Hashable]:
+    def dtype_keys(self, table: Any) -> list[Any]:
         """For each column, something cheap that tells its sort of dtype from the others."""
 
     @abstractmethod
@@ -51,7 +50,7 @@ class Arrow(Library):
     def labels(self, table: Any) -> list[Any]:
         return table.schema.names
 
-    def dtype_keys(self, table: Any) -> list[Hashable]:
+    def dtype_keys(self, table: Any) -> list[Any]:
         return [dtype.id for dtype in table.schema.types]
 
     def take(self, table: Any, rows: slice | Positions) -> Any:
@@ -89,7 +88,7 @@ class Polars(Library):
     def labels(self, table: Any) -> list[Any]:
         return table.columns
 
-    def dtype_keys(self, table: Any) -> list[Hashable]:
+    def dtype_keys(self, table: Any) -> list[Any]:
         return list(map(type, table.dtypes))
 
     def take(self, table: Any, rows: slice | Positions) -> Any:
@@ -131,7 +130,7 @@ class Pandas(Library):
     def labels(self, table: Any) -> list[Any]:
         return table.columns.tolist()
 
-    def dtype_keys(self, table: Any) -> list[Hashable]:
+    def dtype_keys(self, table: Any) -> list[Any]:
         import pandas as pd
 
         wrappers = (pd.ArrowDtype, pd.SparseDtype)

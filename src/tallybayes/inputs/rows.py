@@ -42,5 +42,5 @@ def row_values(data: Input) -> np.ndarray:
     if stored.keys() == {NUMBER} or (stored.keys() == {BOOLEAN}):
         values = data.numbers(None).to_array()[0]
         return values.astype(bool) if BOOLEAN in stored and not np.isnan(values).any() else values
-    found = (data.distinct(column) for column in columns)
+    found = (data.distinct(column) for column in range(data.n_columns))
     return np.fromiter(([*values, None][codes[0]] for codes, values in found), dtype=object)

@@ -20,6 +20,10 @@ class Storage(NamedTuple):
     value_type: str | None
     is_uint8: bool = False
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.value_type in (NUMBER, BOOLEAN)
+
 
 _storage_by_key: dict[Hashable, Storage] = {}
 
@@ -46,25 +50,36 @@ def column_names(labels: list[Any]) -> tuple[str, ...] | None:
     return tuple(labels) if is_text == {True} else None
 
 
-def table_input(library: Library, table: Any) -> Input:
-    names, keys = column_names(library.labels(table)), library.dtype_keys(table)
+def table_input(library: Library, table: Any, expected_names: tuple[str, ...] | None) -> Input:
+    labels, keys = library.labels(table), library.dtype_keys(table)
+    names = expected_names if tuple(labels) == expected_names else column_names(labels)
     distinct_keys = set(keys)
     for key in distinct_keys - _storage_by_key.keys():
         _storage_by_key[key] = _storage_of(library.series(table, keys.index(key)))
     is_large = len(table) * len(keys) > CONVERTED_CELLS // 8
     if is_large and len(distinct_keys) == 1 and (array := library.free_array(table)) is not None:
         return DenseInput(array, names)
-    return TableInput(library, table, names, list(map(_storage_by_key.__getitem__, keys)))
+    has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
+    return TableInput(library, table, names, keys, has_only_numbers)
 
 
 class TableInput(Input):
     in_place = False
 
     def __init__(
-        self, library: Library, table: Any, names: tuple[str, ...] | None, storages: list[Storage]
+        self,
+        library: Library,
+        table: Any,
+        names: tuple[str, ...] | None,
+        keys: list[Hashable],
+        has_only_numbers: bool,
     ) -> None:
-        self.library, self.table, self.names, self.storages = library, table, names, storages
-        self.n_rows, self.n_columns = len(table), len(storages)
+        self.library, self.table, self.names = library, table, names
+        self.keys, self.has_only_numbers = keys, has_only_numbers
+        self.n_rows, self.n_columns = len(table), len(keys)
+
+    def _storage(self, column: int) -> Storage:
+        return _storage_by_key[self.keys[column]]
 
     @property
     def converted_rows(self) -> int:
@@ -72,20 +87,19 @@ class TableInput(Input):
         return max(2 * super().converted_rows, 256)
 
     def take(self, rows: slice | Positions) -> Self:
-        return type(self)(
-            self.library, self.library.take(self.table, rows), self.names, self.storages
-        )
+        part = self.library.take(self.table, rows)
+        return type(self)(self.library, part, self.names, self.keys, self.has_only_numbers)
 
     def numbers(self, columns: Positions | None) -> Reader:
         chosen = None if columns is None else columns.tolist()
-        storages = self.storages if chosen is None else [self.storages[column] for column in chosen]
-        if all(storage.value_type in (NUMBER, BOOLEAN) for storage in set(storages)):
+        listed = range(self.n_columns) if chosen is None else chosen
+        if self.has_only_numbers or all(self._storage(column).holds_numbers for column in listed):
             array = self.library.numbers(self.table, chosen)
             return dense_reader(array if is_readable(array) else array.astype(np.float64))
-        reals = np.empty((self.n_rows, len(storages)), order="F")
-        for place, column in enumerate(range(self.n_columns) if chosen is None else chosen):
+        reals = np.empty((self.n_rows, len(listed)), order="F")
+        for place, column in enumerate(listed):
             series, converted = self.library.series(self.table, column), None
-            if storages[place].value_type in (NUMBER, BOOLEAN):
+            if self._storage(column).holds_numbers:
                 converted = self.library.numbers(self.table, [column])[:, 0]
             elif isinstance(getattr(series, "dtype", None), np.dtype):
                 converted = as_reals(series.to_numpy())
@@ -101,8 +115,8 @@ class TableInput(Input):
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
         for column in columns.tolist():
-            groups.setdefault(self.storages[column].value_type, []).append(column)
+            groups.setdefault(self._storage(column).value_type, []).append(column)
         return {name: np.array(found) for name, found in groups.items()}
 
     def holds_uint8(self, columns: Positions) -> bool:
-        return all(self.storages[column].is_uint8 for column in columns.tolist())
+        return all(self._storage(column).is_uint8 for column in columns.tolist())

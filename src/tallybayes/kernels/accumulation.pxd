@@ -15,6 +15,7 @@ cdef struct Scores:
 
 cdef struct Listed:
     # Chosen rows of a table, each with a factor and, for squares, the value to measure.
+    # Without rows they are the first n, and without factors each counts once.
     intp n
     int32_t* rows
     double* factors

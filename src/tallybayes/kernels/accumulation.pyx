@@ -131,27 +131,46 @@ cdef void sum_block(
         scores.rows += ROWS * scores.pitch
 
 
-cdef void sum_listed(
-    Operation* _operation, Vectors* _vectors, Listed* listed, Table table, Scores scores
+cdef inline void add_entry(
+    Operation* _operation, Vectors* _vectors, const Listed* listed, intp k, Table table, vec* sums
 ) noexcept nogil:
-    cdef vec sums[3]
-    cdef vec factor, term
-    cdef const double* entry
-    cdef intp k, stride = table.stride
+    cdef intp step = table.stride * (GAUSSIAN_ROWS if Operation is Squares else 1)
+    cdef const double* entry = table.rows + (listed.rows[k] if listed.rows else k) * step
+    cdef vec term, factor = vec_splat(listed.factors[k] if listed.factors else 1.0)
     cdef size_t v
     for v in range(sizeof(Vectors)):
-        sums[v] = vec_splat(0)
-    for k in range(listed.n):
-        factor = vec_splat(listed.factors[k])
-        for v in range(sizeof(Vectors)):
-            if Operation is Squares:
-                entry = table.rows + listed.rows[k] * (GAUSSIAN_ROWS * stride) + v * LANES
-                term = plus_square(vec_splat(0), vec_splat(listed.values[k]), entry, stride)
-            else:
-                term = vec_load(table.rows + listed.rows[k] * stride + v * LANES)
-            sums[v] = vec_fma(factor, term, sums[v])
+        if Operation is Squares:
+            term = vec_splat(listed.values[k])
+            term = plus_square(vec_splat(0), term, entry + v * LANES, table.stride)
+        else:
+            term = vec_load(entry + v * LANES)
+        sums[v] = vec_fma(factor, term, sums[v])
+
+
+cdef void sum_listed(
+    Operation* operation, Vectors* vectors, Listed* listed, Table table, Scores scores
+) noexcept nogil:
+    """One row's entries take turns among several sums, so that additions need not wait."""
+    cdef vec sums[ROWS][3]
+    cdef intp k, whole = listed.n // ROWS
+    cdef size_t r, v
     for v in range(sizeof(Vectors)):
-        vec_store(scores.rows + v * LANES, vec_add(vec_load(scores.rows + v * LANES), sums[v]))
+        for r in range(<size_t>ROWS):
+            sums[r][v] = vec_splat(0)
+    if listed.rows and Operation is Products and sizeof(Vectors) * sizeof(vec) >= CACHE_LINE:
+        # A large table is far away, and asking for all of a row's entries at once hides the wait.
+        for k in range(listed.n):
+            for v in range(sizeof(Vectors) * sizeof(vec) // CACHE_LINE):
+                prefetch(table.rows + listed.rows[k] * table.stride + v * (CACHE_LINE // 8))
+    for k in range(whole):
+        for r in range(<size_t>ROWS):
+            add_entry(operation, vectors, listed, k * ROWS + <intp>r, table, sums[r])
+    for k in range(whole * ROWS, listed.n):
+        add_entry(operation, vectors, listed, k, table, sums[0])
+    for v in range(sizeof(Vectors)):
+        for r in range(1, <size_t>ROWS):
+            sums[0][v] = vec_add(sums[0][v], sums[r][v])
+        vec_store(scores.rows + v * LANES, vec_add(vec_load(scores.rows + v * LANES), sums[0][v]))
 
 
 cdef inline void sum_vectors(
@@ -183,13 +202,21 @@ cdef inline void sum_classes(
 cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil:
     """Add each value times its column's row."""
     table.rows += reals.first * table.stride
-    sum_classes(<Products*>NULL, reals, table, scores)
+    cdef Listed only_row = Listed(reals.width, NULL, <double*>reals.cells[0], NULL)
+    if reals.n == 1:
+        add_listed_rows(&only_row, table, scores)
+    else:
+        sum_classes(<Products*>NULL, reals, table, scores)
 
 
 cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil:
     """Add each value's log density, less its log height."""
     table.rows += reals.first * GAUSSIAN_ROWS * table.stride
-    sum_classes(<Squares*>NULL, reals, table, scores)
+    cdef Listed only_row = Listed(reals.width, NULL, NULL, <double*>reals.cells[0])
+    if reals.n == 1:
+        add_listed_squares(&only_row, table, scores)
+    else:
+        sum_classes(<Squares*>NULL, reals, table, scores)
 
 
 cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil:
@@ -209,7 +236,8 @@ cdef void add_codes(Codes codes, Table table, Scores scores) noexcept nogil:
         block.n = min(<intp>MAX_ROWS, codes.n - done)
         for i in range(block.n):
             block.cells[i] = codes.rows + (done + i) * codes.step
-        sum_classes(&operation, &block, table, Scores(scores.rows + done * scores.pitch, scores.pitch))
+        sum_classes(&operation, &block, table, scores)
+        scores.rows += block.n * scores.pitch
         done += block.n
 
 

@@ -242,11 +242,12 @@ cdef int read_stored(
     cdef intp n = row_end(X, row + n_rows - 1, start, X.n_stored) - start
     entries.n, entries.values = n, <double*>work.reserve(ENTRIES, (n + n_spare) * (8 + 4))
     entries.columns = <int32_t*>(entries.values + n + n_spare)
+    cdef intp limit = X.n_source_columns
     cdef int ordered
     if X.wide_indices:
-        ordered = copy_columns(<const int64_t*>X.indices + start, n, X.n_source_columns, entries.columns)
+        ordered = copy_columns(<const int64_t*>X.indices + start, n, limit, entries.columns)
     else:
-        ordered = copy_columns(<const int32_t*>X.indices + start, n, X.n_source_columns, entries.columns)
+        ordered = copy_columns(<const int32_t*>X.indices + start, n, limit, entries.columns)
     if ordered < 0:
         refuse_structure("a column index outside the matrix")
     # The stored values are read as the one row of a dense matrix.

@@ -46,5 +46,8 @@ cdef class Leveler(Decoder):
     cdef int32_t zero_slot(self, intp column) noexcept nogil
 
 
+cdef int outgrow() except -1 with gil
+
+
 cdef inline int32_t spare_slot(Leveler leveler, intp column) noexcept nogil:
     return leveler.offsets[column] + leveler.widths[column]

@@ -227,7 +227,8 @@ cdef inline void levels_of_reals(
 cdef inline void levels_of_bytes(
     Leveler rule, const uint8_t* x, intp n, sole_ints levels
 ) noexcept nogil:
-    cdef int32_t level, factor = rule.byte_factor, offset = rule.byte_offset, top = rule.n_levels - 1
+    cdef int32_t level, factor = rule.byte_factor, offset = rule.byte_offset
+    cdef int32_t top = rule.n_levels - 1
     cdef intp j
     if rule.n_levels:
         for j in range(n):
@@ -335,7 +336,8 @@ cdef class Leveler(Decoder):
         for i in range((block.n + together - 1) // together):
             beyond |= place_levels(
                 <int32_t*>block.cells[i * together], &self.offsets[block.first],
-                &self.widths[block.first], NULL, min(together, block.n - i * together) * block.width,
+                &self.widths[block.first], NULL,
+                min(together, block.n - i * together) * block.width,
             )
         if beyond and must_fit:
             outgrow()
@@ -366,9 +368,11 @@ cdef class Leveler(Decoder):
         """The slots of checked entries. If they have no columns, they start at column `first`."""
         levels_of_reals(self, entries.values, entries.n, slots)
         first = 0 if entries.columns else first
-        if place_levels(slots, &self.offsets[first], &self.widths[first], entries.columns, entries.n):
-            if must_fit:
-                outgrow()
+        cdef int32_t beyond = place_levels(
+            slots, &self.offsets[first], &self.widths[first], entries.columns, entries.n
+        )
+        if beyond and must_fit:
+            outgrow()
         return 0
 
     cdef int32_t zero_slot(self, intp column) noexcept nogil:

@@ -1,10 +1,12 @@
 """What kernels raise. Their callers know the columns' names and turn these into messages."""
 
+from typing import Any
+
 
 class BadCell(Exception):
     """A value that its family refuses. Positions count from the start of the reader."""
 
-    def __init__(self, reader: object, row: int, column: int, value: float) -> None:
+    def __init__(self, reader: Any, row: int, column: int, value: float) -> None:
         self.reader, self.row, self.column, self.value = reader, row, column, value
 
 

@@ -1,9 +1,10 @@
 from libc.stdint cimport uint8_t
 
 from .accumulation cimport Scores
-from .blocks cimport Entries, Reader, Workspace, column_of
+from .blocks cimport Entries, Reader, Workspace
+from .elementary cimport log_positive
 from .likelihood cimport Batch, Term
-from .vector cimport intp
+from .vector cimport intp, weighted_sum
 
 cdef struct Row:
     Entries entries
@@ -60,3 +61,18 @@ cdef inline const double* gathered(
 cdef inline bint lost_digits(double left, double whole) noexcept nogil:
     """Whether what a subtraction left of `whole` is too small to be good to about 1e-9."""
     return left < 1e-6 * whole
+
+
+cdef inline double log_of_product(double* factors, intp n) noexcept nogil:
+    """Multiplies halves together while that can't leave the range of doubles, to save on logs."""
+    cdef intp k, half, extreme = 0
+    for k in range(n):
+        extreme |= (factors[k] < 1e-30) | (factors[k] > 1e30)
+    for _ in range(0 if extreme or n < 32 else 3):
+        half = n // 2
+        n -= half
+        for k in range(half):
+            factors[k] *= factors[n + k]
+    for k in range(n):
+        factors[k] = log_positive(factors[k])
+    return weighted_sum(factors, NULL, n)

@@ -28,12 +28,16 @@ cdef class Term:
     cdef const int32_t[::1] always
 
     cdef int hold(self, Decoder decoder, table, intp n_rows, intp n_classes) except -1
-    cdef int read_entries(self, Reader X, intp row, Entries* entries, Workspace work) except -1 nogil
+    cdef int read_entries(
+        self, Reader X, intp row, Entries* entries, Workspace work
+    ) except -1 nogil
     cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil
 
 
 cdef inline Scores scores_from(Scores scores, intp row) noexcept nogil:

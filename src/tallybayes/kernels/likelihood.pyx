@@ -15,6 +15,9 @@ from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_st
 
 import numpy as np
 
+cdef enum:
+    STRIP_BYTES = 36000
+
 
 def new_table(intp n_rows, intp n_classes):
     """A zeroed, aligned table, and spare rows after it so that no vector load runs past the end.
@@ -110,7 +113,9 @@ cdef class Term:
         self.table = Table(&self.table_owner[0, 0], stride)
         return 0
 
-    cdef int read_entries(self, Reader X, intp row, Entries* entries, Workspace work) except -1 nogil:
+    cdef int read_entries(
+        self, Reader X, intp row, Entries* entries, Workspace work
+    ) except -1 nogil:
         if self.always is None or self.always.shape[0] == 0:
             return self.decoder.entries(X, row, NULL, 0, entries, work)
         return self.decoder.entries(X, row, &self.always[0], self.always.shape[0], entries, work)
@@ -130,7 +135,9 @@ cdef class Term:
     ) except -1 nogil:
         return 0
 
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
         return 0
 
     def __cinit__(self):
@@ -156,7 +163,9 @@ cdef class SumTerm(Term):
             self.decoder.check(X, &walk.block)
         return 0
 
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
         cdef Listed listed = Listed(entries.n, entries.columns, entries.values, NULL)
         add_listed_rows(&listed, self.table, scores)
         return 0
@@ -209,7 +218,7 @@ cdef class GaussianTerm(Term):
     ) except -1 nogil:
         """Add each value's square, and take back the log height of each missing cell."""
         cdef Listed listed
-        cdef intp k, n_missing
+        cdef intp k, n_missing, heights = GAUSSIAN_ROWS * self.n_columns
         cdef const double* x = cells.values
         reserve_list(&listed, 2 * cells.n, work)
         for k in range(cells.n):
@@ -223,11 +232,13 @@ cdef class GaussianTerm(Term):
         if n_missing:
             listed.n = 0
             for k in range(cells.n):
-                append(&listed, GAUSSIAN_ROWS * self.n_columns + column_of(cells, first, k), -1, x[k] != x[k])
+                append(&listed, heights + column_of(cells, first, k), -1, x[k] != x[k])
             add_listed_rows(&listed, self.table, scores)
         return 0
 
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
         add_constant(scores, 1, &self.base[0], self.n_classes)
         return self.add_cells(entries, 0, scores, work)
 
@@ -251,8 +262,9 @@ cdef class LevelTerm(Term):
                 self.base[c] += self.table_owner[zero_slots[j], c]
         self.zero_slots = zero_slots
         # As many columns as keep their part of the table in first-level cache, if any do.
-        cdef intp column_size = decoder.n_slots // self.n_columns * min(self.table.stride, 3 * LANES)
-        self.strip = min(max(4400 // column_size // 8 * 8, 8), 64)
+        cdef intp row_size = min(self.table.stride, 3 * LANES) * sizeof(double)
+        self.strip = STRIP_BYTES // (decoder.n_slots // self.n_columns * row_size)
+        self.strip = min(max(self.strip // 8 * 8, 8), 64)
 
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
@@ -270,7 +282,8 @@ cdef class LevelTerm(Term):
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
         """Decode a wide tile of all rows, then walk its narrow strips while they are in cache."""
-        cdef intp tile = min(self.n_columns, TILE // 2 // self.strip * self.strip), first = 0, stop, start, end
+        cdef intp tile = min(self.n_columns, TILE // 2 // self.strip * self.strip)
+        cdef intp first = 0, stop, start, end
         cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * tile)
         cdef const int32_t* offsets = &self.leveler.offsets[0]
         cdef Codes strip
@@ -291,14 +304,18 @@ cdef class LevelTerm(Term):
                 start, end = self.slot_at(first), self.slot_at(first + self.strip)
                 strip.upcoming = self.table.rows + start * self.table.stride
                 # Fetching it all pays only if the rows will use most of it.
-                strip.n_upcoming = (end - start) * self.table.stride * (batch.n * self.strip > 2 * (end - start))
+                strip.n_upcoming = 0
+                if batch.n * self.strip > 2 * (end - start):
+                    strip.n_upcoming = (end - start) * self.table.stride
                 add_codes(strip, self.table, scores)
         return 0
 
     cdef intp slot_at(self, intp column) noexcept nogil:
         return self.leveler.offsets[column] if column < self.n_columns else self.leveler.n_slots
 
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
         cdef Listed listed
         cdef intp k
         reserve_list(&listed, 2 * entries.n, work)
@@ -364,10 +381,11 @@ cdef class BitTerm(Term):
         # With enough rows it pays to sum all subsets of 4 or 8 columns, and look those up.
         cdef int size = 8 if batch.n >= 512 else 4 if batch.n >= 8 else 0
         cdef intp i, step, stop, first = 0
-        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (TILE // size) if size else 0)
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (TILE // max(size, 4)))
         cdef uint8_t* bits
         cdef uint8_t* gaps
         cdef bint has_gaps
+        cdef Scores row
         cdef Walk walk
         cdef Block* block = &walk.block
         add_constant(scores, batch.n, &self.base[0], self.n_classes)
@@ -382,15 +400,16 @@ cdef class BitTerm(Term):
                     memset(bits, 0, block.n * step)
                 has_gaps = self.binarizer.bits(X, block, step, bits, gaps, work)
                 for i in range(walk.done, walk.done + block.n):
+                    row = scores_from(scores, i)
                     if size:
                         pack_bits(
                             bits, step // size, size,
                             codes + i * (TILE // size) + (block.first - first) // size,
                         )
                     else:
-                        self.add_marked(bits, block, 0, 1, scores_from(scores, i), work)
+                        self.add_marked(bits, block, 0, 1, row, work)
                     if has_gaps:
-                        self.add_marked(gaps, block, self.n_columns, -1, scores_from(scores, i), work)
+                        self.add_marked(gaps, block, self.n_columns, -1, row, work)
                     bits, gaps = bits + step, gaps + step
             if size:
                 self.add_packed(codes, batch.n, size, first, stop, scores, work)
@@ -415,7 +434,8 @@ cdef class BitTerm(Term):
     ) except -1 nogil:
         """Take a few vectors of classes and 64 columns at a time, so the sums stay in cache."""
         cdef intp stride = self.table.stride, lane = 0, width, start, column, k
-        cdef double* sums = <double*>work.reserve(SUBSET_SUMS, (64 // size << size) * 3 * sizeof(vec))
+        cdef intp n_subsets = 64 // size << size
+        cdef double* sums = <double*>work.reserve(SUBSET_SUMS, n_subsets * 3 * sizeof(vec))
         cdef int32_t offsets[16]
         cdef Codes strip = Codes(NULL, n_rows, 0, TILE // size, &offsets[0], NULL, 0)
         for k in range(16):
@@ -436,7 +456,9 @@ cdef class BitTerm(Term):
             lane += width
         return 0
 
-    cdef int add_entries(self, const Entries* entries, Scores scores, Workspace work) except -1 nogil:
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
         cdef double value, threshold = self.binarizer.threshold
         cdef Listed listed
         cdef intp k

@@ -146,7 +146,9 @@ cdef void load_segments(
         return
     if at.inner + n_sums <= source.shape[2] and at.segment * SEGMENT + n_terms <= source.shape[1]:
         for i in range(n_terms):
-            copy_terms(<const Real*>(start + i * step), source.strides[2], n_sums, terms + i * n_sums)
+            copy_terms(
+                <const Real*>(start + i * step), source.strides[2], n_sums, terms + i * n_sums
+            )
         return
     for k in range(n_sums):
         start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]

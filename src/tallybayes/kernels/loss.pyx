@@ -49,7 +49,7 @@ def loss_sums(
     cdef double* calibrated = bounded + size
     cdef double* proba = bounded + 2 * size
     cdef double* intercepts = bounded + 3 * size
-    cdef double weight, expected, top
+    cdef double weight, expected, spread, top
     for at in range(size):
         intercepts[at] = intercept[at % n_classes]
     with nogil:
@@ -73,6 +73,7 @@ def loss_sums(
                 for c in range(n_classes):
                     gradient[c] += weight * proba[at + c]
                     calibrated[at + c] = (bounded[at + c] - expected) * (bounded[at + c] - expected)
-                sums[SLOPE_CURVATURE] += weight * weighted_sum(proba + at, calibrated + at, n_classes)
+                spread = weighted_sum(proba + at, calibrated + at, n_classes)
+                sums[SLOPE_CURVATURE] += weight * spread
             done += n
     return sums.base

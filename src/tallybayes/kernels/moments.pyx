@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from .blocks cimport TILE, Block, Entries, Reader, Workspace, look_ahead
-from .counting cimport Counter, Group, Stored, nothing_stored, total_weight, weight_of
+from .grouping cimport Counter, Group, Stored, nothing_stored, total_weight, weight_of
 from .decoding cimport Decoder
 from .vector cimport intp, sole_reals
 
@@ -196,7 +196,8 @@ cdef void second_pass(
     cdef double weight, centre, drift
     for j in range(n):
         weight = part[WEIGHT * TILE + j]
-        centre = min(max(part[MEAN * TILE + j] / weight, part[LOW * TILE + j]), part[HIGH * TILE + j])
+        centre = part[MEAN * TILE + j] / weight
+        centre = min(max(centre, part[LOW * TILE + j]), part[HIGH * TILE + j])
         part[MEAN * TILE + j] = centre if weight > 0 else 0.0
     for i in range((group.n + 3) // 4):
         look_ahead(X, block, (group.n + 3) // 4 * 2 + 2 * i)

@@ -170,8 +170,8 @@ cdef class Scorer:
         ):
             raise ValueError("The readers or the output do not fit the scorer.")
         for t in range(self.n_terms):
-            X = readers[t]
-            if X is None or X.n_rows != n_rows or X.n_columns != (<Term>self.steps[t].term).n_columns:
+            X = <Reader?>readers[t]
+            if X.n_rows != n_rows or X.n_columns != (<Term>self.steps[t].term).n_columns:
                 raise ValueError("A reader does not fit its term.")
             pointers[t] = <PyObject*>X
         if n_rows == 0:

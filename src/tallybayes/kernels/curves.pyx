@@ -1,0 +1,138 @@
+"""Bell curves from the Gaussian tally, and the table that scores with them."""
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
+from .elementary cimport log_or_zero
+from .moments cimport HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
+from .shapes cimport has_room, is_shaped, require
+from .vector cimport intp, weighted_sum
+
+import numpy as np
+
+cdef enum:
+    STRIP = 128
+    # A sparse row's zeros are scored in advance, and undone where it stores a value. Past this
+    # many standard deviations from a mean, undoing would lose digits.
+    FAR = 100
+
+
+cdef inline double spread(const double* cell, intp step) noexcept nogil:
+    """The maximum-likelihood variance, or 0 if there are no values or they show no spread."""
+    cdef double variance = cell[SQUARES * step] / cell[WEIGHT * step]
+    variance = 0.0 if is_narrow(cell[LOW * step], cell[HIGH * step]) else variance
+    return variance if variance >= MIN_VARIANCE else 0.0
+
+
+def spreads(const double[:, ::1] moments not None):
+    """The `spread` of each column of one class."""
+    cdef intp j, n = moments.shape[1]
+    require(moments.shape[0] > HIGH and n > 0)
+    cdef double[::1] out = np.empty(n)
+    cdef const double* cells = &moments[0, 0]
+    cdef double* result = &out[0]
+    for j in range(n):
+        result[j] = spread(cells + j, n)
+    return out.base
+
+
+def fill_curves(
+    const double[:, :, ::1] moments not None, const double[:, ::1] overall not None,
+    double epsilon, const double[:, ::1] given_stand_ins, double[:, :, ::1] curves not None,
+    intp start, intp stop,
+):
+    """Fill in three planes of classes by columns: means, variances and stand-in variances.
+
+    A class with no spread gets its stand-in, and one with no values the moments of all classes.
+    A column that is constant overall gets a variance of 0, unless epsilon is added.
+    """
+    cdef intp c, k, n, n_classes = moments.shape[0], step = moments.shape[2]
+    cdef bint is_given = given_stand_ins is not None
+    cdef double pooled[STRIP]
+    cdef double total[STRIP]
+    cdef double results[3][STRIP]
+    cdef double weight, own, stand_in
+    cdef const double* cells
+    cdef const double* everyone
+    require(moments.shape[1] > HIGH and is_shaped(overall, moments.shape[1], step))
+    require(curves.shape[0] == 3 and is_shaped(curves[0], n_classes, step))
+    require(0 <= start <= stop <= step)
+    require(not is_given or is_shaped(given_stand_ins, n_classes, step))
+    with nogil:
+        while start < stop:
+            n, everyone = min(<intp>STRIP, stop - start), &overall[0, start]
+            for k in range(n):
+                pooled[k], total[k] = 0, spread(everyone + k, step)
+            for c in range(n_classes):
+                cells = &moments[c, 0, start]
+                for k in range(n):
+                    pooled[k] += spread(cells + k, step) * cells[WEIGHT * step + k]
+            for k in range(n):
+                pooled[k] = pooled[k] / everyone[WEIGHT * step + k] if pooled[k] > 0 else total[k]
+                total[k] = total[k] + epsilon if everyone[WEIGHT * step + k] > 0 else 0.0
+            for c in range(n_classes):
+                cells = &moments[c, 0, start]
+                for k in range(n):
+                    stand_in = pooled[k] / (cells[WEIGHT * step + k] + 1)
+                    results[2][k] = epsilon if epsilon > 0 else stand_in
+                if is_given:
+                    memcpy(results[2], &given_stand_ins[c, start], n * sizeof(double))
+                for k in range(n):
+                    weight, own = cells[WEIGHT * step + k], spread(cells + k, step)
+                    own = own + epsilon if own > 0 else results[2][k]
+                    own = own if weight > 0 else total[k]
+                    results[1][k] = own if total[k] > 0 else 0.0
+                    own, stand_in = cells[MEAN * step + k], everyone[MEAN * step + k]
+                    results[0][k] = own if weight > 0 else stand_in
+                for k in range(3):
+                    memcpy(&curves[k, c, start], results[k], n * sizeof(double))
+            start += n
+
+
+def fill_gaussian_table(
+    const double[:, ::1] means not None, const double[:, ::1] variances not None,
+    uint8_t[::1] always not None, double[:, ::1] table not None, intp start, intp stop,
+):
+    """Returns each class's sum of log heights, and of what zeros add outside `always` columns.
+
+    A variance of 0 leaves its column out. Columns far from zero are added to `always`.
+    """
+    cdef intp c, k, n, n_classes = means.shape[0], n_columns = means.shape[1]
+    cdef double curvatures[STRIP]
+    cdef double heights[STRIP]
+    cdef double at_zero[STRIP]
+    cdef double is_near[STRIP]
+    cdef const double* mean
+    cdef const double* variance
+    require(is_shaped(variances, n_classes, n_columns) and always.shape[0] == n_columns)
+    require(has_room(table, (GAUSSIAN_ROWS + 1) * n_columns, n_classes))
+    require(0 <= start <= stop <= n_columns)
+    cdef double[:, ::1] sums = np.zeros((2, n_classes))
+    with nogil:
+        while start < stop:
+            n = min(<intp>STRIP, stop - start)
+            for k in range(n):
+                is_near[k] = not always[start + k]
+            for c in range(n_classes):
+                mean, variance = &means[c, start], &variances[c, start]
+                for k in range(n):
+                    at_zero[k] = 0.0 if mean[k] * mean[k] > FAR * FAR * variance[k] else is_near[k]
+                    is_near[k] = at_zero[k] if variance[k] > 0 else is_near[k]
+            for k in range(n):
+                always[start + k] = not is_near[k]
+            for c in range(n_classes):
+                mean, variance = &means[c, start], &variances[c, start]
+                for k in range(n):
+                    curvatures[k] = -0.5 / variance[k] if variance[k] > 0 else 0.0
+                    heights[k] = -0.5 * (LOG_TWO_PI + log_or_zero(variance[k]))
+                    heights[k] = heights[k] if variance[k] > 0 else 0.0
+                    at_zero[k] = mean[k] * curvatures[k] * mean[k] if is_near[k] > 0 else 0.0
+                for k in range(n):
+                    table[GAUSSIAN_ROWS * (start + k) + CENTRE, c] = mean[k]
+                    table[GAUSSIAN_ROWS * (start + k) + CURVATURE, c] = curvatures[k]
+                    table[GAUSSIAN_ROWS * n_columns + start + k, c] = heights[k]
+                sums[0, c] += weighted_sum(heights, NULL, n)
+                sums[1, c] += weighted_sum(at_zero, NULL, n)
+            start += n
+    return sums.base

@@ -1,0 +1,26 @@
+from ..arrays import Codes, Positions
+from .blocks import Reader
+
+class Decoder:
+    def __init__(
+        self, largest: float, *, signed_values: bool, whole_values: bool, gaps_allowed: bool
+    ) -> None: ...
+
+class Binarizer(Decoder):
+    def __init__(self, threshold: float | None) -> None: ...
+
+class Leveler(Decoder):
+    def __init__(
+        self,
+        offsets: Positions,
+        widths: Positions,
+        n_levels: int = 0,
+        low: float = 0,
+        high: float = 0,
+        whole_values: bool = True,
+    ) -> None: ...
+    @property
+    def n_columns(self) -> int: ...
+    @property
+    def n_slots(self) -> int: ...
+    def write_levels(self, X: Reader, out: Codes) -> None: ...

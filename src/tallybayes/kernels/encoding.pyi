@@ -1,0 +1,9 @@
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Codes, Positions
+
+def number_values(values: np.ndarray) -> tuple[Codes, Positions]: ...
+def number_objects(values: np.ndarray) -> tuple[Codes, list[Any]]: ...
+def renumber(codes: Codes, numbers: Codes) -> None: ...

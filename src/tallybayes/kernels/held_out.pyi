@@ -1,0 +1,3 @@
+from .likelihood import Term
+
+class HeldOut(Term): ...

@@ -1,0 +1,245 @@
+"""Leave-one-out for the families whose tallies are plain counts."""
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t
+
+from .blocks cimport Entries, Reader, Workspace, column_of
+from .decoding cimport Binarizer, Leveler
+from .elementary cimport log_or_zero
+from .held_out cimport (
+    STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
+)
+from .likelihood cimport Term
+from .shapes cimport require
+from .vector cimport intp, weighted_sum
+
+cdef struct Fractions:
+    # Per cell: its level's count and the feature's total, each with smoothing and less the row.
+    double top[STRIP]
+    double bottom[STRIP]
+
+
+cdef inline double doubt(double count, double weight, double alpha, double trusted) noexcept nogil:
+    """1 if taking the weight out of the count loses digits, and else 0.
+
+    A count that equals the weight is that row's alone, unless it could have absorbed others.
+    """
+    cdef double lost = 1.0 if lost_digits((count - weight) + alpha, count) else 0.0
+    cdef double lost_if_equal = lost if count > trusted else 0.0
+    return lost_if_equal if count == weight else lost
+
+
+cdef inline void add_fractions(
+    Fractions* cells, const Entries* strip, intp first, const int32_t* widths, Evidence* evidence
+) noexcept nogil:
+    """`widths` has each column's number of levels, or is NULL for two."""
+    cdef double ratios[STRIP]
+    cdef intp k, has_zeros = 0
+    for k in range(strip.n):
+        ratios[k] = cells.top[k] / cells.bottom[k]
+        has_zeros |= cells.top[k] <= 0
+    for k in range(strip.n if has_zeros else 0):
+        if cells.bottom[k] <= 0:
+            ratios[k] = 1.0 / (widths[column_of(strip, first, k)] if widths else 2)
+        elif cells.top[k] <= 0:
+            ratios[k] = 1.0 / cells.bottom[k]
+            evidence.zeros += 1
+    evidence.log += log_of_product(ratios, strip.n)
+
+
+cdef class HeldOutBits(HeldOut):
+    """For the Bernoulli tally. `exact` says that all its counts are whole, so nothing rounds."""
+
+    cdef const double[::1] totals, alpha_one, alpha_zero
+    cdef const double[:, ::1] ones, marked
+    cdef double threshold, trusted
+    cdef bint exact
+
+    def __init__(
+        self, Term finite, Term zero_term, totals, ones, marked, alpha_one, alpha_zero,
+        double trusted, bint exact,
+    ):
+        self.wrap(finite, zero_term)
+        require(ones.shape == marked.shape == (self.n_classes, self.n_columns))
+        require(len(totals) == self.n_classes)
+        require(len(alpha_one) == len(alpha_zero) == self.n_columns)
+        self.totals, self.ones, self.marked = totals, ones, marked
+        self.alpha_one, self.alpha_zero = alpha_one, alpha_zero
+        self.threshold = (<Binarizer?>self.decoder).threshold
+        self.trusted, self.exact = trusted, exact
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
+    ) except -1 nogil:
+        cdef double copies[4][STRIP]
+        cdef double doubts[STRIP]
+        cdef const double* x = cells.values
+        cdef const double* ones = gathered(&self.ones[label, 0], cells, first, copies[0])
+        cdef const double* marked = gathered(&self.marked[label, 0], cells, first, copies[1])
+        cdef const double* alpha_one = gathered(&self.alpha_one[0], cells, first, copies[2])
+        cdef const double* alpha_zero = gathered(&self.alpha_zero[0], cells, first, copies[3])
+        cdef double total = self.totals[label], threshold = self.threshold, trusted = self.trusted
+        cdef double one, zero, for_one, for_zero, top
+        cdef intp k
+        cdef Fractions fractions
+        for k in range(cells.n):
+            one, zero, for_one, for_zero = ones[k], total - marked[k], alpha_one[k], alpha_zero[k]
+            top = (one if x[k] > threshold else zero) - weight
+            top += for_one if x[k] > threshold else for_zero
+            one, zero = one + for_one, zero + for_zero
+            fractions.top[k] = top if x[k] == x[k] else 1.0
+            top += zero if x[k] > threshold else one
+            fractions.bottom[k] = top if x[k] == x[k] else 1.0
+        if not self.exact:
+            for k in range(cells.n):
+                one = doubt(ones[k], weight, alpha_one[k], trusted)
+                zero = doubt(total - marked[k], weight, alpha_zero[k], trusted)
+                # The zeros of sparse rows are a difference already, only as good as the total.
+                zero = 1.0 if lost_digits(fractions.top[k], total) else zero
+                top = one if x[k] > threshold else zero
+                doubts[k] = top if x[k] == x[k] else 0.0
+            evidence.fragile += weighted_sum(doubts, NULL, cells.n)
+        add_fractions(&fractions, cells, first, NULL, evidence)
+        return 0
+
+
+cdef class HeldOutLevels(HeldOut):
+    """For the categorical tally. `masses` is each column's sum of alpha.
+
+    `slot_weights`, each slot's count over all classes, is given where levels are matched by value.
+    """
+
+    cdef Leveler leveler
+    cdef const double[:, ::1] counts, totals
+    cdef const double[::1] alpha, masses, slot_weights
+    cdef double trusted
+
+    def __init__(
+        self, Term finite, Term zero_term, counts, totals, alpha, masses, slot_weights,
+        double trusted,
+    ):
+        self.wrap(finite, zero_term)
+        self.leveler = <Leveler?>self.decoder
+        require(counts.shape == (self.n_classes, self.leveler.n_slots) and counts.size > 0)
+        require(totals.shape == (self.n_classes, self.n_columns) and len(masses) == self.n_columns)
+        require(len(alpha) == self.leveler.n_slots)
+        require(slot_weights is None or len(slot_weights) == self.leveler.n_slots)
+        self.counts, self.totals, self.alpha, self.masses = counts, totals, alpha, masses
+        self.slot_weights, self.has_lone_cells = slot_weights, slot_weights is not None
+        self.trusted = trusted
+
+    cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
+        cdef intp first = self.leveler.offsets[column]
+        if not 0 <= value < self.leveler.widths[column]:
+            return False
+        return self.slot_weights[first + <intp>value] == weight <= self.trusted
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
+    ) except -1 nogil:
+        cdef int32_t slots[STRIP]
+        self.leveler.entry_slots(cells, first, False, slots)
+        cdef double copies[4][STRIP]
+        cdef double doubts[STRIP]
+        cdef Entries by_slot = Entries(cells.n, &slots[0], NULL)
+        cdef const double* counts = gathered(&self.counts[label, 0], &by_slot, 0, copies[0])
+        cdef const double* alpha = gathered(&self.alpha[0], &by_slot, 0, copies[1])
+        cdef const double* totals = gathered(&self.totals[label, 0], cells, first, copies[2])
+        cdef const double* masses = gathered(&self.masses[0], cells, first, copies[3])
+        cdef double trusted = self.trusted, top, bottom, doubted
+        cdef intp k
+        cdef Fractions fractions
+        for k in range(cells.n):
+            top, bottom = (counts[k] - weight) + alpha[k], (totals[k] - weight) + masses[k]
+            doubted = doubt(counts[k], weight, alpha[k], trusted)
+            doubted += doubt(totals[k], weight, masses[k], trusted)
+            # A missing cell is in a spare slot, where nothing is counted.
+            fractions.top[k] = top if counts[k] > 0 else 1.0
+            fractions.bottom[k] = bottom if counts[k] > 0 else 1.0
+            doubts[k] = doubted if counts[k] > 0 else 0.0
+        evidence.fragile += weighted_sum(doubts, NULL, cells.n)
+        add_fractions(&fractions, cells, first, &self.leveler.widths[0], evidence)
+        return 0
+
+
+cdef class HeldOutSums(HeldOut):
+    """For the multinomial tally or, with `complement`, the complements that all other classes use.
+
+    `totals` has each class's counts plus alpha. With `log_sums`, each class's sum of
+    log(count + alpha), complement weights are normalised.
+    """
+
+    cdef const double[:, ::1] counts
+    cdef const double[::1] alpha, totals, log_sums
+    cdef double trusted
+    cdef bint complement
+
+    def __init__(
+        self, Term finite, Term zero_term, counts, alpha, totals, double trusted,
+        bint complement=False, log_sums=None,
+    ):
+        self.wrap(finite, zero_term)
+        require(counts.shape == (self.n_classes, self.n_columns) and len(alpha) == self.n_columns)
+        require(len(totals) == self.n_classes)
+        require(log_sums is None or len(log_sums) == self.n_classes)
+        self.counts, self.alpha, self.totals, self.log_sums = counts, alpha, totals, log_sums
+        self.trusted, self.complement = trusted, complement
+        self.rescores_all = complement
+
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
+        cdef double length = weighted_sum(row.entries.values, NULL, row.entries.n)
+        cdef intp c
+        if not self.complement:
+            self.rescore_class(row, row.label, row.weight, length)
+            return 0
+        for c in range(self.n_classes):
+            self.rescore_class(row, c, 0.0 if c == row.label else row.weight, length)
+        return 0
+
+    cdef void rescore_class(
+        self, Row* row, intp label, double weight, double length
+    ) noexcept nogil:
+        if row.scores[label] == -INFINITY or length == 0:
+            return
+        cdef const double* counts
+        cdef const double* alpha
+        cdef double copies[2][STRIP]
+        cdef double tops[STRIP]
+        cdef double terms[STRIP]
+        cdef double trusted = self.trusted, score = 0, zeros = 0, change = 0, fragile = 0, taken
+        cdef intp strip, k
+        cdef Entries cells
+        for strip in range((row.entries.n + STRIP - 1) // STRIP):
+            cells = strip_of(&row.entries, strip * STRIP)
+            counts = gathered(&self.counts[label, 0], &cells, strip * STRIP, copies[0])
+            alpha = gathered(&self.alpha[0], &cells, strip * STRIP, copies[1])
+            for k in range(cells.n):
+                taken = weight * cells.values[k]
+                terms[k] = doubt(counts[k], taken, alpha[k], trusted)
+                tops[k] = (0.0 if counts[k] == taken else counts[k] - taken) + alpha[k]
+            fragile += weighted_sum(terms, NULL, cells.n)
+            for k in range(cells.n):
+                terms[k] = log_or_zero(tops[k])
+            score += weighted_sum(terms, cells.values, cells.n)
+            if row.zeros:
+                for k in range(cells.n):
+                    terms[k] = 1.0 if tops[k] <= 0 else 0.0
+                zeros += weighted_sum(terms, cells.values, cells.n)
+            if self.log_sums is not None:
+                for k in range(cells.n):
+                    tops[k] /= counts[k] + alpha[k]
+                change += log_of_product(tops, cells.n)
+
+        cdef double total = self.totals[label] - weight * length
+        if fragile or lost_digits(total, self.totals[label]):
+            row.fragile = True
+            return
+        score -= length * log(total)
+        if self.log_sums is not None:
+            change += self.log_sums[label] - self.n_columns * log(total)
+            score = score / change if self.n_columns > 1 else 0.0
+        elif self.complement:
+            score = -score
+        row.scores[label] += score
+        if row.zeros:
+            row.zeros[label] += zeros

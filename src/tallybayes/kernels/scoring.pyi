@@ -1,0 +1,31 @@
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Reals
+from .blocks import Reader
+from .likelihood import Term
+
+JOINT: int
+LOG_PROBA: int
+PROBA: int
+BEST: int
+
+class Scorer:
+    def __init__(
+        self, log_prior: Reals, terms: Iterable[tuple[Term, Term | None]], counts_zeros: bool
+    ) -> None: ...
+    @property
+    def n_classes(self) -> int: ...
+    @property
+    def batch_rows(self) -> int: ...
+    def new_output(self, n_rows: int, mode: int) -> np.ndarray: ...
+    def score(
+        self,
+        readers: Iterable[Reader],
+        out: np.ndarray,
+        mode: int,
+        held_out: tuple[Any, ...] | None = None,
+    ) -> None: ...
+    def score_array(self, values: object, mode: int, max_rows: int) -> np.ndarray | None: ...

@@ -1,0 +1,15 @@
+# Checks of the arrays that Python hands in, made once so that the loops need none.
+
+
+cdef inline int require(bint shapes_agree) except -1:
+    if not shapes_agree:
+        raise ValueError("The arrays given to a kernel differ in shape.")
+    return 0
+
+
+cdef inline bint is_shaped(const double[:, ::1] array, Py_ssize_t n, Py_ssize_t width) noexcept:
+    return array.shape[0] == n and array.shape[1] == width
+
+
+cdef inline bint has_room(const double[:, ::1] table, Py_ssize_t n, Py_ssize_t width) noexcept:
+    return table.shape[0] >= n and table.shape[1] >= width
