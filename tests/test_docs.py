@@ -1,0 +1,81 @@
+"""The docs' code runs and prints what they say, and so do the examples."""
+
+import doctest
+import functools
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tallybayes as tb
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = [
+    *tb.__all__,
+    *(f"{extra}.{name}" for extra in ("plot", "dask") for name in getattr(tb, extra).__all__),
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names, runner = page.read_text(encoding="utf-8"), {}, doctest.DocTestRunner()
+    for language, code in re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.S | re.M):
+        if language == "python":
+            exec(code, names)
+        else:
+            test = doctest.DocTestParser().get_doctest(code, names, page.name, None, None)
+            runner.run(test, clear_globs=False)
+            names = test.globs
+    assert runner.failures == 0
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+def test_docstring_examples():
+    results = doctest.testmod(sys.modules["tallybayes.priors"])
+    assert results.attempted > 0 == results.failed
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_names_are_documented(name):
+    thing = functools.reduce(getattr, name.split("."), tb)
+    assert inspect.getdoc(thing)
+    for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else ():
+        if not member.startswith("_") and (callable(value) or isinstance(value, property)):
+            assert inspect.getdoc(value), member
+    parameters = ", ".join(
+        p.name if p.default is p.empty else f"{p.name}={p.default!r}"
+        for p in inspect.signature(thing).parameters.values()
+    )
+    row = f"| `{name}` | `{parameters}` |" if parameters else f"| `{name}` | |"
+    assert row in (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("digits", r"16 levels +(\S+%) +\S+ +\1"),
+        ("mixed_table", "accuracy: [89]"),
+        ("text_pipeline", "spam rather than ham"),
+    ],
+)
+def test_examples(script, expected):
+    output = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / f"{script}.py"], text=True
+    )
+    assert re.search(expected, output)
+
+
+@pytest.mark.slow
+def test_the_picture_can_be_drawn(tmp_path):
+    subprocess.check_call(
+        [sys.executable, ROOT / "examples" / "digit_profiles.py", tmp_path / "digits.png"]
+    )
+    assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")
