@@ -183,3 +183,51 @@ def test_refusals():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("smoothing", [1e-9, 0.1])
+@pytest.mark.parametrize("weights", [None, "fractional"])
+@pytest.mark.parametrize("gaps", [0, 0.6])
+def test_var_smoothing_is_that_of_the_other_rows(form, smoothing, weights, gaps):
+    case = make_case(
+        "gaussian", 25, 4, gaps=gaps, weights=weights, whole=False, var_smoothing=smoothing
+    )
+    case.values += np.linspace(0, 1, 25)[:, None] * [1, 1, 1, smoothing > 0.01]
+    case.values[:, 3] += np.arange(25) * (smoothing < 0.01)
+    assert_like_refits(case, form)
+    case.values[3, 1] = 1e6
+    assert_like_refits(case, form)
+
+
+def test_a_lone_level_among_decaying_weights():
+    proba = tb.loo_predict_proba(
+        tb.CategoricalNB(), [[word] for word in "zaaab"], [0, 0, 1, 1, 1], [1, 1, 1, 1, 1e-13]
+    )
+    assert_close(proba[0], [1 / 3, 2 / 3])
+
+
+def test_whole_weights_that_round():
+    case = make_case("bernoulli", 4, 1, alpha=0.001)
+    case.values[:, 0], case.y, case.weights = (
+        [1, 0, 1, 0],
+        np.array([0, 1, 1, 1]),
+        np.array([1, 1e17, 1e17, 1]),
+    )
+    assert_like_refits(case, np.asarray)
+
+
+def test_classes_of_three_rows_need_no_refits(monkeypatch):
+    case = make_case("gaussian", 30, 40, 10, seed=1)
+    case.values = np.random.default_rng(0).normal(size=(30, 40))
+    case.values[case.y == 0, 0] = 0, 1e-5, 1
+    monkeypatch.setattr("tallybayes.engine.held_out._refit", None)
+    assert_like_refits(case, np.asarray)
+
+
+@pytest.mark.parametrize("outlier", [99, 999, 9999])
+def test_one_outlier_does_not_flatten_the_probabilities(rng, outlier):
+    y = np.arange(2000) % 2
+    X = rng.normal(size=(2000, 10)) + y[:, None]
+    spoiled = X.copy()
+    spoiled[0, 0] = outlier
+    assert tb.NaiveBayesCV(tb.GaussianNB()).fit(spoiled, y).temperature_ < 5

@@ -49,6 +49,8 @@ def client():
     }
     with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
+        # A cluster can hang if it closes while a killed worker is being replaced.
+        client.wait_for_workers(2, timeout=60)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
@@ -72,7 +74,8 @@ def test_data_frames(table):
     lazy = dd.from_pandas(table, npartitions=9)
     lazy, table = lazy[lazy["size"] > 0.5], table[table["size"] > 0.5]
     X, expected = lazy[["size", "word"]], tb.MixedNB().fit(table[["size", "word"]], table.y)
-    for y in (lazy.y, table.y, lazy.y.repartition(npartitions=2)):
+    alike = da.from_array(table.y.to_numpy(str), ((1,) * 8 + (len(table) - 8,),))
+    for y in (lazy.y, table.y, lazy.y.repartition(npartitions=2), alike):
         assert_same_model(tb.dask.fit(tb.MixedNB(), X, y), expected, table[["size", "word"]])
     proba = tb.dask.predict_proba(expected, X).compute()
     assert (proba.columns.tolist(), proba.index.tolist()) == (["u", "v"], table.index.tolist())

@@ -118,3 +118,18 @@ def test_priors_on_their_own():
     ):
         with pytest.raises(ValueError, match=match):
             misuse()
+
+
+def test_bytes_keep_their_range_in_every_container():
+    column = np.array([[0], [100]], dtype=np.uint8)
+    unsorted = scipy.sparse.coo_array((column[1], ([1], [0])), (2, 1))
+    for X in (unsorted, pd.DataFrame(column).astype(pd.SparseDtype(np.uint8, 0))):
+        assert tb.CategoricalNB(levels=4).fit(X, [0, 1]).value_range_ == (0, 255)
+    np.testing.assert_array_equal(
+        tb.quantize(pd.Series([0, 100, None], dtype="UInt8"), 4), [0, 1, np.nan]
+    )
+
+
+def test_a_sizeable_first_batch_in_one_level_warns():
+    with pytest.warns(UserWarning, match="one level"):
+        tb.CategoricalNB(levels=4, value_range=(0, 255)).partial_fit(np.ones((20, 2)), [0, 1] * 10)

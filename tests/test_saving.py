@@ -1,12 +1,15 @@
 import datetime
+import enum
 import io
 import json
 import os
 import pickle
+import uuid
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -201,3 +204,23 @@ def test_any_header_entry_replaced_loads_soundly_or_is_refused(path, name):
             except (ValueError, UserWarning):
                 continue
             assert_close(proba.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut([0, 9], 2),
+        pd.cut(pd.to_datetime(["2020-01-01", "2020-01-09"]), 2),
+        pd.period_range("2020-01", periods=2, freq="M"),
+        np.array([1, 2], "M8[ns]"),
+        np.array([1, 2], "m8[ns]"),
+        np.array([0.5, 2], np.longdouble),
+        [uuid.UUID(int=1), uuid.UUID(int=2)],
+        np.array(list(enum.IntEnum("Size", "small large")), dtype=object),
+    ],
+    ids=["cut", "cut dates", "periods", "times", "durations", "long doubles", "UUIDs", "enums"],
+)
+def test_rarer_levels(path, column):
+    X = pd.DataFrame({"a": column})
+    tb.MixedNB({"a": "categorical"}).fit(X, [0, 1]).save(path)
+    assert tb.load(path).predict(X).tolist() == [0, 1]

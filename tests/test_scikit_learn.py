@@ -163,3 +163,16 @@ def test_copies_learn_apart(name, tmp_path):
         assert_same_model(twin, model, case.values, 0)
         assert twin.partial_fit(case.values, case.y).class_count_.sum() == 120
     assert_same_model(model, case.fit(), case.values, 0)
+
+
+class Narrower(tb.MultinomialNB):
+    def __init__(self, strength=0.1):
+        super().__init__(alpha=strength)
+        self.strength = strength
+
+
+def test_a_users_subclass(tmp_path):
+    case = make_case("multinomial", alpha=0.1)
+    model = tb.merge([Narrower().fit(case.values, case.y)])
+    model.save(tmp_path / "model")
+    assert_same_model(tb.load(tmp_path / "model"), case.fit(), case.values, 0)

@@ -227,3 +227,62 @@ def test_score_weighs_rows_and_knows_unseen_labels():
     assert model.score(np.eye(2), ["a", "c"], sample_weight=[3, 1]) == 0.75
     with pytest.raises(ValueError, match="Mix of label"):
         model.score(np.eye(2), [0, 1])
+
+
+def test_lists_keep_their_booleans_and_large_integers():
+    for gap in (None, np.nan, False):
+        assert tb.MixedNB().fit([[True, 1.5], [gap, 2]], [0, 1]).kinds_ == {
+            0: "bernoulli",
+            1: "gaussian",
+        }
+    rows = [[2**53 + 1, 0.5], [2**53, 0.5]]
+    assert tb.MixedNB({0: "categorical"}).fit(rows, [0, 1]).predict(rows).tolist() == [0, 1]
+    assert len(tb.GaussianNB().fit(np.eye(3), [2**63 + 1, 2**63 + 2, 1]).classes_) == 3
+    masked = list(np.ma.masked_equal(np.array([["a"], ["z"]]), "z"))
+    assert tb.CategoricalNB().fit(masked, [0, 1]).categories_[0].tolist() == ["a"]
+
+
+@pytest.mark.parametrize("params", [{"min_categories": 3}, {"levels": 3, "value_range": (0, 2)}])
+def test_parameters_give_an_empty_column_levels_but_no_kind(params):
+    table = pd.DataFrame({"a": [None, None, "x", "y"], "b": [0, 1, 2, 0]})
+    model = tb.CategoricalNB(**params).partial_fit(table[:2].astype(float), [0, 1])
+    assert model.n_categories_.tolist() == [3, 3]
+    assert_close(np.exp(model.feature_log_prob_[0]), np.full((2, 3), 1 / 3))
+    assert_same_model(
+        model.partial_fit(table[2:], [0, 1]),
+        tb.CategoricalNB(**params).fit(table, [0, 1] * 2),
+        table,
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pl.DataFrame({"a": pl.Series([1, 9], dtype=pl.Int128)}),
+        lambda: pa.table({"a": pa.array([Decimal(1), Decimal(9)], pa.decimal128(3, 1))}),
+        lambda: pd.DataFrame({"a": pd.arrays.SparseArray([0, 9])}),
+        lambda: pa.table(
+            {
+                "a": pa.chunked_array(
+                    [pa.array([v, None]).dictionary_encode("encode")[:1] for v in "xy"]
+                )
+            }
+        ),
+    ],
+)
+def test_rarer_dtypes(make):
+    for model in (tb.MixedNB(), tb.MixedNB({"a": "categorical"})):
+        assert model.fit(make(), [0, 1]).predict(make()).tolist() == [0, 1]
+
+
+def test_nanoseconds_tell_labels_apart():
+    y = np.array([1, 2], "M8[ns]")
+    assert tb.GaussianNB().fit(np.eye(2), y).partial_fit(np.eye(2), y).class_count_.tolist() == [
+        2,
+        2,
+    ]
+
+
+def test_a_number_that_is_a_label_is_not_taken_for_a_position():
+    with pytest.raises(ValueError, match="another position"):
+        tb.MixedNB({1: "categorical"}).fit(pd.DataFrame(np.eye(2), columns=[1, 2]), [0, 1])

@@ -16,6 +16,9 @@ from .threads import map_ranges
 TEMPERATURE_BOUNDS = (1e-6, 1e9)
 # A pull towards no calibration, worth this many rows. It keeps separable classes from certainty.
 SHRINKAGE = 0.01
+# In calibrating, no row counts for more than this share of a nat in the mean loss, or than a
+# probability lost to rounding does. One outlier would otherwise flatten all the probabilities.
+MAX_SHARE, MIN_CAP = 0.02, 36.0
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -48,10 +51,14 @@ class Point(NamedTuple):
 class LogLoss:
     """The log loss of calibrated scores, over the rows of positive weight. There must be some."""
 
-    def __init__(self, scores: Reals, codes: Codes, weights: Reals, n_threads: int | None) -> None:
+    def __init__(
+        self, scores: Reals, codes: Codes, weights: Reals, n_threads: int | None, *, capped: bool
+    ) -> None:
         self.scores, self.codes, self.n_threads = scores, codes, n_threads
         self.weights = weights / weights.sum()
-        self.pull = SHRINKAGE / np.count_nonzero(weights)
+        n_rows = np.count_nonzero(weights)
+        self.pull = SHRINKAGE / n_rows
+        self.max_loss = max(MIN_CAP, MAX_SHARE * n_rows) if capped else np.inf
 
     def at(self, calibration: Calibration) -> Point:
         slope = 1 / calibration.temperature
@@ -64,6 +71,7 @@ class LogLoss:
                 self.weights[rows],
                 slope,
                 calibration.intercept,
+                self.max_loss,
             )
 
         sums = np.sum(
@@ -74,23 +82,16 @@ class LogLoss:
     def _rough_temperature(self, start: Calibration) -> tuple[float, float]:
         """A log temperature near the best, and the loss's curvature there.
 
-        The loss flattens out far from its minimum, where a descent would stall, but its gradient
-        changes sign only once.
+        The loss is flat far from its minimum, and capped rows give it other dips. So unless the
+        start is an earlier result that is still close, the whole range is scanned.
         """
-
-        def gradient(log_temperature: float) -> float:
-            point = self.at(Calibration(np.exp(log_temperature), start.intercept))
-            return point.gradient + self.pull * log_temperature
-
         point, guess = self.at(start), np.log(start.temperature)
-        if abs(point.gradient + self.pull * guess) > point.curvature / 2:
-            end = np.log(TEMPERATURE_BOUNDS[int(point.gradient + self.pull * guess < 0)])
-            if gradient(end) * (end - guess) <= 0:
-                guess = end
-            else:
-                guess = scipy.optimize.bisect(gradient, guess, end, xtol=0.3)
-            point = self.at(Calibration(np.exp(guess), start.intercept))
-        return guess, point.curvature
+        if guess != 0 and abs(point.gradient + self.pull * guess) <= point.curvature / 2:
+            return guess, point.curvature
+        grid = np.linspace(*np.log(TEMPERATURE_BOUNDS), 31)
+        points = [self.at(Calibration(np.exp(step), start.intercept)) for step in grid]
+        best = np.argmin([point.loss for point in points] + self.pull * grid**2 / 2)
+        return grid[best], points[best].curvature
 
     def minimise(self, start: Calibration, *, with_intercept: bool) -> Calibration:
         n_classes = self.scores.shape[1]

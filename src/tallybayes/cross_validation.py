@@ -133,7 +133,13 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         weights = rows.weights * is_possible
         if not weights.any():
             return start, 0.0, np.inf
-        loss = LogLoss(scores, rows.codes, weights, self.estimator.n_threads)
+        loss = LogLoss(
+            scores,
+            rows.codes,
+            weights,
+            self.estimator.n_threads,
+            capped=self.calibration is not None,
+        )
         if self.calibration is not None:
             start = loss.minimise(start, with_intercept=self.calibration == "affine")
         point, share = loss.at(start), weights.sum() / rows.weights.sum()
@@ -145,9 +151,12 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
 
     def _fitted(self) -> Outcome:
         try:
-            return self._outcome
+            outcome = self._outcome
         except AttributeError:
             raise self._not_fitted() from None
+        if len(outcome.calibration.intercept) != len(outcome.estimator._fitted_tally().classes):
+            raise ValueError("estimator_ has learned a class since it was calibrated. Fit again.")
+        return outcome
 
     def _fitted_tally(self) -> Tally:
         return self._fitted().estimator._fitted_tally()

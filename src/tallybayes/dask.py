@@ -54,8 +54,8 @@ def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
         weights = _partitions_like(X, sample_weight, "sample_weight")
     shared = dask.delayed(settings, traverse=False)
     tallies = [
-        dask.delayed(_count)(shared, *rows, model.n_threads)
-        for rows in zip(parts, labels, weights, strict=True)
+        dask.delayed(_count)(shared, number, *rows, model.n_threads)
+        for number, rows in enumerate(zip(parts, labels, weights, strict=True))
     ]
     while len(tallies) > 1:
         tallies = [
@@ -116,7 +116,7 @@ def _partitions_like(X: Any, vector: Any, name: str) -> list[Any]:
         pieces, lengths = None, vector.shape[:1] or (0,)
     else:
         pieces, ours, theirs = _partitions(vector), _lengths(X), _lengths(vector)
-        if len(ours) == len(pieces) and not (np.abs(np.subtract(ours, theirs)) > 0).any():
+        if np.array_equal(ours, theirs, equal_nan=True):
             return pieces
         lengths = _measured_lengths(vector)
     ends = np.cumsum(_measured_lengths(X))
@@ -134,15 +134,16 @@ def _partitions_like(X: Any, vector: Any, name: str) -> list[Any]:
     return _partitions(da.concatenate(blocks).rechunk((tuple(np.diff(ends, prepend=0).tolist()),)))
 
 
-def _count(settings: Settings, X: Any, y: Any, weights: Any, n_threads: int | None) -> Tally | None:
-    if X.shape[0] != len(y):
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: a partition of X has "
-            f"{X.shape[0]} rows, and the same partition of y has {len(y)}. Partition them alike."
-        )
-    if X.shape[0] == 0:
+def _count(
+    settings: Settings, number: int, X: Any, y: Any, weights: Any, n_threads: int | None
+) -> Tally | None:
+    if X.shape[0] == len(y) == 0:
         return None
-    return count(settings, *read_rows(X, y, weights), n_threads, is_all_data=False)
+    try:
+        require_length("y", len(y), X.shape[0])
+        return count(settings, *read_rows(X, y, weights), n_threads, is_all_data=False)
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from error
 
 
 def _merge(*tallies: Tally | None) -> Tally | None:

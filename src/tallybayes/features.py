@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,7 @@ from .families import Categorical
 from .families.settings import Settings
 from .inputs import as_input
 from .inputs.dense import as_array
+from .inputs.libraries import recognise_series
 from .kernels.faults import BadCell
 from .threads import parallel_map, ranges
 
@@ -55,6 +57,10 @@ def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None
     if levels is None:
         given.refuse("levels", "an int of at least 2")
     settings = Settings("quantize", {}, **given.cut())
+    if series := recognise_series(X):
+        return quantize(
+            nw.from_native(series[1], series_only=True).to_frame().to_native(), levels, value_range
+        )[:, 0]
     shape = X.shape if hasattr(X, "shape") else (X := as_array(X)).shape
     level_type = np.min_scalar_type(levels - 1)
     if 0 in shape:

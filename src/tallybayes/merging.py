@@ -39,7 +39,8 @@ def merge(models: Iterable[Model]) -> Model:
                 )
         if (tally.names is None) != (tallies[0].names is None):
             raise ValueError("The models' columns differ: only some have feature names.")
-    merged = clone(first).set_params(**copy.deepcopy(settings.params))
+    merged = clone(first)
+    vars(merged).update(copy.deepcopy(settings.params))
     tally = merge_tallies(tallies, settings)
     tally.check_priors()
     merged._tally = tally

@@ -15,10 +15,12 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from .families.base import MAX_CELLS
+from .inputs.values import plain
 from .priors import Beta, Dirichlet
 
 FORMAT = "tallybayes"
@@ -27,47 +29,70 @@ HEADER = "header"
 # A Gaussian tally has six float64 values a cell.
 MAX_ARRAY_BYTES = 6 * 8 * MAX_CELLS
 
-# The types that JSON lacks: their tag, how to write one, and how to read it back.
-TAGGED: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    tuple: ("tuple", list, tuple),
-    dict: ("dict", lambda value: [list(item) for item in value.items()], dict),
-    bytes: ("bytes", bytes.hex, bytes.fromhex),
-    Decimal: ("decimal", str, Decimal),
-    datetime.datetime: ("datetime", datetime.datetime.isoformat, datetime.datetime.fromisoformat),
-    datetime.date: ("date", datetime.date.isoformat, datetime.date.fromisoformat),
-    datetime.time: ("time", datetime.time.isoformat, datetime.time.fromisoformat),
-    datetime.timedelta: (
-        "timedelta",
+
+def _read_interval(parts: list[Any]) -> Any:
+    import pandas as pd
+
+    # An index turns Python's times into the pandas ones that an interval needs.
+    return pd.IntervalIndex.from_breaks(parts[:2], closed=parts[2])[0]
+
+
+def _read_period(parts: list[Any]) -> Any:
+    import pandas as pd
+
+    return pd.Period(*parts)
+
+
+# The types that JSON lacks, by their name in lower case: how to write one, and how to read it back.
+TAGGED: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": (float.__repr__, float),
+    "tuple": (list, tuple),
+    "dict": (lambda value: [list(item) for item in value.items()], dict),
+    "bytes": (bytes.hex, bytes.fromhex),
+    "decimal": (str, Decimal),
+    "uuid": (str, UUID),
+    "datetime": (datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    "date": (datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time.isoformat, datetime.time.fromisoformat),
+    "timedelta": (
         lambda value: [value.days, value.seconds, value.microseconds],
         lambda parts: datetime.timedelta(*parts),
     ),
-    Beta: ("beta", lambda prior: [prior.a, prior.b], lambda parts: Beta(*parts)),
-    Dirichlet: ("dirichlet", lambda prior: prior.concentration, Dirichlet),
-    np.ndarray: ("array", np.ndarray.tolist, np.array),
+    "datetime64": (str, np.datetime64),
+    "timedelta64": (
+        lambda value: [int(value.astype(np.int64)), np.datetime_data(value.dtype)[0]],
+        lambda parts: np.timedelta64(*parts),
+    ),
+    "interval": (lambda value: [value.left, value.right, value.closed], _read_interval),
+    "period": (lambda value: [value.start_time, value.freqstr], _read_period),
+    "beta": (lambda prior: [prior.a, prior.b], lambda parts: Beta(*parts)),
+    "dirichlet": (lambda prior: prior.concentration, Dirichlet),
+    "ndarray": (np.ndarray.tolist, np.array),
 }
-READERS = {tag: read for tag, _, read in TAGGED.values()}
 
 
 def _to_json(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return _to_json(value.item())
+    if isinstance(value, np.floating):
+        value = float(value)
+    elif isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
     if (
         value is None
-        or type(value) in (bool, int, str)
-        or (type(value) is float and math.isfinite(value))
+        or isinstance(value, int | str)
+        or (isinstance(value, float) and math.isfinite(value))
     ):
         return value
-    if type(value) is float:
-        return {"$float": repr(value)}
     if isinstance(value, list | range):
         return [_to_json(item) for item in value]
     if isinstance(value, Mapping):
         if all(type(key) is str and not key.startswith("$") for key in value):
             return {key: _to_json(item) for key, item in value.items()}
         value = dict(value)
-    for cls, (tag, write, _) in TAGGED.items():
-        if isinstance(value, cls):
-            return {f"${tag}": _to_json(write(value))}
+    if isinstance(value, datetime.datetime | datetime.timedelta):
+        value = plain(value)
+    for tag in (cls.__name__.lower() for cls in type(value).__mro__):
+        if tag in TAGGED:
+            return {f"${tag}": _to_json(TAGGED[tag][0](value))}
     if hasattr(value, "__array__"):
         return _to_json(np.asarray(value))
     raise TypeError(
@@ -78,9 +103,7 @@ def _to_json(value: Any) -> Any:
 
 def _from_json(members: dict[str, Any]) -> Any:
     key = next(iter(members), "")
-    if not key.startswith("$"):
-        return members
-    return float(members[key]) if key == "$float" else READERS[key[1:]](members[key])
+    return TAGGED[key[1:]][1](members[key]) if key.startswith("$") else members
 
 
 def write_model(
@@ -93,7 +116,7 @@ def write_model(
     members[HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
     # Through a link, it is the file behind it that is replaced.
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".tallybayes-{secrets.token_hex(8)}.tmp")
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
             if target.exists():
@@ -118,7 +141,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read_archive(archive, os.fstat(file.fileno()).st_size, path)
-        except Refusal:
+        except (Refusal, ImportError):
             raise
         except Exception as error:
             # Broken archives and JSON raise a dozen different types, and all mean the same.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .cross_validation import NaiveBayesCV
 from .engine.explanation import Explanation, short_text
 from .estimators.base import Classifier
 from .estimators.parameters import Parameters
@@ -32,6 +33,8 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 FOR, AGAINST, NEUTRAL = "#0072B2", "#D55E00", "#999999"
 MAX_FEATURES = 14
 MAX_BARS = 8
+# Beyond this many classes, the colours repeat.
+MAX_LEGEND = 20
 ROW_HEIGHT = 0.62
 
 
@@ -55,6 +58,8 @@ def _bar_chart(
 
 def evidence(explanation: Explanation, ax: Axes | None = None) -> Axes:
     """Draw the lines of an explanation as bars that add up to its log odds."""
+    if not isinstance(explanation, Explanation):
+        raise TypeError(f"evidence draws what model.explain(row) returns, not {explanation!r}.")
     lines = explanation.lines()
     weights = np.array([line.weight for line in lines])
     # An infinite weight gets the longest bar, and says so in its label.
@@ -77,7 +82,7 @@ def information(
     model: Any, top: int = 20, feature_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the `top` features of a `BernoulliNB` or `CategoricalNB` by mutual information."""
-    model = getattr(model, "estimator_", model)
+    model = model.estimator_ if isinstance(model, NaiveBayesCV) else model
     if not isinstance(model, SelectiveNaiveBayes):
         raise TypeError(
             f"Mutual information needs BernoulliNB or CategoricalNB, not {type(model).__name__}."
@@ -122,7 +127,8 @@ def _draw_images(
     profiles: Profiles, classes: list[str], shape: tuple[int, int], ax: Axes | None
 ) -> Axes:
     n_columns = profiles.typical.shape[1]
-    if np.shape(shape) != (2,) or min(shape) < 1 or math.prod(shape) != n_columns:
+    is_pair = np.shape(shape) == (2,) and np.asarray(shape).dtype.kind in "iu"
+    if not is_pair or min(shape) < 1 or math.prod(shape) != n_columns:
         raise ValueError(f"shape must be (height, width) of {n_columns} cells. Got {shape!r}.")
     if np.isnan(profiles.typical).all():
         raise ValueError("Levels that are matched by value make no image. Leave shape out.")
@@ -148,7 +154,7 @@ def _draw_distributions(
 ) -> Axes:
     shown = np.argsort(-profiles.contrast, kind="stable")[:MAX_FEATURES]
     shown = np.sort(shown[profiles.contrast[shown] >= 0])
-    ax = _axes(ax, 9, 1.2 + 0.7 * len(shown))
+    ax = _axes(ax, 9, 1.2 + max(0.7 * len(shown), 0.22 * min(len(classes), MAX_LEGEND)))
     palette = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
     colours = [palette(number % palette.N) for number in range(len(classes))]
     for floor, column in enumerate(shown):
@@ -169,9 +175,9 @@ def _draw_distributions(
     chosen = f": the {len(shown)} of {len(names):,} that differ most" * (len(shown) < len(names))
     ax.set_title(f"Features by class{chosen}")
     # Matplotlib hides legend entries that start with an underscore, so the names go in afterwards.
-    handles = [Patch(color=colour, label=" ") for colour in colours]
+    handles = [Patch(color=colour, label=" ") for colour in colours[:MAX_LEGEND]]
     legend = ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for entry, name in zip(legend.get_texts(), classes, strict=True):
+    for entry, name in zip(legend.get_texts(), classes, strict=False):
         entry.set(text=name, **PLAIN)
     return ax
 

@@ -165,11 +165,13 @@ def explain(
         for table, into in ((terms.table, weights), (terms.zero_table, zeros)):
             if table is not None:
                 by_class, is_skipped = family.cell_scores(table, cells, tally.settings)
-                into[family.columns] = np.where(
-                    is_skipped, 0, by_class[:, first] - by_class[:, second]
-                )
+                with np.errstate(invalid="ignore"):
+                    odds = by_class[:, first] - by_class[:, second]
+                into[family.columns] = np.where(is_skipped, 0, odds)
                 skipped[family.columns] = is_skipped
 
+    if np.isnan(weights).any():
+        raise ValueError("The row lies so far from both classes that their scores overflow.")
     priors = predictor.log_prior[[first, second]]
     if priors.max() == -np.inf:
         raise ValueError("Both classes have a prior of 0, so there are no odds between them.")

@@ -44,12 +44,19 @@ def assign_kinds(
         members.setdefault(kind, np.zeros(data.n_columns, dtype=bool))[columns] = True
         is_open[columns] = False
 
+    for key in settings.kind_by_column.keys() & data.misplaced_labels:
+        raise ValueError(
+            f"kinds names the column {key}, but X has that label at another position. Only text "
+            "labels are names: convert them with X.columns = X.columns.astype(str)."
+        )
     for column, kind in declared_kinds(settings, data.n_columns, data.names).items():
         assign(kind, column)
         inferred[column] = False
     for kind, family in earlier.items():
         assign(kind, family.columns)
     for value_type, columns in data.value_types(np.flatnonzero(is_open), weights).items():
+        if value_type == "complex":
+            raise ValueError(f"Complex data not supported: {data.describe(columns[0])} holds some.")
         if value_type not in settings.kind_by_type:
             raise TypeError(
                 f"{settings.owner} has no kind of feature for the {value_type} values in "

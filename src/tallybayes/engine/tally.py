@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..arrays import Codes, Reals
-from ..families import FAMILIES, Family
+from ..families import FAMILIES, Categorical, Family
 from ..families.base import require, require_size, restored_counts
 from ..families.settings import Settings
 from ..inputs import Input
@@ -263,7 +263,8 @@ def _refuse_two_kinds(families: dict[str, Family], names: tuple[str, ...] | None
     if times.max() > 1:
         column = columns[times.argmax()]
         one, another = [kind for kind, family in families.items() if column in family.columns][:2]
+        remedy = "" if Categorical.kind in (one, another) else ", or name its kind in kinds"
         raise ValueError(
             f"The kind of {describe_column(names, column)} is {one} in one model and {another} in "
-            "another. Read it with the same dtype everywhere, or name its kind in kinds."
+            f"another. Read it with the same dtype everywhere{remedy}."
         )

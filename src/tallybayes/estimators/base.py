@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import operator
 import os
 from abc import ABC, abstractmethod
@@ -16,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from ..arrays import Positions, Reals
 from ..engine.counting import count
 from ..engine.explanation import Explanation, explain
-from ..engine.predictor import Predictor
+from ..engine.predictor import SIZEABLE_ROWS, Predictor
 from ..engine.tally import Tally, merge_tallies
 from ..families.settings import Settings
 from ..inputs import Input, as_input
@@ -46,8 +47,14 @@ def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Input, Labels, Reals 
 
 
 @functools.cache
-def parameter_names(cls: Any) -> tuple[str, ...]:
-    return tuple(name for name in cls._get_param_names() if name != "n_threads")
+def own_class(cls: type) -> Any:
+    """The class of ours that a user's subclass builds on. Its parameters are the ones that count."""
+    return next(base for base in cls.__mro__ if base.__module__.startswith("tallybayes."))
+
+
+@functools.cache
+def parameter_names(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(own_class(cls)).parameters)
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -128,7 +135,9 @@ class NaiveBayes(Classifier):
 
     def _settings(self, n_columns: int) -> Settings:
         owner = type(self).__name__
-        params = copy.deepcopy({name: getattr(self, name) for name in parameter_names(type(self))})
+        params = describe(self)["params"]
+        del params["n_threads"]
+        params = copy.deepcopy(params)
         self._checked_threads()
         return Settings(owner, params, **self._configure(Parameters(owner, params), n_columns))
 
@@ -245,6 +254,8 @@ class NaiveBayes(Classifier):
         if earlier:
             tally.names = earlier.names
             tally = merge_tallies([earlier, tally], settings)
+        elif data.n_rows >= SIZEABLE_ROWS:
+            self._warn_about(tally)
         tally.classes_declared = declared is not None
         tally.check_priors()
         return tally
@@ -325,10 +336,8 @@ def require_naive_bayes(estimator: Any) -> NaiveBayes:
 
 def describe(model: Classifier) -> dict[str, Any]:
     """What makes an unfitted copy of the model."""
-    name = next(
-        cls.__name__ for cls in type(model).__mro__ if cls.__module__.startswith("tallybayes.")
-    )
-    return {"class": name, "params": model.get_params(deep=False)}
+    params = {name: getattr(model, name) for name in parameter_names(type(model))}
+    return {"class": own_class(type(model)).__name__, "params": params}
 
 
 def _declared_classes(earlier: Tally | None, classes: Any) -> np.ndarray | None:

@@ -22,14 +22,14 @@ KIND_BY_TYPE = {
 }
 
 
-def _per_column(
-    tally: Tally, parts_of: Callable[[Any], list[np.ndarray]], empty: np.ndarray
-) -> Any:
-    parts = [frozen(empty)] * tally.n_columns
-    for family in tally.families.values():
-        for column, part in zip(family.columns.tolist(), parts_of(family), strict=True):
-            parts[column] = frozen(part)
-    return FrozenList(parts)
+def _per_column(tally: Tally, parts_of: Callable[[Any], list[np.ndarray]]) -> Any:
+    """A column that has had no value shows the levels that the parameters promise it."""
+    families, parts = list(tally.families.values()), {}
+    if undecided := [column for column, kind in enumerate(tally.kinds()) if kind is None]:
+        families.append(Categorical.unseen(np.array(undecided), len(tally.classes), tally.settings))
+    for family in families:
+        parts |= dict(zip(family.columns.tolist(), map(frozen, parts_of(family)), strict=True))
+    return FrozenList(parts[column] for column in range(tally.n_columns))
 
 
 class CategoricalNB(SelectiveNaiveBayes):
@@ -111,30 +111,24 @@ class CategoricalNB(SelectiveNaiveBayes):
     @fitted
     def category_count_(self, tally: Tally) -> list[Reals]:
         """For each feature, the weight of each level in each class."""
-        empty = np.empty((len(tally.classes), 0))
-        return _per_column(tally, lambda f: f.by_column(frozen(f.counts.copy())), empty)
+        return _per_column(tally, lambda f: f.by_column(frozen(f.counts.copy())))
 
     @fitted
     def feature_log_prob_(self, tally: Tally) -> list[Reals]:
         """For each feature, the log probability of each level in each class."""
         tally.check_scorable()
-        empty = np.empty((len(tally.classes), 0))
-        return _per_column(
-            tally, lambda f: f.by_column(frozen(f.level_log_probs(tally.settings))), empty
-        )
+        return _per_column(tally, lambda f: f.by_column(frozen(f.level_log_probs(tally.settings))))
 
     @fitted
     def categories_(self, tally: Tally) -> list[np.ndarray]:
         """For each feature, its levels: sorted values, or the codes from 0."""
-        return _per_column(tally, lambda family: family.level_values(), np.empty(0, dtype=object))
+        return _per_column(tally, lambda family: family.level_values())
 
     @fitted
     def n_categories_(self, tally: Tally) -> np.ndarray:
         """The number of levels of each feature."""
-        widths = np.zeros(tally.n_columns, dtype=np.int64)
-        for family in tally.families.values():
-            widths[family.columns] = vars(family)["widths"]
-        return widths
+        levels = _per_column(tally, lambda family: family.level_values())
+        return np.array(list(map(len, levels)), dtype=np.int64)
 
     @fitted
     def value_range_(self, tally: Tally) -> tuple[float, float] | None:

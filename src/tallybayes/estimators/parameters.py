@@ -24,7 +24,11 @@ def same(a: Any, b: Any) -> bool:
     """Whether two parameter values are equal, be they arrays, lists or numbers."""
     if a is b:
         return True
-    if any(isinstance(value, Mapping | str | Beta | Dirichlet) for value in (a, b)):
+    if isinstance(a, Mapping) or isinstance(b, Mapping):
+        return all(isinstance(value, Mapping | None) for value in (a, b)) and dict(a or {}) == dict(
+            b or {}
+        )
+    if any(isinstance(value, str | Beta | Dirichlet) for value in (a, b)):
         return type(a) is type(b) and a == b
     return np.array_equal(a, b)
 

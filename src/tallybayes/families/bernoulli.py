@@ -164,7 +164,7 @@ class Bernoulli(Family):
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
         terms = self.terms(settings, n_threads)
-        is_whole = weights is None or (self.totals.max() < 2**53 and not (weights % 1).any())
+        is_whole = weights is None or (weights.sum() < 2**53 and not (weights % 1).any())
         return HeldOutBits(
             terms.finite,
             terms.zeros,

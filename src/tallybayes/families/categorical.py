@@ -68,6 +68,15 @@ class Categorical(Levels):
             widths[:] = widths.max()
         return cls(columns, n_classes, widths, None)
 
+    @classmethod
+    def unseen(cls, columns: Positions, n_classes: int, settings: Settings) -> Self:
+        widths = (
+            np.full(len(columns), settings.levels)
+            if settings.levels
+            else _fewest_levels(columns, settings)
+        )
+        return cls(columns, n_classes, widths, None)
+
     def widened(self, settings: Settings, survey: Survey) -> Self:
         widths = _measure_widths(self.columns, self.n_classes, settings, survey, survey.data.n_rows)
         return type(self)(self.columns, self.n_classes, widths, None)

@@ -9,7 +9,7 @@ from ..arrays import Mask, Positions, Reals
 from ..inputs.base import describe_column
 from ..kernels.curves import fill_curves, fill_gaussian_table, spreads
 from ..kernels.decoding import Decoder
-from ..kernels.held_out_moments import HeldOutMoments
+from ..kernels.held_out_moments import HeldOutMoments, HeldOutSmoothedMoments
 from ..kernels.likelihood import GaussianTerm, Term, new_table
 from ..kernels.moments import PLANES, MomentCounter, merge_moments
 from ..threads import map_ranges
@@ -135,10 +135,10 @@ class Gaussian(Family):
 
     def curves(self, settings: Settings, n_threads: int | None = 1) -> Curves:
         overall, stand_ins, epsilon = self._overall(), None, 0.0
-        if self.full_fit is not None:
-            stand_ins, epsilon = self.full_fit.curves(settings)[2:]
-        elif settings.var_smoothing:
+        if settings.var_smoothing:
             epsilon = settings.var_smoothing * float(spreads(overall).max())
+        if self.full_fit is not None and not epsilon:
+            stand_ins = self.full_fit.curves(settings).stand_ins
         planes = np.empty((3, self.n_classes, len(self.columns)))
         map_ranges(
             lambda start, stop: fill_curves(
@@ -197,12 +197,15 @@ class Gaussian(Family):
             )
             np.copyto(lone_values[:, side], overall[end], where=is_lone & ~ignored)
         borrowed = ((self.moments[:, WEIGHT] == 0) & ~ignored).T.copy()
-        listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1)
-        return HeldOutMoments(
+        listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1) | (curves.epsilon > 0)
+        arguments = (
             self._terms(curves, listed, n_threads).finite,
             np.concatenate([self.moments, overall[None]]),
             np.concatenate([curves.stand_ins, curves.stand_ins[:1]]) * ~ignored,
-            curves.epsilon,
             lone_values,
             borrowed,
+            weights is not None,
         )
+        if settings.var_smoothing and curves.epsilon:
+            return HeldOutSmoothedMoments(settings.var_smoothing, spreads(overall), *arguments)
+        return HeldOutMoments(*arguments)

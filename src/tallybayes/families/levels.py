@@ -69,7 +69,8 @@ class Levels(Family):
         return LevelCounter(self.leveler(), self.counts)
 
     def observed(self) -> Mask:
-        return self.widths > 0
+        seen = self.sum_by_column(self.counts[:1])[0] > 0
+        return seen if seen.all() else self.sum_by_column(self.counts).max(axis=0) > 0
 
     def level_counts(self) -> tuple[Reals, Positions]:
         return self.counts, self.offsets

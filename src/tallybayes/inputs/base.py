@@ -20,6 +20,8 @@ class Input(ABC):
     n_rows: int
     n_columns: int
     names: tuple[str, ...] | None = None
+    # Labels of a table's columns that are no names, and could be mistaken for positions.
+    misplaced_labels: frozenset[Any] = frozenset()
     # The position of the first row in the user's X, for messages.
     first_row = 0
     sparse = False
@@ -104,9 +106,11 @@ class Input(ABC):
         for value in values:
             if value is not None and (name := type_name(type(value))) != NUMBER:
                 raise (ValueError if name in (TEXT, "complex") else TypeError)(
-                    f"Expected numbers in {self.describe(column)}, but could not convert "
-                    f"{'string' if name == TEXT else name} to float: {value!r}. Convert the "
-                    "column, mark the cell as missing, or fit MixedNB with it as categorical."
+                    f"{'Complex data not supported. ' * (name == 'complex')}Expected numbers in "
+                    f"{self.describe(column)}, but could not convert "
+                    f"{'string' if name == TEXT else name} to float: {value!r}. Text is never "
+                    "parsed: convert the column with astype(float), mark the cell as missing, or "
+                    "fit MixedNB with the column as categorical."
                 )
 
 

@@ -1,6 +1,7 @@
 """NumPy arrays and lists."""
 
 import contextlib
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -8,21 +9,27 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader, dense_reader, is_readable
 from .base import Input, require_two_dimensions
-from .values import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_names
+from .values import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 
 
 def as_array(values: Any) -> np.ndarray:
-    """Like `np.asarray`, but masks are kept and numbers among text are not turned into text."""
+    """Like `np.asarray`, but masks are kept, and no cell of a list is turned into another value."""
     if np.ma.is_masked(values):
         return np.ma.masked_array(np.asarray(values), np.ma.getmaskarray(values))
     array = np.asarray(values)
-    if isinstance(values, list | tuple):
-        if array.dtype.kind in "US":
-            objects = np.array(values, dtype=object)
-            return objects if len(type_names(objects.flat)) > 1 else array
-        if array.ndim == 2 and np.ma.MaskedArray in set(map(type, values)):
-            return np.ma.asarray(values)
-    return array
+    if not isinstance(values, list | tuple) or array.ndim > 2 or array.dtype.kind not in "iufUS":
+        return array
+    types = set(map(type, values))
+    if np.ma.MaskedArray in types:
+        return np.ma.asarray(values)
+    if array.ndim == 2 and types <= {list, tuple}:
+        types = set(map(type, itertools.chain.from_iterable(values)))
+    if array.dtype.kind in "US":
+        is_changed = len(set(map(type_name, types))) > 1
+    else:
+        is_rounded = array.dtype.kind == "f" and int in types and (np.abs(array) >= 2**53).any()
+        is_changed = is_rounded or bool(types & {bool, np.bool_})
+    return np.array(values, dtype=object) if is_changed else array
 
 
 def stored_type(dtype: np.dtype) -> str | None:
@@ -43,6 +50,8 @@ def as_reals(values: np.ndarray) -> Reals | None:
 
 class DenseInput(Input):
     def __init__(self, values: np.ndarray, names: tuple[str, ...] | None = None) -> None:
+        if values.dtype.names:
+            raise TypeError("X is a structured array. Make it a table first: pandas.DataFrame(X).")
         if values.ndim != 2:
             require_two_dimensions(values.shape)
         self.values, self.names = values, names

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
@@ -34,8 +35,6 @@ class Labels(NamedTuple):
 def _label_vector(y: Any, name: str) -> np.ndarray:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    if scipy.sparse.issparse(y):
-        raise TypeError(f"Sparse data was passed for {name}, but labels must be a dense vector.")
     vector = as_array(y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         warnings.warn(
@@ -75,7 +74,8 @@ def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if series is None or isinstance(getattr(y, "dtype", None), np.dtype):
         return number_distinct(_label_vector(y, name))
     library, y = series
-    if len(y) and np.asarray(getattr(y, "iloc", y)[:1]).dtype.kind not in "OUT":
+    dtype = nw.from_native(y, series_only=True).dtype
+    if (dtype.is_numeric() and dtype not in (nw.Int128, nw.UInt128)) or dtype.is_temporal():
         return number_distinct(_label_vector(y, name))
     codes, values = library.distinct(y)
     used = [value is not None for value in values]
@@ -84,15 +84,23 @@ def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     # Categories that no row has are passed off as one that some row has.
     present = [value for value in values if value is not None][:1]
     values = [present[0] if value is None else value for value in values] if present else []
-    dtype = None if type_names(values) == {NUMBER} else object
-    return codes.astype(np.int32), np.array(values, dtype=dtype)
+    found = as_array(values) if type_names(values) == {NUMBER} else np.fromiter(values, object)
+    return codes.astype(np.int32), found
 
 
 def encode_labels(y: Any, name: str = "y") -> Labels:
-    codes, found = _distinct_labels(y, name)
-    if found.dtype.kind not in "biuU":
-        _check_labels(plain_list(found), name)
-    order = found.argsort()
+    if scipy.sparse.issparse(y):
+        raise TypeError(f"Sparse data was passed for {name}, but labels must be a dense vector.")
+    try:
+        codes, found = _distinct_labels(y, name)
+        if found.dtype.kind not in "biuU":
+            _check_labels(plain_list(found), name)
+        order = found.argsort()
+    except (TypeError, NotImplementedError) as error:
+        raise TypeError(
+            f"Unknown label type: the labels in {name} cannot be compared ({error}). Use numbers "
+            "or text."
+        ) from error
     found = found[order]
     is_new = np.concatenate([[True], found[1:] != found[:-1]])[: len(found)]
     ranks = np.empty(len(found), dtype=np.int32)

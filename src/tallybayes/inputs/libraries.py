@@ -4,6 +4,7 @@ Narwhals recognises the libraries and names their dtypes. Wrapping every table i
 more than scoring a row does. Only the library that the user's table came from is ever imported.
 """
 
+import contextlib
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -64,11 +65,16 @@ class Arrow(Library):
 
         if series.null_count == len(series):
             return Distinct(np.full(len(series), -1), [])
+        is_dictionary = pa.types.is_dictionary(series.type)
+        if is_dictionary and any(chunk.dictionary.null_count for chunk in series.chunks):
+            series = series.cast(series.type.value_type)  # Arrow cannot unite such dictionaries
+        if pa.types.is_decimal(series.type):
+            series = series.cast(pa.decimal256(series.type.precision, series.type.scale))
         encoded = series.dictionary_encode()
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
         codes, values = encoded.indices, encoded.dictionary.to_pylist()
         codes = (codes.cast(pa.int32()).fill_null(-1) if codes.null_count else codes).to_numpy()
-        if pa.types.is_dictionary(series.type):
+        if is_dictionary:
             return _only_used(codes, values)
         return Distinct(codes, plain_list(values))
 
@@ -114,7 +120,7 @@ class Polars(Library):
                 series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
             )
             return Distinct(codes, series.gather(first_rows).to_list())
-        if dtype.is_float() or (dtype.is_integer() and not series.has_nulls()):
+        if dtype.is_float() or (dtype in (pl.Int32, pl.Int64) and not series.has_nulls()):
             return distinct_in_array(series.to_numpy())
         return distinct_in_array(np.fromiter(series.to_list(), dtype=object))
 
@@ -122,8 +128,11 @@ class Polars(Library):
         import polars as pl
 
         chosen = table if columns is None else pl.DataFrame([table.to_series(k) for k in columns])
-        array = chosen.to_numpy()
-        return chosen.cast(pl.Float64).to_numpy() if array.dtype == object else array
+        # NumPy has no type for decimals, 128-bit integers or booleans with gaps.
+        with contextlib.suppress(pl.exceptions.InvalidOperationError):
+            if (array := chosen.to_numpy()).dtype != object:
+                return array
+        return chosen.cast(pl.Float64).to_numpy()
 
 
 class Pandas(Library):
@@ -168,6 +177,8 @@ class Pandas(Library):
 
     def free_array(self, table: Any) -> np.ndarray | None:
         # A frame that is one block, as one made from an array is, shares its memory.
+        if not isinstance(table.dtypes.iloc[0], np.dtype):
+            return None
         head = table.iloc[:1]
         row = head.to_numpy()
         if is_readable(row) and np.may_share_memory(row, head.iloc[:, 0].to_numpy()):

@@ -62,6 +62,7 @@ def _readable_indices(indices: np.ndarray) -> np.ndarray:
 
 def sparse_input(X: Any) -> "SparseInput":
     require_two_dimensions(X.shape)
+    dtype = X.dtype
     if X.format != "csr":
         _check_before_conversion(X)
         if X.format == "coo" and X.dtype.kind != "b" and not X.has_canonical_format:
@@ -72,7 +73,7 @@ def sparse_input(X: Any) -> "SparseInput":
     if not stored_type(X.data.dtype):
         raise ValueError(f"Complex data not supported, nor any but real numbers: X is {X.dtype}.")
     return SparseInput(
-        X.data, _readable_indices(X.indices), _readable_indices(X.indptr), X.shape[1]
+        X.data, _readable_indices(X.indices), _readable_indices(X.indptr), X.shape[1], dtype
     )
 
 
@@ -82,8 +83,15 @@ class SparseInput(Input):
     sparse = True
 
     def __init__(
-        self, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_columns: int
+        self,
+        data: np.ndarray,
+        indices: np.ndarray,
+        indptr: np.ndarray,
+        n_columns: int,
+        dtype: np.dtype,
     ) -> None:
+        """`dtype` is the user's, which `data` may have lost on the way to CSR."""
+        self.dtype = dtype
         self.data, self.indices, self.indptr = data, indices, indptr
         self.n_rows, self.n_columns = len(indptr) - 1, n_columns
         self.in_place = is_readable(data) and data.flags.c_contiguous
@@ -95,11 +103,13 @@ class SparseInput(Input):
     def take(self, rows: slice | Positions) -> Self:
         if isinstance(rows, slice):
             indptr = self.indptr[rows.start : rows.stop + 1]
-            return type(self)(self.data, self.indices, indptr, self.n_columns)
+            return type(self)(self.data, self.indices, indptr, self.n_columns, self.dtype)
         starts, lengths = self.indptr[rows], self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.concatenate([[0], lengths.cumsum()])
         stored = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
-        return type(self)(self.data[stored], self.indices[stored], indptr, self.n_columns)
+        return type(self)(
+            self.data[stored], self.indices[stored], indptr, self.n_columns, self.dtype
+        )
 
     def numbers(self, columns: Positions | None) -> Reader:
         parts = self.data, self.indices, self.indptr
@@ -119,4 +129,4 @@ class SparseInput(Input):
         return {stored_type(self.data.dtype): columns}
 
     def holds_uint8(self, columns: Positions) -> bool:
-        return self.data.dtype == np.uint8
+        return self.dtype == np.uint8

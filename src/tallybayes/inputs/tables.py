@@ -29,6 +29,8 @@ _storage_by_key: dict[Hashable, Storage] = {}
 
 
 def _storage_of(series: Any) -> Storage:
+    if hasattr(series, "sparse"):
+        series = series.iloc[:1].sparse.to_dense()
     dtype = nw.from_native(series, series_only=True).dtype
     if dtype.is_numeric():
         return Storage(NUMBER, dtype == nw.UInt8)
@@ -57,10 +59,16 @@ def table_input(library: Library, table: Any, expected_names: tuple[str, ...] | 
     for key in distinct_keys - _storage_by_key.keys():
         _storage_by_key[key] = _storage_of(library.series(table, keys.index(key)))
     is_large = len(table) * len(keys) > CONVERTED_CELLS // 8
-    if is_large and len(distinct_keys) == 1 and (array := library.free_array(table)) is not None:
-        return DenseInput(array, names)
+    array = library.free_array(table) if is_large and len(distinct_keys) == 1 else None
     has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
-    return TableInput(library, table, names, keys, has_only_numbers)
+    data = (
+        TableInput(library, table, names, keys, has_only_numbers)
+        if array is None
+        else DenseInput(array, names)
+    )
+    if names is None and labels != list(range(len(labels))):
+        data.misplaced_labels = frozenset(label for k, label in enumerate(labels) if label != k)
+    return data
 
 
 class TableInput(Input):

@@ -39,8 +39,14 @@ def plain(value: Any) -> Any:
     # pandas.NA cannot even be compared with itself.
     if type(value).__name__ in ("NAType", "MaskedConstant") or value != value:
         return None
+    if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):
+        return value.to_numpy()
     if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
-        return value.astype(f"{value.dtype.kind}8[us]").item()
+        # Python's own times end at microseconds.
+        rounded = value.astype(f"{value.dtype.kind}8[us]")
+        return rounded.item() if rounded == value else value
+    if isinstance(value, np.floating):
+        return float(value)
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, datetime.datetime | datetime.timedelta):
@@ -57,8 +63,10 @@ def type_name(cls: type) -> str:
     """NUMBER, TEXT or the type's own name. Values of different type names are never the same."""
     if issubclass(cls, str):
         return TEXT
+    if cls in (np.datetime64, np.timedelta64):
+        return cls.__name__.removesuffix("64")
     is_number = issubclass(cls, numbers.Real | Decimal | np.bool_)
-    return NUMBER if is_number and cls is not np.timedelta64 else cls.__name__
+    return NUMBER if is_number else cls.__name__
 
 
 def type_names(values: Iterable[Any]) -> set[str]:

@@ -158,6 +158,9 @@ cdef class HeldOutLevels(HeldOut):
             fractions.bottom[k] = bottom if counts[k] > 0 else 1.0
             doubts[k] = doubted if counts[k] > 0 else 0.0
         evidence.fragile += weighted_sum(doubts, NULL, cells.n)
+        # A level that seems to be the row's alone, but whose count could have absorbed others.
+        for k in range(cells.n if self.has_lone_cells and weight > trusted else 0):
+            evidence.fragile += self.slot_weights[slots[k]] == weight
         add_fractions(&fractions, cells, first, &self.leveler.widths[0], evidence)
         return 0
 

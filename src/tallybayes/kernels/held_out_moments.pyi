@@ -8,7 +8,10 @@ class HeldOutMoments(HeldOut):
         finite: Term,
         moments: Reals,
         stand_ins: Reals,
-        epsilon: float,
         lone_values: Reals,
         borrowed: Mask,
+        weighted: bool,
     ) -> None: ...
+
+class HeldOutSmoothedMoments(HeldOutMoments):
+    def __init__(self, smoothing: float, variances: Reals, *arguments: object) -> None: ...

@@ -4,7 +4,9 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint8_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
-from .held_out cimport STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits
+from .held_out cimport (
+    STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
+)
 from .likelihood cimport Term
 from .moments cimport (
     HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT,
@@ -15,36 +17,39 @@ from .vector cimport intp, weighted_sum
 
 import numpy as np
 
+cdef struct Remainder:
+    # Per cell, once its value has left a class: the variance, or 0 for no spread; the value's
+    # distance from the mean; 1 if there is anything left to score it by; 1 if digits were lost.
+    double variances[STRIP]
+    double distances[STRIP]
+    double used[STRIP]
+    double doubts[STRIP]
+
 
 cdef class HeldOutMoments(HeldOut):
     """For the Gaussian tally, with runners-up, and with all classes together as one more class.
 
-    The variance of a class that is left with no spread is its entry in `stand_ins`, and any other
-    gets `epsilon` added. A column whose stand-ins are 0 is ignored. A value in `lone_values` is the
-    only one that keeps its column from being constant. `borrowed` marks where a class has no
-    value, and so uses the moments of all classes.
+    The variance of a class that is left with no spread is its entry in `stand_ins`, and a column
+    whose stand-ins are 0 is ignored. A value in `lone_values` is the only one that keeps its column
+    from being constant. `borrowed` marks where a class has no value, and so uses all classes'.
     """
 
     cdef const double[:, :, ::1] moments
     cdef const double[:, ::1] stand_ins, lone_values
     cdef const uint8_t[::1] has_single_values
     cdef const uint8_t[:, ::1] borrowed
-    cdef double epsilon
-    cdef bint any_borrowed
+    cdef bint any_borrowed, weighted
 
-    def __init__(
-        self, Term finite, moments, stand_ins, double epsilon, lone_values, borrowed
-    ):
+    def __init__(self, Term finite, moments, stand_ins, lone_values, borrowed, bint weighted):
         self.wrap(finite, None)
         require(moments.shape == (self.n_classes + 1, NEXT_HIGH + 1, self.n_columns))
         require(stand_ins.shape == (self.n_classes + 1, self.n_columns))
         require(lone_values.shape == (self.n_columns, 2))
         require(borrowed.shape == (self.n_columns, self.n_classes))
-        self.moments, self.stand_ins, self.epsilon = moments, stand_ins, epsilon
-        self.borrowed = borrowed.view(np.uint8)
+        self.moments, self.stand_ins, self.weighted = moments, stand_ins, weighted
+        self.borrowed, self.any_borrowed = borrowed.view(np.uint8), borrowed.any()
         self.has_single_values = np.isinf(moments[:, <int>NEXT_LOW]).any(axis=1).view(np.uint8)
         self.lone_values, self.has_lone_cells = lone_values, not np.isnan(lone_values).all()
-        self.any_borrowed = borrowed.any()
         self.listed_always = np.isin(np.arange(self.n_columns), self.always).view(np.uint8)
 
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
@@ -53,85 +58,153 @@ cdef class HeldOutMoments(HeldOut):
     cdef int add_cells(
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil:
-        cdef intp k, j
-        cdef double x
-        add_densities(self, cells, first, label, weight, evidence)
-        # A class that loses its only value falls back on all classes.
-        for k in range(cells.n if self.has_single_values[label] else 0):
-            j, x = column_of(cells, first, k), cells.values[k]
-            if self.moments[label, NEXT_LOW, j] == INFINITY and self.moments[label, LOW, j] == x:
-                add_overall_density(self, j, x, weight, evidence)
+        add_densities(self, cells, first, label, weight, 0, evidence)
+        add_fallbacks(self, cells, first, label, True, weight, 0, evidence)
         return 0
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef Evidence without, within
-        cdef intp c, j, k
-        cdef double x
-        for k in range(row.entries.n if self.any_borrowed else 0):
-            j, x = column_of(&row.entries, 0, k), row.entries.values[k]
-            for c in range(self.n_classes):
-                if self.borrowed[j, c] and c != row.label:
-                    without = within = Evidence(0, 0, 0)
-                    add_overall_density(self, j, x, row.weight, &without)
-                    add_overall_density(self, j, x, 0, &within)
-                    row.scores[c] += without.log - within.log
-                    row.fragile = row.fragile or without.fragile > 0
+        cdef intp c
+        for c in range(self.n_classes if self.any_borrowed else 0):
+            if c != row.label:
+                without = within = Evidence(0, 0, 0)
+                add_fallbacks(self, &row.entries, 0, c, False, row.weight, 0, &without)
+                add_fallbacks(self, &row.entries, 0, c, False, 0, 0, &within)
+                row.scores[c] += without.log - within.log
+                row.fragile = row.fragile or without.fragile > 0
         return HeldOut.rescore(self, row, X, work)
 
 
-cdef void add_overall_density(
-    HeldOutMoments term, intp column, double x, double weight, Evidence* evidence
+cdef class HeldOutSmoothedMoments(HeldOutMoments):
+    """With `var_smoothing`, a row changes what is added to every variance, and so every score.
+
+    `variances` is each column's over all rows. Sparse rows must list all their columns.
+    """
+
+    cdef const double[::1] variances
+    cdef double smoothing
+
+    def __init__(self, double smoothing, variances, *arguments):
+        HeldOutMoments.__init__(self, *arguments)
+        require(len(variances) == self.n_columns)
+        self.smoothing, self.variances = smoothing, variances
+        self.rescores_all, self.has_lone_cells = True, False
+
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
+        cdef intp c, k, strip, first, n_strips = (row.entries.n + STRIP - 1) // STRIP
+        cdef double epsilon = 0
+        cdef Remainder left
+        cdef Evidence evidence
+        cdef Entries cells
+        for strip in range(n_strips):
+            cells = strip_of(&row.entries, strip * STRIP)
+            take_out(self, &cells, strip * STRIP, self.n_classes, row.weight, &left)
+            row.fragile = row.fragile or weighted_sum(left.doubts, NULL, cells.n) > 0
+            for k in range(cells.n):
+                if cells.values[k] != cells.values[k]:
+                    epsilon = max(epsilon, self.variances[column_of(&cells, strip * STRIP, k)])
+                elif left.used[k]:
+                    epsilon = max(epsilon, left.variances[k])
+        epsilon *= self.smoothing
+        row.fragile = row.fragile or epsilon < MIN_VARIANCE
+        for c in range(0 if row.fragile else self.n_classes):
+            evidence = Evidence(0, 0, 0)
+            for strip in range(n_strips):
+                first = strip * STRIP
+                cells = strip_of(&row.entries, first)
+                add_densities(
+                    self, &cells, first, c, row.weight * (c == row.label), epsilon, &evidence
+                )
+                add_fallbacks(
+                    self, &cells, first, c, c == row.label, row.weight, epsilon, &evidence
+                )
+            row.scores[c] += evidence.log
+            row.fragile = row.fragile or evidence.fragile > 0
+        return 0
+
+
+cdef void add_fallbacks(
+    HeldOutMoments term, const Entries* cells, intp first, intp label, bint is_own, double weight,
+    double epsilon, Evidence* evidence,
 ) noexcept nogil:
-    cdef Entries cell = Entries(1, NULL, &x)
-    add_densities(term, &cell, column, term.n_classes, weight, evidence)
+    """Score by all classes the cells in which this one has no value, or only the row's own."""
+    cdef Entries cell
+    cdef intp j, k
+    cdef bint is_empty
+    for k in range(cells.n if term.has_single_values[label] else 0):
+        j, cell = column_of(cells, first, k), Entries(1, NULL, cells.values + k)
+        is_empty = term.borrowed[j, label]
+        if is_own:
+            is_empty = term.moments[label, NEXT_LOW, j] == INFINITY
+            is_empty = is_empty and term.moments[label, LOW, j] == cells.values[k]
+        if is_empty:
+            add_densities(term, &cell, j, term.n_classes, weight, epsilon, evidence)
 
 
-cdef void add_densities(
+cdef void take_out(
     HeldOutMoments term, const Entries* cells, intp first, intp label, double weight,
-    Evidence* evidence,
+    Remainder* left,
 ) noexcept nogil:
-    """Add each value's log density once it has left the class, unless it was the only one."""
-    cdef double copies[NEXT_HIGH + 2][STRIP]
+    cdef double copies[NEXT_HIGH + 1][STRIP]
     cdef const double* planes[NEXT_HIGH + 1]
+    cdef double ranges[STRIP]
+    cdef double used[STRIP]
+    cdef double variances[STRIP]
+    cdef double distances[STRIP]
     cdef intp k, n = cells.n
     for k in range(NEXT_HIGH + 1):
         planes[k] = gathered(&term.moments[label, k, 0], cells, first, copies[k])
-    cdef const double* stand_ins = gathered(
-        &term.stand_ins[label, 0], cells, first, copies[NEXT_HIGH + 1]
-    )
     cdef const double* x = cells.values
-    cdef double epsilon = term.epsilon, leaving = 0.0 if weight > 0 else NAN
-    cdef double variances[STRIP]
-    cdef double squares[STRIP]
-    cdef double used[STRIP]
-    cdef double doubts[STRIP]
-    cdef double low, high, next_low, next_high
-    cdef double whole, left, before, after, distance, counts, doubted
+    # With no weight, a value need not be one of the class's, and takes no extreme with it.
+    cdef double slack = 0.0 if weight > 0 else INFINITY
+    cdef double pair = 2.0 if not term.weighted and weight > 0 else NAN
+    cdef double low, high, next_low, next_high, whole, inverse, before, after, distance, flag
     for k in range(n):
         low, high = planes[LOW][k], planes[HIGH][k]
         next_low, next_high = planes[NEXT_LOW][k], planes[NEXT_HIGH][k]
         # NaN is outside any range, like the zero of a sparse column in which the class has none.
-        counts = 1.0 if x[k] >= low else 0.0
-        counts = counts if x[k] <= high else 0.0
-        counts = counts if stand_ins[k] > 0 else 0.0
-        low = next_low if x[k] + leaving == low else low
-        high = next_high if x[k] + leaving == high else high
-        used[k] = counts if low < INFINITY else 0.0
-        variances[k] = 0.0 if is_narrow(low, high) else 1.0
+        flag = 1.0 if x[k] >= low - slack else 0.0
+        flag = flag if x[k] <= high + slack else 0.0
+        low = next_low if x[k] - slack == low else low
+        high = next_high if x[k] + slack == high else high
+        used[k] = flag if low < INFINITY else 0.0
+        ranges[k] = 0.0 if is_narrow(low, high) else high - low
     for k in range(n):
         whole, before = planes[WEIGHT][k], planes[SQUARES][k]
-        left = 1 / (whole - weight)
+        inverse = 1 / (whole - weight)
         distance = (x[k] - planes[MEAN][k]) - planes[RESIDUE][k]
-        after = before - weight * distance * (distance * (whole * left))
-        distance *= whole * left
-        doubted = variances[k] if lost_digits(after, before) else 0.0
-        doubted = 1.0 if lost_digits(whole - weight, whole) else doubted
-        counts = used[k] * (1 - doubted)
-        doubts[k], used[k] = used[k] * doubted, counts
-        after = after * left * variances[k]
-        after = after + epsilon if after >= MIN_VARIANCE else stand_ins[k]
-        variances[k] = after if counts > 0 else 1.0
-        distance = distance * distance / after + LOG_TWO_PI
-        squares[k] = distance if counts > 0 else 0.0
+        distances[k] = distance * (whole * inverse)
+        after = before - weight * distance * distances[k]
+        # Two values that are left often lie close, but then their range gives their variance.
+        flag = 1.0 if lost_digits(after, before) else 0.0
+        flag = 0.0 if whole - weight == pair else flag
+        after = ranges[k] * ranges[k] / 4 if whole - weight == pair else after * inverse
+        variances[k] = after if ranges[k] > 0 else 0.0
+        flag = flag if ranges[k] > 0 else 0.0
+        ranges[k] = 1.0 if lost_digits(whole - weight, whole) else flag
+    for k in range(n):
+        left.variances[k], left.distances[k] = variances[k], distances[k]
+        left.doubts[k], left.used[k] = used[k] * ranges[k], used[k] * (1 - ranges[k])
+
+
+cdef void add_densities(
+    HeldOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    double epsilon, Evidence* evidence,
+) noexcept nogil:
+    """Add each value's log density once it has left the class, unless that leaves no value."""
+    cdef Remainder left
+    cdef double copy[STRIP]
+    cdef double variances[STRIP]
+    cdef double squares[STRIP]
+    cdef const double* stand_ins = gathered(&term.stand_ins[label, 0], cells, first, copy)
+    cdef double variance, square, used
+    cdef intp k, n = cells.n
+    take_out(term, cells, first, label, weight, &left)
+    for k in range(n):
+        variance = epsilon if epsilon > 0 else stand_ins[k]
+        variance = left.variances[k] + epsilon if left.variances[k] >= MIN_VARIANCE else variance
+        square = left.distances[k] * left.distances[k] / variance + LOG_TWO_PI
+        used = left.used[k] if stand_ins[k] > 0 else 0.0
+        variances[k], squares[k] = variance if used > 0 else 1.0, square if used > 0 else 0.0
     evidence.log -= 0.5 * (weighted_sum(squares, NULL, n) + log_of_product(variances, n))
-    evidence.fragile += weighted_sum(doubts, NULL, n)
+    evidence.fragile += weighted_sum(left.doubts, NULL, n)

@@ -29,11 +29,12 @@ cdef inline void calibrate(
 def loss_sums(
     const double[:, ::1] scores not None, const int32_t[::1] labels not None,
     const double[::1] weights not None, double slope, const double[::1] intercept not None,
+    double max_loss,
 ):
     """Weighted sums over rows, for the probabilities `softmax(slope * scores + intercept)`.
 
     Returns the log loss, the rows that are right, and the loss's first and second derivative by
-    the slope, followed by its gradient by the intercepts.
+    the slope, followed by its gradient by the intercepts. A row's loss is at most `max_loss`.
     """
     cdef intp i, c, n, at, best, done = 0, n_rows = scores.shape[0], n_classes = scores.shape[1]
     if not labels.shape[0] == weights.shape[0] == n_rows or not intercept.shape[0] == n_classes > 0:
@@ -49,7 +50,7 @@ def loss_sums(
     cdef double* calibrated = bounded + size
     cdef double* proba = bounded + 2 * size
     cdef double* intercepts = bounded + 3 * size
-    cdef double weight, expected, spread, top
+    cdef double weight, loss, expected, spread, top
     for at in range(size):
         intercepts[at] = intercept[at % n_classes]
     with nogil:
@@ -65,8 +66,11 @@ def loss_sums(
                     top = max(top, calibrated[at + c])
                 c = labels[done + i]
                 # Through the best class, whose probability cannot have underflowed.
-                sums[LOSS] += weight * ((top - calibrated[at + c]) - log_positive(proba[at + best]))
+                loss = (top - calibrated[at + c]) - log_positive(proba[at + best])
+                sums[LOSS] += weight * min(loss, max_loss)
                 sums[HITS] += weight * (best == c)
+                if loss >= max_loss:
+                    continue
                 gradient[c] -= weight
                 expected = weighted_sum(proba + at, bounded + at, n_classes)
                 sums[SLOPE_GRADIENT] += weight * (expected - bounded[at + c])
