@@ -20,7 +20,7 @@ from .kinds import assign_kinds
 from .tally import Tally
 
 # One kernel call reads at most this much, so that Ctrl-C is noticed in time.
-STEP_CELLS = 2**25
+STEP_CELLS = 2**24
 # All spans' tallies together. A tally too large to copy is shared out by columns or classes.
 SCRATCH_CELLS = 2**19
 MAX_SPANS = 64

@@ -1,6 +1,5 @@
 """A fitted model's whole state."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -45,11 +44,8 @@ class Tally:
         classes_declared: bool = False,
     ) -> None:
         self.settings, self.n_columns, self.names = settings, n_columns, names
-        self.classes, self.class_count, self.classes_declared = (
-            classes,
-            class_count,
-            classes_declared,
-        )
+        self.classes, self.class_count = classes, class_count
+        self.classes_declared = classes_declared
         self.families = {kind: families[kind] for kind in FAMILIES if kind in families}
         self.cache: dict[Any, Any] = {}
         self._in_place: tuple[dict[Any, int], list[Counter], int] | None = None
@@ -66,14 +62,10 @@ class Tally:
 
     def with_settings(self, settings: Settings) -> Self:
         """The same counts, shared, under other smoothing or priors."""
-        twin = copy.copy(self)
-        twin.settings, twin.cache, twin._in_place = settings, {}, None
-        return twin
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        counts = self.classes, self.class_count, self.families
+        return type(self)(
+            settings, *counts, self.n_columns, self.names, classes_declared=self.classes_declared
+        )
 
     def kinds(self) -> list[str | None]:
         kinds = np.full(self.n_columns, None)

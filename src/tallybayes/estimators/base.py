@@ -48,7 +48,7 @@ def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Input, Labels, Reals 
 
 @functools.cache
 def own_class(cls: type) -> Any:
-    """The class of ours that a user's subclass builds on. Its parameters are the ones that count."""
+    """The class of ours that a user's subclass builds on, whose parameters are what counts."""
     return next(base for base in cls.__mro__ if base.__module__.startswith("tallybayes."))
 
 
@@ -88,10 +88,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         positions = class_positions(labels.classes, classes)
         if positions.min() < 0:
             require_one_label_type(classes, labels.classes)
-        is_right, weights = (
-            positions.take(labels.codes) == best,
-            check_weights(sample_weight, len(best)),
-        )
+        is_right = positions.take(labels.codes) == best
+        weights = check_weights(sample_weight, len(best))
         if weights is None:
             return int(np.count_nonzero(is_right)) / len(best)
         if not weights.any():
@@ -217,28 +215,20 @@ class NaiveBayes(Classifier):
 
     def _is_unchanged(self, tally: Tally, classes: Any) -> bool:
         then = tally.settings.params
-        now = [getattr(self, name) for name in then]
-        if not all(map(operator.is_, now, then.values())) and not all(
-            map(same, now, then.values())
-        ):
+        pairs = [getattr(self, name) for name in then], then.values()
+        if not (all(map(operator.is_, *pairs)) or all(map(same, *pairs))):
             return False
-        return classes is None or (
-            tally.classes_declared and np.array_equal(classes, tally.classes)
-        )
+        if classes is None:
+            return True
+        return tally.classes_declared and np.array_equal(classes, tally.classes)
 
     def _tally_with(
         self, earlier: Tally | None, data: Input, y: Any, classes: Any, weights: Reals | None
     ) -> Tally:
         settings, labels = self._settings(data.n_columns), encode_labels(y)
         require_length("y", len(labels.codes), data.n_rows)
-        for name in FIXED_BY_FIT if earlier else ():
-            if earlier and not same(
-                then := earlier.settings.params.get(name), settings.params.get(name)
-            ):
-                raise ValueError(
-                    f"{name} cannot change between batches: it was {then!r}, and is now "
-                    f"{settings.params[name]!r}. Set it back, or start again with fit."
-                )
+        if earlier:
+            _refuse_changes(earlier.settings.params, settings.params)
         declared = _declared_classes(earlier, classes)
         if declared is not None:
             strangers = labels.classes[class_positions(labels.classes, declared) < 0]
@@ -338,6 +328,15 @@ def describe(model: Classifier) -> dict[str, Any]:
     """What makes an unfitted copy of the model."""
     params = {name: getattr(model, name) for name in parameter_names(type(model))}
     return {"class": own_class(type(model)).__name__, "params": params}
+
+
+def _refuse_changes(then: dict[str, Any], now: dict[str, Any]) -> None:
+    for name in FIXED_BY_FIT:
+        if not same(then.get(name), now.get(name)):
+            raise ValueError(
+                f"{name} cannot change between batches: it was {then[name]!r}, and is now "
+                f"{now[name]!r}. Set it back, or start again with fit."
+            )
 
 
 def _declared_classes(earlier: Tally | None, classes: Any) -> np.ndarray | None:
