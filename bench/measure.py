@@ -20,6 +20,7 @@ def arguments(description, **extra):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="the folder of public data; default: generated")
     parser.add_argument("--only", default="", help="run only the lines that match this pattern")
+    parser.add_argument("--alone", action="store_true", help="only scikit-learn as the peer")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     for name, options in extra.items():
         parser.add_argument(f"--{name}", **options)

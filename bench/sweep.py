@@ -174,7 +174,9 @@ def run_cell(cell, folder, with_others):
         X, their_X, values, y = X[:1], their_X[:1], values[:1], y[:1]
         weights = None if weights is None else weights[:1]
 
-    calls = peers.scikit_learn(ours, X, y, weights) | own_calls(ours, X, y, weights, folder)
+    calls = peers.scikit_learn(ours, X, y, weights)
+    if with_others:
+        calls |= own_calls(ours, X, y, weights, folder)
     measure.rest()
     times = {
         name: (measure.seconds(call, BUDGET), measure.peak_bytes(call))
@@ -248,7 +250,6 @@ def main():
         cells={"type": int, "default": 24, "help": "cells per classifier"},
         seed={"type": int, "default": 0},
         show={"type": int, "default": 40, "help": "how many of the worst lines to print"},
-        alone={"action": "store_true", "help": "compare with scikit-learn only"},
     )
     measure.show_setup()
     cells = [

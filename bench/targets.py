@@ -205,6 +205,8 @@ def contests(folder):
 def main():
     options = measure.arguments(__doc__)
     measure.show_setup()
+    if options.alone:
+        peers.OTHERS.clear()
     peers.installed()
     measure.show_header(
         "work",

@@ -39,7 +39,7 @@ def table():
     return frame
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
     options = {
         "n_workers": 2,
@@ -47,10 +47,8 @@ def client():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
         yield client
-        # A cluster can hang if it closes while a killed worker is being replaced.
-        client.wait_for_workers(2, timeout=60)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
@@ -123,9 +121,8 @@ def test_refusals():
 @pytest.mark.slow
 def test_on_a_cluster(client, table):
     lazy = dd.from_pandas(table, npartitions=11)
-    with dask.config.set(scheduler=client):
-        model = tb.dask.fit(tb.MixedNB(), lazy[["size", "word"]], lazy.y)
-        proba = tb.dask.predict_proba(model, lazy[["size", "word"]]).compute()
+    model = tb.dask.fit(tb.MixedNB(), lazy[["size", "word"]], lazy.y)
+    proba = tb.dask.predict_proba(model, lazy[["size", "word"]]).compute()
     assert_close(
         proba,
         tb.MixedNB().fit(table[["size", "word"]], table.y).predict_proba(table[["size", "word"]]),
@@ -151,7 +148,7 @@ def test_a_killed_worker_loses_no_row(client, tmp_path):
     X = da.from_array(case.values, (CHUNKS, -1)).map_blocks(
         die_part_way, tmp_path, meta=case.values[:0]
     )
-    with dask.config.set(scheduler=client):
-        model = tb.dask.fit(case.model(), X, case.y, case.weights)
+    model = tb.dask.fit(case.model(), X, case.y, case.weights)
     assert len(os.listdir(tmp_path)) > len(CHUNKS)
+    client.wait_for_workers(2, timeout=120)
     assert_same_model(model, case.fit(), case.values)

@@ -138,10 +138,8 @@ def _draw_images(
     sheet = np.full((down * (height + heading), across * (width + gutter) - gutter), np.nan)
     ax = _axes(ax, 8, min(max(8 * len(sheet) / sheet.shape[1], 2), 12))
     for number, (name, image) in enumerate(zip(classes, profiles.typical, strict=True)):
-        top, left = (
-            number // across * (height + heading) + heading,
-            number % across * (width + gutter),
-        )
+        top = number // across * (height + heading) + heading
+        left = number % across * (width + gutter)
         sheet[top : top + height, left : left + width] = image.reshape(shape)
         ax.text(left + (width - 1) / 2, top - 0.6, name, ha="center", va="bottom", **PLAIN)
     ax.imshow(sheet, cmap="magma", interpolation="nearest")

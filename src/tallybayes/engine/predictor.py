@@ -34,11 +34,8 @@ class Predictor:
 
     def __init__(self, tally: Tally, n_threads: int | None) -> None:
         tally.check_scorable()
-        self.settings, self.classes, self.log_prior = (
-            tally.settings,
-            tally.classes,
-            scoring_prior(tally),
-        )
+        self.settings, self.classes = tally.settings, tally.classes
+        self.log_prior = scoring_prior(tally)
         self.families = list(tally.families.values())
         if self.settings.max_features is not None:
             chosen = support(tally, n_threads)

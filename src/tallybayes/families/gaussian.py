@@ -170,11 +170,8 @@ class Gaussian(Family):
 
     def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
         n, rows = len(row), table[:, : self.n_classes]
-        centres, curvatures, log_heights = (
-            rows[: 2 * n : 2],
-            rows[1 : 2 * n : 2],
-            rows[2 * n : 3 * n],
-        )
+        centres, curvatures = rows[: 2 * n : 2], rows[1 : 2 * n : 2]
+        log_heights = rows[2 * n : 3 * n]
         distances = row[:, None] - centres
         with np.errstate(over="ignore"):
             return log_heights + distances * curvatures * distances, np.isnan(row)

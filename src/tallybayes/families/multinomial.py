@@ -123,10 +123,8 @@ class Multinomial(Family):
     def held_out_term(
         self, settings: Settings, weights: Reals | None, n_threads: int | None
     ) -> Term:
-        terms, smoothing = (
-            self.terms(settings, n_threads),
-            self._smoothing(self.counts, settings, n_threads),
-        )
+        terms = self.terms(settings, n_threads)
+        smoothing = self._smoothing(self.counts, settings, n_threads)
         return HeldOutSums(terms.finite, terms.zeros, self.counts, *smoothing, self._trusted())
 
 

@@ -20,8 +20,8 @@ cdef struct Evidence:
     double log, zeros, fragile
 
 cdef enum:
-    # Cells worked on at a time.
-    STRIP = 256
+    # Cells worked on at a time. Not a power of two, at which buffers would share cache sets.
+    STRIP = 272
 
 
 cdef class HeldOut(Term):

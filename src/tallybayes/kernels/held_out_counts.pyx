@@ -11,7 +11,7 @@ from .held_out cimport (
 )
 from .likelihood cimport Term
 from .shapes cimport require
-from .vector cimport intp, weighted_sum
+from .vector cimport intp, prefetch, weighted_sum
 
 cdef struct Fractions:
     # Per cell: its level's count and the feature's total, each with smoothing and less the row.
@@ -175,7 +175,7 @@ cdef class HeldOutSums(HeldOut):
     cdef const double[:, ::1] counts
     cdef const double[::1] alpha, totals, log_sums
     cdef double trusted
-    cdef bint complement
+    cdef bint complement, has_one_alpha
 
     def __init__(
         self, Term finite, Term zero_term, counts, alpha, totals, double trusted,
@@ -187,7 +187,7 @@ cdef class HeldOutSums(HeldOut):
         require(log_sums is None or len(log_sums) == self.n_classes)
         self.counts, self.alpha, self.totals, self.log_sums = counts, alpha, totals, log_sums
         self.trusted, self.complement = trusted, complement
-        self.rescores_all = complement
+        self.rescores_all, self.has_one_alpha = complement, alpha.min() == alpha.max()
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef double length = weighted_sum(row.entries.values, NULL, row.entries.n)
@@ -215,7 +215,13 @@ cdef class HeldOutSums(HeldOut):
         for strip in range((row.entries.n + STRIP - 1) // STRIP):
             cells = strip_of(&row.entries, strip * STRIP)
             counts = gathered(&self.counts[label, 0], &cells, strip * STRIP, copies[0])
-            alpha = gathered(&self.alpha[0], &cells, strip * STRIP, copies[1])
+            alpha = &self.alpha[0]
+            if not self.has_one_alpha:
+                alpha = gathered(alpha, &cells, strip * STRIP, copies[1])
+            if self.complement and cells.columns and label + 1 < self.n_classes:
+                # The next class wants the same scattered columns.
+                for k in range(cells.n):
+                    prefetch(&self.counts[label + 1, cells.columns[k]])
             for k in range(cells.n):
                 taken = weight * cells.values[k]
                 terms[k] = doubt(counts[k], taken, alpha[k], trusted)
