@@ -88,7 +88,7 @@ class LogLoss:
         point, guess = self.at(start), np.log(start.temperature)
         if guess != 0 and abs(point.gradient + self.pull * guess) <= point.curvature / 2:
             return guess, point.curvature
-        grid = np.linspace(*np.log(TEMPERATURE_BOUNDS), 31)
+        grid = np.log(np.geomspace(*TEMPERATURE_BOUNDS, 31))
         points = [self.at(Calibration(np.exp(step), start.intercept)) for step in grid]
         best = np.argmin([point.loss for point in points] + self.pull * grid**2 / 2)
         return grid[best], points[best].curvature

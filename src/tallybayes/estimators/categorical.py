@@ -24,7 +24,8 @@ KIND_BY_TYPE = {
 
 def _per_column(tally: Tally, parts_of: Callable[[Any], list[np.ndarray]]) -> Any:
     """A column that has had no value shows the levels that the parameters promise it."""
-    families, parts = list(tally.families.values()), {}
+    families = list(tally.families.values())
+    parts: dict[int, np.ndarray] = {}
     if undecided := [column for column, kind in enumerate(tally.kinds()) if kind is None]:
         families.append(Categorical.unseen(np.array(undecided), len(tally.classes), tally.settings))
     for family in families:

@@ -245,6 +245,7 @@ def log_table(
 
 def table_from(rows: np.ndarray) -> Reals:
     table = new_table(len(rows), rows.shape[1])
+    table[:] = 0
     table[: len(rows), : rows.shape[1]] = rows
     return table
 

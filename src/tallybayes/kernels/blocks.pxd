@@ -72,15 +72,21 @@ cdef inline intp column_of(const Entries* cells, intp first, intp k) noexcept no
     return cells.columns[k] if cells.columns else first + k
 
 
+cdef inline const char* row_ahead(Reader X, const Block* block, intp i) noexcept nogil:
+    """Where row i of the next block lies, or NULL if there is none in one piece."""
+    if i >= block.n_ahead or not X.in_runs:
+        return NULL
+    return X.data + block.rows[block.n + i] * X.row_step + block.first * X.item_size
+
+
 cdef inline void look_ahead(Reader X, const Block* block, intp i) noexcept nogil:
     """Start fetching row i of the next block. Processors don't foresee scattered rows.
 
     Call it while working on row i, so that the work overlaps the wait.
     """
-    cdef const char* start
+    cdef const char* start = row_ahead(X, block, i)
     cdef intp line
-    if i < block.n_ahead and X.in_runs:
-        start = X.data + block.rows[block.n + i] * X.row_step + block.first * X.item_size
+    if start:
         for line in range((block.width * X.item_size + 2 * CACHE_LINE - 2) // CACHE_LINE):
             prefetch(start + line * CACHE_LINE)
 

@@ -3,10 +3,14 @@
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .blocks cimport BITS, GAPS, SLOTS, TILE, Block, Entries, Reader, Workspace, look_ahead
+from .blocks cimport (
+    BITS, CACHE_LINE, GAPS, SLOTS, TILE, Block, Entries, Reader, Workspace, look_ahead, row_ahead
+)
 from .decoding cimport Binarizer, Decoder, Leveler, outgrow, spare_slot
 from .grouping cimport Counter, Group, Stored, nothing_stored, total_weight, weight_of
-from .vector cimport intp, sole_bytes, sole_reals
+from .vector cimport (
+    LANES, intp, prefetch, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat, vec_store
+)
 
 
 cdef inline void sum_pieces(
@@ -190,10 +194,17 @@ cdef class LevelCounter(Counter):
 
 
 cdef inline void add_scaled(
-    sole_reals sums, const double* values, double weight, intp n
+    sole_reals sums, const double* values, double weight, intp n, const char* upcoming
 ) noexcept nogil:
-    cdef intp j
-    for j in range(n):
+    """Fetches as much of `upcoming` as it reads, a line at a time, which keeps memory busy."""
+    cdef intp j, v
+    cdef vec factor = vec_splat(weight)
+    for j in range(n // 8):
+        prefetch(upcoming + j * CACHE_LINE)
+        for v in range(8 // LANES):
+            vec_store(sums, vec_fma(factor, vec_load(values), vec_load(sums)))
+            sums, values = sums + LANES, values + LANES
+    for j in range(n % 8):
         sums[j] += weight * values[j]
 
 
@@ -206,18 +217,22 @@ cdef class SumCounter(Counter):
     def __init__(self, Decoder decoder not None, double[:, ::1] counts not None):
         self.decoder, self.counts = decoder, counts
         self.shape(len(counts), counts.shape[1], len(counts) * counts.shape[1], False)
-        self.tile, self.block_cells = TILE, 4096
+        self.tile, self.block_cells = TILE, 2048
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
+        cdef const char* upcoming
         cdef intp i
         X.read_reals(block, work)
         for i in range(group.n if group.commit else 0):
-            look_ahead(X, block, i)
+            upcoming = row_ahead(X, block, i)
+            if not upcoming or X.item_size != sizeof(double):
+                look_ahead(X, block, i)
+                upcoming = <const char*>block.cells[i]
             add_scaled(
                 &self.counts[group.labels[i], block.first], <const double*>block.cells[i],
-                weight_of(group, i), block.width,
+                weight_of(group, i), block.width, upcoming,
             )
         # Checked afterwards, from cache. A tally that can be spoiled is scratch, and is dropped.
         self.decoder.check(X, block)

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
 from .elementary cimport log_or_zero
 from .moments cimport HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
-from .shapes cimport has_room, is_shaped, require
+from .shapes cimport clear_rows, has_room, is_shaped, require
 from .vector cimport intp, weighted_sum
 
 import numpy as np
@@ -112,6 +112,8 @@ def fill_gaussian_table(
     with nogil:
         while start < stop:
             n = min(<intp>STRIP, stop - start)
+            clear_rows(table, GAUSSIAN_ROWS * start, GAUSSIAN_ROWS * n)
+            clear_rows(table, GAUSSIAN_ROWS * n_columns + start, n)
             for k in range(n):
                 is_near[k] = not always[start + k]
             for c in range(n_classes):

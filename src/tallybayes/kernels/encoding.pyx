@@ -56,28 +56,47 @@ cdef struct Known:
     intp number
 
 
-cdef intp number_items(
-    const char* items, intp step, intp size, intp row, intp stop, Known* table, int bits,
-    intp* n_known, int32_t* codes,
-) noexcept nogil:
+cdef struct Numbering:
+    const char* items
+    intp step, n_rows, n_known
+    Known* table
+    int bits
+    int32_t* codes
+
+
+cdef inline intp number_items(Numbering* job, intp size, intp row) noexcept nogil:
     """Go on from `row` until the table is a quarter full. Returns the next row to do."""
-    cdef size_t place, mask = (<size_t>1 << bits) - 1
+    cdef Numbering at = job[0]
+    cdef size_t place, mask = (<size_t>1 << at.bits) - 1
+    cdef const char* item
     cdef uint64_t hashed
-    while row < stop:
-        hashed = hash_of(items + row * step, size)
-        place = hashed >> (64 - bits)
-        while table[place].number and not (table[place].hash == hashed and (
-            size <= 8 or are_equal(items + row * step, items + table[place].first_row * step, size)
+    while row < at.n_rows:
+        item = at.items + row * at.step
+        hashed = hash_of(item, size)
+        place = hashed >> (64 - at.bits)
+        while at.table[place].number and not (at.table[place].hash == hashed and (
+            size <= 8 or are_equal(item, at.items + at.table[place].first_row * at.step, size)
         )):
             place = (place + 1) & mask
-        if not table[place].number:
-            if <size_t>n_known[0] > mask // 4:
+        if not at.table[place].number:
+            if <size_t>job.n_known > mask // 4:
                 break
-            n_known[0] += 1
-            table[place] = Known(hashed, row, n_known[0])
-        codes[row] = <int32_t>(table[place].number - 1)
+            job.n_known += 1
+            at.table[place] = Known(hashed, row, job.n_known)
+        at.codes[row] = <int32_t>(at.table[place].number - 1)
         row += 1
     return row
+
+
+cdef void move_entries(const Known* old, intp n, Numbering* job) noexcept nogil:
+    cdef size_t place, mask = (<size_t>1 << job.bits) - 1
+    cdef intp k
+    for k in range(n):
+        if old[k].number:
+            place = old[k].hash >> (64 - job.bits)
+            while job.table[place].number:
+                place = (place + 1) & mask
+            job.table[place] = old[k]
 
 
 def number_values(cnp.ndarray values not None):
@@ -87,34 +106,32 @@ def number_values(cnp.ndarray values not None):
     """
     if cnp.PyArray_NDIM(values) != 1:
         raise ValueError("Only a 1-D array can be numbered.")
-    cdef intp k, row = 0, n_known = 0, n_rows = len(values), size = cnp.PyArray_ITEMSIZE(values)
-    cdef intp step = cnp.PyArray_STRIDE(values, 0)
-    cdef const char* items = <const char*>cnp.PyArray_DATA(values)
-    cdef cnp.ndarray codes = np.empty(n_rows, dtype=np.int32), memory = None, earlier
-    cdef int32_t* first_code = <int32_t*>cnp.PyArray_DATA(codes)
-    cdef Known* table = NULL
-    cdef Known* old
-    cdef size_t place
-    cdef int bits = 6
-    while row < n_rows or not table:
-        if bits > 30:
+    cdef intp k, row = 0, size = cnp.PyArray_ITEMSIZE(values)
+    cdef cnp.ndarray codes = np.empty(len(values), dtype=np.int32), memory = None, earlier
+    cdef Numbering job = Numbering(
+        <const char*>cnp.PyArray_DATA(values), cnp.PyArray_STRIDE(values, 0), len(values), 0, NULL,
+        6, <int32_t*>cnp.PyArray_DATA(codes),
+    )
+    while row < job.n_rows or not job.table:
+        if job.bits > 30:
             raise ValueError("There are too many distinct values.")
-        earlier, old, bits = memory, table, bits + 2
-        memory = np.zeros(sizeof(Known) << bits, dtype=np.uint8)
-        table = <Known*>cnp.PyArray_DATA(memory)
+        job.bits += 2
+        earlier, memory = memory, np.zeros(sizeof(Known) << job.bits, dtype=np.uint8)
+        job.table = <Known*>cnp.PyArray_DATA(memory)
+        if earlier is not None:
+            move_entries(<const Known*>cnp.PyArray_DATA(earlier), <intp>1 << (job.bits - 2), &job)
         with nogil:
-            for k in range(<intp>1 << (bits - 2) if old else 0):
-                if old[k].number:
-                    place = old[k].hash >> (64 - bits)
-                    while table[place].number:
-                        place = (place + 1) & ((<size_t>1 << bits) - 1)
-                    table[place] = old[k]
-            row = number_items(items, step, size, row, n_rows, table, bits, &n_known, first_code)
-        del earlier
-    cdef intp[::1] first_rows = np.empty(n_known, dtype=np.intp)
-    for k in range(<intp>1 << bits):
-        if table[k].number:
-            first_rows[table[k].number - 1] = table[k].first_row
+            # The commonest sizes are spelt out, for the compiler to make loops of their own.
+            if size == 8:
+                row = number_items(&job, 8, row)
+            elif size == 1:
+                row = number_items(&job, 1, row)
+            else:
+                row = number_items(&job, size, row)
+    cdef intp[::1] first_rows = np.empty(job.n_known, dtype=np.intp)
+    for k in range(<intp>1 << job.bits):
+        if job.table[k].number:
+            first_rows[job.table[k].number - 1] = job.table[k].first_row
     return codes, first_rows.base
 
 

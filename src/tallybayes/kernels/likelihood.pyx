@@ -20,15 +20,16 @@ cdef enum:
 
 
 def new_table(intp n_rows, intp n_classes):
-    """A zeroed, aligned table, and spare rows after it so that no vector load runs past the end.
+    """An aligned table to fill, then rows of zeros so that no vector load runs past the end.
 
     Rows are padded to whole vectors. For a few classes they are packed closer than that, to keep
     the table small, and the lanes that spill into the next row are ignored.
     """
     cdef intp stride = round_up(n_classes, 2 if n_classes <= 4 else LANES)
     cdef intp size = (n_rows + spare_rows(stride)) * stride
-    cdef double[::1] memory = np.zeros(size + 8)
+    cdef double[::1] memory = np.empty(size + 8)
     cdef intp skip = (64 - <size_t>&memory[0] % 64) % 64 // sizeof(double)
+    memset(&memory[skip + n_rows * stride], 0, spare_rows(stride) * stride * sizeof(double))
     return memory.base[skip:skip + size].reshape(-1, stride)
 
 

@@ -1,4 +1,6 @@
-# Checks of the arrays that Python hands in, made once so that the loops need none.
+# Helpers for the arrays that Python hands in. Shapes are checked once, so the loops need no checks.
+
+from libc.string cimport memset
 
 
 cdef inline int require(bint shapes_agree) except -1:
@@ -13,3 +15,8 @@ cdef inline bint is_shaped(const double[:, ::1] array, Py_ssize_t n, Py_ssize_t 
 
 cdef inline bint has_room(const double[:, ::1] table, Py_ssize_t n, Py_ssize_t width) noexcept:
     return table.shape[0] >= n and table.shape[1] >= width
+
+
+cdef inline void clear_rows(double[:, ::1] table, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
+    """Zero the padding of rows that are about to be filled, which also brings them into cache."""
+    memset(&table[first, 0], 0, n * table.shape[1] * sizeof(double))

@@ -7,7 +7,7 @@ of columns, so that threads can share the work.
 from libc.stdint cimport int32_t
 
 from .elementary cimport log_or_zero, log_positive
-from .shapes cimport has_room, is_shaped, require
+from .shapes cimport clear_rows, has_room, is_shaped, require
 from .vector cimport intp, weighted_sum
 
 import numpy as np
@@ -40,6 +40,7 @@ def fill_log_table(
     with nogil:
         while start < stop:
             n, owners = min(<intp>STRIP, stop - start), &groups[start]
+            clear_rows(table, start, n)
             for c in range(n_classes):
                 row, added = &counts[c, start], &alpha[start]
                 for k in range(n):
@@ -61,7 +62,9 @@ def fill_bit_table(
     cdef double logs[STRIP]
     cdef double divisors[STRIP]
     cdef double one, zero, total
-    cdef intp differs
+    cdef intp differs, stride = table.shape[1]
+    cdef double* for_ones
+    cdef double* for_zeros
     cdef const double* ones_row
     cdef const double* marked_row
     cdef const double* added_one
@@ -74,6 +77,8 @@ def fill_bit_table(
         while start < stop:
             n = min(<intp>STRIP, stop - start)
             added_one, added_zero = &alpha_one[start], &alpha_zero[start]
+            clear_rows(table, start, n)
+            clear_rows(table, n_columns + start, n)
             for c in range(n_classes):
                 ones_row, marked_row, total = &ones[c, start], &marked[c, start], totals[c]
                 differs = 0
@@ -89,8 +94,10 @@ def fill_bit_table(
                 for k in range(n if differs else 1):
                     divisors[k] = log_positive(divisors[k])
                 for k in range(n):
-                    logs[k] -= divisors[k * differs]
-                    table[start + k, c], table[n_columns + start + k, c] = odds[k], logs[k]
+                    logs[k] -= divisors[k] if differs else divisors[0]
+                for_ones, for_zeros = &table[start, c], &table[n_columns + start, c]
+                for k in range(n):
+                    for_ones[k * stride], for_zeros[k * stride] = odds[k], logs[k]
                 sums[c] += weighted_sum(logs, NULL, n)
             start += n
     return sums.base
