@@ -161,14 +161,15 @@ def explain(
     for family in tally.families.values():
         skipped[family.columns] = False
     for family, terms in zip(predictor.families, predictor.terms, strict=True):
-        cells = family.read(data).to_array()[0]
-        for table, into in ((terms.table, weights), (terms.zero_table, zeros)):
-            if table is not None:
-                by_class, is_skipped = family.cell_scores(table, cells, tally.settings)
+        row_cells, pair = family.read(data).to_array()[0], terms.of_classes([first, second])
+        cells = family.cell_scores(pair, row_cells, tally.settings)
+        skipped[family.columns] = cells.skipped
+        for by_class, into in ((cells.finite, weights), (cells.zeros, zeros)):
+            if by_class is not None:
                 with np.errstate(invalid="ignore"):
-                    odds = by_class[:, first] - by_class[:, second]
-                into[family.columns] = np.where(is_skipped, 0, odds)
-                skipped[family.columns] = is_skipped
+                    into[family.columns] = np.where(
+                        cells.skipped, 0, by_class[:, 0] - by_class[:, 1]
+                    )
 
     if np.isnan(weights).any():
         raise ValueError("The row lies so far from both classes that their scores overflow.")

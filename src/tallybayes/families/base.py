@@ -42,12 +42,25 @@ class Terms(NamedTuple):
     zeros: Term | None = None
     zero_table: Reals | None = None
 
+    def of_classes(self, classes: slice | list[int]) -> Self:
+        """With tables of these classes only, and so without padding."""
+        zero_table = None if self.zero_table is None else self.zero_table[:, classes]
+        return self._replace(table=self.table[:, classes], zero_table=zero_table)
+
     def log_probs(self, arrange: Callable[[Reals], Reals]) -> Reals:
         """A new array of log probabilities, which `arrange` picks from either table."""
         logs = np.array(arrange(self.table), order="C")
         if self.zero_table is not None:
             logs[arrange(self.zero_table) > 0] = -np.inf
         return logs
+
+
+class CellScores(NamedTuple):
+    """Per cell and class, finite log factors and counts of zero factors. And the cells to skip."""
+
+    finite: Reals
+    zeros: Reals | None
+    skipped: Mask
 
 
 class Family(ABC):
@@ -164,8 +177,8 @@ class Family(ABC):
     def terms(self, settings: Settings, n_threads: int | None) -> Terms: ...
 
     @abstractmethod
-    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
-        """What each cell of a row adds to each class, and which cells are skipped."""
+    def cell_scores(self, terms: Terms, row: Reals, settings: Settings) -> CellScores:
+        """What each cell of a row adds to each class of `terms.of_classes(...)`."""
 
     @abstractmethod
     def held_out_term(

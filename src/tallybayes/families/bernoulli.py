@@ -13,7 +13,7 @@ from ..kernels.likelihood import BitTerm, Term, new_table
 from ..kernels.tables import fill_bit_table
 from ..threads import map_ranges
 from . import base
-from .base import Family, Survey, Terms
+from .base import CellScores, Family, Survey, Terms
 from .settings import Settings
 
 
@@ -120,14 +120,11 @@ class Bernoulli(Family):
     def level_log_probs(self, settings: Settings) -> Reals:
         """Smoothed log probabilities, laid out like `level_counts`."""
 
-        def by_level(table: Reals) -> Reals:
-            odds, at_zero = self._halves(table)
-            return np.stack([at_zero.T, (at_zero + odds).T], axis=2).reshape(self.n_classes, -1)
-
-        return self.terms(settings, 1).log_probs(by_level)
-
-    def _halves(self, table: Reals) -> Reals:
-        return table[: 2 * len(self.columns), : self.n_classes].reshape(2, -1, self.n_classes)
+        terms, logs = self.terms(settings, 1).of_classes(slice(self.n_classes)), []
+        for bit in (0.0, 1.0):
+            finite, zeros, _ = _cell_scores(terms, np.full(len(self.columns), bit))
+            logs.append((finite if zeros is None else np.where(zeros > 0, -np.inf, finite)).T)
+        return np.stack(logs, axis=2).reshape(self.n_classes, -1)
 
     def _alphas(self, settings: Settings) -> tuple[Reals, Reals]:
         for_ones = base.per_column(settings.alpha, self.columns)
@@ -136,29 +133,41 @@ class Bernoulli(Family):
         return for_ones, np.full_like(for_ones, settings.alpha_for_zeros)
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
-        n_columns, decoder = len(self.columns), Binarizer(settings.binarize)
+        n_classes, n_columns = self.ones.shape
+        decoder = Binarizer(settings.binarize)
         for_ones, for_zeros = self._alphas(settings)
-        table = new_table(2 * n_columns, self.n_classes)
+        table, zero_table = new_table(n_columns, self.n_classes), None
         sums = map_ranges(
             lambda start, stop: fill_bit_table(
                 self.totals, self.ones, self.marked, for_ones, for_zeros, table, start, stop
             ),
             n_columns,
-            2 * self.n_classes,
+            self.n_classes,
             n_threads,
         )
-        finite = BitTerm(decoder, table, n_columns, np.sum(sums, axis=0))
-        if not settings.has_zero_alpha:
-            return Terms(finite, table)
-        no_ones, no_zeros = (self.ones + for_ones == 0).T, (self.zeros + for_zeros == 0).T
-        never_zero = no_zeros & ~no_ones
-        zero_table = base.table_from(np.concatenate([1.0 * no_ones - no_zeros, never_zero]))
-        zeros = BitTerm(decoder, zero_table, n_columns, never_zero.sum(axis=0))
+        zeros = None
+        if settings.has_zero_alpha:
+            no_ones, no_zeros = (self.ones + for_ones == 0).T, (self.zeros + for_zeros == 0).T
+            zero_table = base.table_from(1.0 * no_ones - no_zeros)
+            never_zero = no_zeros & ~no_ones
+            zeros = BitTerm(
+                decoder,
+                zero_table,
+                n_columns,
+                never_zero.sum(axis=0),
+                lambda: base.table_from(never_zero),
+            )
+        finite = BitTerm(
+            decoder,
+            table,
+            n_columns,
+            np.sum(sums, axis=0),
+            lambda: base.table_from(_log_probs_of_zero(table, zero_table)[:n_columns, :n_classes]),
+        )
         return Terms(finite, table, zeros, zero_table)
 
-    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
-        odds, at_zero = self._halves(table)
-        return at_zero + odds * (row > (settings.binarize or 0))[:, None], np.isnan(row)
+    def cell_scores(self, terms: Terms, row: Reals, settings: Settings) -> CellScores:
+        return _cell_scores(terms, np.where(np.isnan(row), np.nan, row > (settings.binarize or 0)))
 
     def held_out_term(
         self, settings: Settings, weights: Reals | None, n_threads: int | None
@@ -175,3 +184,17 @@ class Bernoulli(Family):
             base.trusted_count(weights),
             is_whole,
         )
+
+
+def _log_probs_of_zero(odds: Reals, surplus: Reals | None) -> Reals:
+    """The finite part, from the log odds of a 1. `surplus` is 1 where a 1 is impossible, and -1
+    where a 0 is."""
+    logs = -(np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds))))
+    return logs if surplus is None else np.where(surplus > 0, 0, np.where(surplus < 0, -odds, logs))
+
+
+def _cell_scores(terms: Terms, bits: Reals) -> CellScores:
+    odds, is_one = terms.table[: len(bits)], bits[:, None] == 1
+    surplus = None if terms.zero_table is None else terms.zero_table[: len(bits)]
+    zeros = None if surplus is None else np.maximum(np.where(is_one, surplus, -surplus), 0)
+    return CellScores(_log_probs_of_zero(odds, surplus) + odds * is_one, zeros, np.isnan(bits))

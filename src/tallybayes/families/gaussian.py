@@ -14,7 +14,7 @@ from ..kernels.likelihood import GaussianTerm, Term, new_table
 from ..kernels.moments import PLANES, MomentCounter, merge_moments
 from ..threads import map_ranges
 from . import base
-from .base import MAX_VALUE, Family, Survey, Terms
+from .base import MAX_VALUE, CellScores, Family, Survey, Terms
 from .settings import Settings
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
@@ -168,13 +168,13 @@ class Gaussian(Family):
             self.curves(settings, n_threads), np.zeros(len(self.columns), dtype=bool), n_threads
         )
 
-    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
-        n, rows = len(row), table[:, : self.n_classes]
+    def cell_scores(self, terms: Terms, row: Reals, settings: Settings) -> CellScores:
+        n, rows = len(row), terms.table
         centres, curvatures = rows[: 2 * n : 2], rows[1 : 2 * n : 2]
         log_heights = rows[2 * n : 3 * n]
         distances = row[:, None] - centres
         with np.errstate(over="ignore"):
-            return log_heights + distances * curvatures * distances, np.isnan(row)
+            return CellScores(log_heights + distances * curvatures * distances, None, np.isnan(row))
 
     def borrow_from(self, full: Self) -> None:
         self.full_fit = full

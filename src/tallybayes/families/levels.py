@@ -13,7 +13,7 @@ from ..kernels.decoding import Leveler
 from ..kernels.held_out_counts import HeldOutLevels
 from ..kernels.likelihood import LevelTerm, Term
 from . import base
-from .base import Family, Terms
+from .base import CellScores, Family, Terms
 from .settings import Settings
 
 # In one column. float32 holds every code below it exactly.
@@ -123,11 +123,13 @@ class Levels(Family):
             parts += [LevelTerm(leveler, table, self.n_classes), table]
         return Terms(*parts)
 
-    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
+    def cell_scores(self, terms: Terms, row: Reals, settings: Settings) -> CellScores:
         levels = np.empty((1, len(row)), dtype=np.int32)
         self.leveler().write_levels(dense_reader(row[None]), levels)
         skipped = (levels[0] < 0) | (levels[0] >= self.widths)
-        return table[self.offsets[:-1] + np.where(skipped, 0, levels[0]), : self.n_classes], skipped
+        slots = self.offsets[:-1] + np.where(skipped, 0, levels[0])
+        zeros = None if terms.zero_table is None else terms.zero_table[slots]
+        return CellScores(terms.table[slots], zeros, skipped)
 
     def lone_slot_weights(self) -> Reals | None:
         """Each slot's weight, if a level that only one row has is unseen without that row."""

@@ -13,7 +13,7 @@ from ..kernels.likelihood import SumTerm, Term
 from ..kernels.tables import fill_complements
 from ..threads import map_ranges
 from . import base
-from .base import MAX_VALUE, Family, Survey, Terms
+from .base import MAX_VALUE, CellScores, Family, Survey, Terms
 from .settings import Settings
 
 DECODER = Decoder(MAX_VALUE, signed_values=False, whole_values=False, gaps_allowed=False)
@@ -112,8 +112,10 @@ class Multinomial(Family):
             lambda table: table[:n_columns, : self.n_classes].T
         )
 
-    def cell_scores(self, table: Reals, row: Reals, settings: Settings) -> tuple[Reals, Mask]:
-        return row[:, None] * table[: len(row), : self.n_classes], np.isnan(row)
+    def cell_scores(self, terms: Terms, row: Reals, settings: Settings) -> CellScores:
+        n, counts = len(row), row[:, None]
+        zeros = None if terms.zero_table is None else counts * terms.zero_table[:n]
+        return CellScores(counts * terms.table[:n], zeros, np.isnan(row))
 
     def _trusted(self) -> float:
         # The smallest counts among a sample of cells stand for the smallest that a row adds.

@@ -197,11 +197,11 @@ cdef inline void add_scaled(
     sole_reals sums, const double* values, double weight, intp n, const char* upcoming
 ) noexcept nogil:
     """Fetches as much of `upcoming` as it reads, a line at a time, which keeps memory busy."""
-    cdef intp j, v
+    cdef intp j
     cdef vec factor = vec_splat(weight)
     for j in range(n // 8):
         prefetch(upcoming + j * CACHE_LINE)
-        for v in range(8 // LANES):
+        for _ in range(8 // LANES):
             vec_store(sums, vec_fma(factor, vec_load(values), vec_load(sums)))
             sums, values = sums + LANES, values + LANES
     for j in range(n % 8):

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import Reals
@@ -24,5 +26,10 @@ class LevelTerm(Term):
 
 class BitTerm(Term):
     def __init__(
-        self, decoder: Binarizer, table: Reals, n_columns: int, zero_score: Reals
+        self,
+        decoder: Binarizer,
+        table: Reals,
+        n_columns: int,
+        zero_score: Reals,
+        make_zero_rows: Callable[[], Reals],
     ) -> None: ...

@@ -11,6 +11,7 @@ from .blocks cimport (
     BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block, column_of
 )
 from .decoding cimport Binarizer, Leveler
+from .shapes cimport is_shaped, require
 from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
 
 import numpy as np
@@ -364,17 +365,38 @@ cdef inline void sum_subsets(
 
 
 cdef class BitTerm(Term):
-    """The score of all zeros, plus a row for each 1 and less a row for each missing cell.
+    """The score of all zeros, plus a row of the table for each 1.
 
-    The table's first half is what a 1 adds to that score, and its second half what a 0 added.
+    A missing cell takes back what its 0 added. Most data has none, so the table of those, which
+    `make_zero_rows` returns, is only asked for when one turns up.
     """
 
     cdef Binarizer binarizer
+    cdef object make_zero_rows
+    cdef list zero_row_owners
+    cdef const double* zero_rows
 
-    def __init__(self, Binarizer decoder, table, intp n_columns, zero_score):
-        self.hold(decoder, table, 2 * n_columns, len(zero_score))
+    def __init__(self, Binarizer decoder, table, intp n_columns, zero_score, make_zero_rows):
+        self.hold(decoder, table, n_columns, len(zero_score))
         self.binarizer, self.n_columns = decoder, n_columns
         self.base = padded(zero_score, self.n_classes)
+        self.make_zero_rows, self.zero_row_owners = make_zero_rows, []
+
+    cdef int fetch_zero_rows(self) except -1 with gil:
+        cdef const double[:, ::1] rows = self.make_zero_rows()
+        require(is_shaped(rows, self.table_owner.shape[0], self.table.stride))
+        # Threads may race to here. All their tables are equal, and all are kept alive.
+        self.zero_row_owners.append(rows.base)
+        self.zero_rows = &rows[0, 0]
+        return 0
+
+    cdef int add_listed(self, Listed* listed, bint missing, Scores scores) except -1 nogil:
+        if missing and not self.zero_rows:
+            self.fetch_zero_rows()
+        add_listed_rows(
+            listed, Table(self.zero_rows, self.table.stride) if missing else self.table, scores
+        )
+        return 0
 
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
@@ -408,9 +430,9 @@ cdef class BitTerm(Term):
                             codes + i * (TILE // size) + (block.first - first) // size,
                         )
                     else:
-                        self.add_marked(bits, block, 0, 1, row, work)
+                        self.add_marked(bits, block, False, row, work)
                     if has_gaps:
-                        self.add_marked(gaps, block, self.n_columns, -1, row, work)
+                        self.add_marked(gaps, block, True, row, work)
                     bits, gaps = bits + step, gaps + step
             if size:
                 self.add_packed(codes, batch.n, size, first, stop, scores, work)
@@ -418,16 +440,14 @@ cdef class BitTerm(Term):
         return 0
 
     cdef int add_marked(
-        self, const uint8_t* marks, const Block* block, intp half, double factor, Scores scores,
-        Workspace work,
+        self, const uint8_t* marks, const Block* block, bint missing, Scores scores, Workspace work
     ) except -1 nogil:
         cdef Listed listed
         cdef intp j
         reserve_list(&listed, block.width, work)
         for j in range(block.width):
-            append(&listed, half + block.first + j, factor, marks[j])
-        add_listed_rows(&listed, self.table, scores)
-        return 0
+            append(&listed, block.first + j, -1 if missing else 1, marks[j])
+        return self.add_listed(&listed, missing, scores)
 
     cdef int add_packed(
         self, const uint8_t* codes, intp n_rows, int size, intp first, intp stop, Scores scores,
@@ -460,16 +480,19 @@ cdef class BitTerm(Term):
     cdef int add_entries(
         self, const Entries* entries, Scores scores, Workspace work
     ) except -1 nogil:
-        cdef double value, threshold = self.binarizer.threshold
+        cdef const double* x = entries.values
+        cdef double threshold = self.binarizer.threshold
         cdef Listed listed
-        cdef intp k
+        cdef intp k, n_missing = 0
         reserve_list(&listed, entries.n, work)
         for k in range(entries.n):
-            value = entries.values[k]
-            if value == value:
-                append(&listed, entries.columns[k], 1, value > threshold)
-            else:
-                append(&listed, self.n_columns + entries.columns[k], -1, True)
+            append(&listed, entries.columns[k], 1, x[k] > threshold)
+            n_missing += x[k] != x[k]
         add_constant(scores, 1, &self.base[0], self.n_classes)
-        add_listed_rows(&listed, self.table, scores)
+        self.add_listed(&listed, False, scores)
+        if n_missing:
+            listed.n = 0
+            for k in range(entries.n):
+                append(&listed, entries.columns[k], -1, x[k] != x[k])
+            self.add_listed(&listed, True, scores)
         return 0

@@ -56,29 +56,27 @@ def fill_bit_table(
     const double[:, ::1] marked not None, const double[::1] alpha_one not None,
     const double[::1] alpha_zero not None, double[:, ::1] table not None, intp start, intp stop,
 ):
-    """Fill in the log odds of a 1, then the log probability of a 0. Returns the latter's sums."""
+    """Fill in the log odds of a 1. Returns each class's sum of log probabilities of a 0."""
     cdef intp c, k, n, n_classes = ones.shape[0], n_columns = ones.shape[1]
     cdef double odds[STRIP]
     cdef double logs[STRIP]
     cdef double divisors[STRIP]
     cdef double one, zero, total
     cdef intp differs, stride = table.shape[1]
-    cdef double* for_ones
-    cdef double* for_zeros
+    cdef double* column
     cdef const double* ones_row
     cdef const double* marked_row
     cdef const double* added_one
     cdef const double* added_zero
     require(is_shaped(marked, n_classes, n_columns) and totals.shape[0] == n_classes)
     require(alpha_one.shape[0] == alpha_zero.shape[0] == n_columns)
-    require(has_room(table, 2 * n_columns, n_classes) and 0 <= start <= stop <= n_columns)
+    require(has_room(table, n_columns, n_classes) and 0 <= start <= stop <= n_columns)
     cdef double[::1] sums = np.zeros(n_classes)
     with nogil:
         while start < stop:
             n = min(<intp>STRIP, stop - start)
             added_one, added_zero = &alpha_one[start], &alpha_zero[start]
             clear_rows(table, start, n)
-            clear_rows(table, n_columns + start, n)
             for c in range(n_classes):
                 ones_row, marked_row, total = &ones[c, start], &marked[c, start], totals[c]
                 differs = 0
@@ -95,9 +93,9 @@ def fill_bit_table(
                     divisors[k] = log_positive(divisors[k])
                 for k in range(n):
                     logs[k] -= divisors[k] if differs else divisors[0]
-                for_ones, for_zeros = &table[start, c], &table[n_columns + start, c]
+                column = &table[start, c]
                 for k in range(n):
-                    for_ones[k * stride], for_zeros[k * stride] = odds[k], logs[k]
+                    column[k * stride] = odds[k]
                 sums[c] += weighted_sum(logs, NULL, n)
             start += n
     return sums.base
