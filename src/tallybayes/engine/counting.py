@@ -110,6 +110,8 @@ def _count_in_spans(
     data = rows.data
     cells, size = data.n_rows * data.row_cells, sum(family.n_cells for family in families) + 1
     n_spans = min(math.isqrt(4 * cells // MIN_SHARED_CELLS), SCRATCH_CELLS // size, MAX_SPANS)
+    if not data.in_place:
+        n_spans = min(n_spans, 2 * data.n_rows // data.converted_rows)
     n_spans = 2 ** (max(n_spans, 1).bit_length() - 1)
     if n_spans == 1:
         run([_count_span(families, rows, settings, n_threads)], n_threads)

@@ -53,7 +53,7 @@ class Input(ABC):
         """A reader of these columns, or of all, with NaN for missing cells."""
 
     @abstractmethod
-    def column(self, column: int) -> Distinct: ...
+    def column(self, column: int, rows: slice | None) -> Distinct: ...
 
     @abstractmethod
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
@@ -65,9 +65,9 @@ class Input(ABC):
     def describe(self, column: int) -> str:
         return describe_column(self.names, column)
 
-    def distinct(self, column: int) -> Distinct:
+    def distinct(self, column: int, rows: slice | None = None) -> Distinct:
         try:
-            return self.column(int(column))
+            return self.column(int(column), rows)
         except (TypeError, NotImplementedError) as error:
             raise TypeError(
                 f"The cells of {self.describe(column)} cannot be compared ({error}). Each argument "
@@ -88,7 +88,7 @@ class Input(ABC):
         verdict, start = None, 0
         while start < self.n_rows:
             stop = min(start + min(256 + 8 * start, CONVERTED_CELLS), self.n_rows)
-            distinct = self.rows(start, stop).distinct(column)
+            distinct = self.distinct(column, slice(start, stop))
             values = distinct.occurring(slice(None) if weights is None else weights[start:stop] > 0)
             names = type_names(value for value in values if type(value) is not bool)
             if names:

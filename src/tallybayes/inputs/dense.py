@@ -74,8 +74,8 @@ class DenseInput(Input):
                 self.convert_by_value(column, reals[:, place])
         return dense_reader(reals)
 
-    def column(self, column: int) -> Distinct:
-        return distinct_in_array(self.values[:, column])
+    def column(self, column: int, rows: slice | None) -> Distinct:
+        return distinct_in_array(self.values[rows or slice(None), column])
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         return {stored_type(self.values.dtype): columns}

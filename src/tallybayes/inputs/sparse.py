@@ -121,8 +121,8 @@ class SparseInput(Input):
         as_dense = self.n_columns <= min(4 * self.row_cells + 16, MAX_DENSE_COLUMNS)
         return sparse_reader(*parts, self.n_columns, columns, as_dense)
 
-    def column(self, column: int) -> Distinct:
-        values = self.numbers(np.array([column])).to_array()[:, 0]
+    def column(self, column: int, rows: slice | None) -> Distinct:
+        values = (self.take(rows) if rows else self).numbers(np.array([column])).to_array()[:, 0]
         return distinct_in_array(values if self.data.dtype.kind == "f" else values.astype(np.int64))
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:

@@ -11,11 +11,11 @@ from ..kernels.blocks import Reader, dense_reader, is_readable
 from .base import CONVERTED_CELLS, Input
 from .dense import DenseInput, as_reals
 from .libraries import Library
-from .values import BOOLEAN, CATEGORY, NUMBER, Distinct
+from .values import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct
 
 
 class Storage(NamedTuple):
-    """What a dtype promises. Text promises nothing, as object columns may look like it."""
+    """What a dtype promises. Objects promise nothing, even if Narwhals takes them for text."""
 
     value_type: str | None
     is_uint8: bool = False
@@ -32,6 +32,8 @@ def _storage_of(series: Any) -> Storage:
     if hasattr(series, "sparse"):
         series = series.iloc[:1].sparse.to_dense()
     dtype = nw.from_native(series, series_only=True).dtype
+    if dtype == nw.String and not isinstance(getattr(series, "dtype", None), np.dtype):
+        return Storage(TEXT)
     if dtype.is_numeric():
         return Storage(NUMBER, dtype == nw.UInt8)
     return Storage(
@@ -92,7 +94,8 @@ class TableInput(Input):
     @property
     def converted_rows(self) -> int:
         # Libraries charge by the column, so very short pieces would cost more than their cells.
-        return max(2 * super().converted_rows, 256)
+        fewest = 256 if self.has_only_numbers else min(16 * super().converted_rows, 8192)
+        return max(2 * super().converted_rows, fewest)
 
     def take(self, rows: slice | Positions) -> Self:
         part = self.library.take(self.table, rows)
@@ -117,8 +120,9 @@ class TableInput(Input):
                 reals[:, place] = converted
         return dense_reader(reals)
 
-    def column(self, column: int) -> Distinct:
-        return self.library.distinct(self.library.series(self.table, column))
+    def column(self, column: int, rows: slice | None) -> Distinct:
+        series = self.library.series(self.table, column)
+        return self.library.distinct(self.library.take(series, rows) if rows else series)
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
