@@ -128,6 +128,8 @@ class Polars(Library):
         import polars as pl
 
         chosen = table if columns is None else pl.DataFrame([table.to_series(k) for k in columns])
+        if len(chosen) == 1:
+            return np.array([chosen.row(0)], dtype=np.float64)  # several times faster
         # NumPy has no type for decimals, 128-bit integers or booleans with gaps.
         with contextlib.suppress(pl.exceptions.InvalidOperationError):
             if (array := chosen.to_numpy()).dtype != object:
