@@ -4,7 +4,6 @@ Narwhals recognises the libraries and names their dtypes. Wrapping every table i
 more than scoring a row does. Only the library that the user's table came from is ever imported.
 """
 
-import contextlib
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -131,9 +130,9 @@ class Polars(Library):
         if len(chosen) == 1:
             return np.array([chosen.row(0)], dtype=np.float64)  # several times faster
         # NumPy has no type for decimals, 128-bit integers or booleans with gaps.
-        with contextlib.suppress(pl.exceptions.InvalidOperationError):
-            if (array := chosen.to_numpy()).dtype != object:
-                return array
+        is_too_wide = any(cls.__name__.endswith("128") for cls in set(self.dtype_keys(chosen)))
+        if not is_too_wide and (array := chosen.to_numpy()).dtype != object:
+            return array
         return chosen.cast(pl.Float64).to_numpy()
 
 
