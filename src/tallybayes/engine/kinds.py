@@ -44,7 +44,8 @@ def assign_kinds(
         members.setdefault(kind, np.zeros(data.n_columns, dtype=bool))[columns] = True
         is_open[columns] = False
 
-    for key in settings.kind_by_column.keys() & data.misplaced_labels:
+    if ambiguous := settings.kind_by_column.keys() & data.misplaced_labels:
+        key = ambiguous.pop()
         raise ValueError(
             f"kinds names the column {key}, but X has that label at another position. Only text "
             "labels are names: convert them with X.columns = X.columns.astype(str)."

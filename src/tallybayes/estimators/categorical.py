@@ -22,13 +22,17 @@ KIND_BY_TYPE = {
 }
 
 
-def _per_column(tally: Tally, parts_of: Callable[[Any], list[np.ndarray]]) -> Any:
+def _families(tally: Tally) -> list[Any]:
     """A column that has had no value shows the levels that the parameters promise it."""
     families = list(tally.families.values())
-    parts: dict[int, np.ndarray] = {}
     if undecided := [column for column, kind in enumerate(tally.kinds()) if kind is None]:
         families.append(Categorical.unseen(np.array(undecided), len(tally.classes), tally.settings))
-    for family in families:
+    return families
+
+
+def _per_column(tally: Tally, parts_of: Callable[[Any], list[np.ndarray]]) -> Any:
+    parts: dict[int, np.ndarray] = {}
+    for family in _families(tally):
         parts |= dict(zip(family.columns.tolist(), map(frozen, parts_of(family)), strict=True))
     return FrozenList(parts[column] for column in range(tally.n_columns))
 
@@ -128,8 +132,10 @@ class CategoricalNB(SelectiveNaiveBayes):
     @fitted
     def n_categories_(self, tally: Tally) -> np.ndarray:
         """The number of levels of each feature."""
-        levels = _per_column(tally, lambda family: family.level_values())
-        return np.array(list(map(len, levels)), dtype=np.int64)
+        widths = np.empty(tally.n_columns, dtype=np.int64)
+        for family in _families(tally):
+            widths[family.columns] = family.widths
+        return widths
 
     @fitted
     def value_range_(self, tally: Tally) -> tuple[float, float] | None:
