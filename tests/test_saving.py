@@ -4,8 +4,10 @@ import io
 import json
 import os
 import pickle
+import stat
 import uuid
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +107,81 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch, failure):
         model.save(path)
     assert path.read_bytes() == before
     assert os.listdir(path.parent) == ["model"]
+
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+@posix
+def test_a_named_pipe_is_written_into_and_read_from(path):
+    os.mkfifo(path)
+    with ThreadPoolExecutor() as pool:
+        loaded = pool.submit(tb.load, path)
+        model, X = saved("mixed", path)
+    assert path.is_fifo()
+    np.testing.assert_array_equal(loaded.result().predict_proba(X), model.predict_proba(X))
+
+
+@posix
+def test_a_device_is_written_into(path):
+    try:
+        os.mknod(path, stat.S_IFCHR | 0o600, os.stat(os.devnull).st_rdev)
+        path.write_bytes(b"")
+    except PermissionError:
+        pytest.skip("this user cannot make a device here")
+    saved("mixed", path)
+    assert path.is_char_device()
+
+
+def test_a_read_only_file_is_kept(path):
+    path.write_bytes(b"old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError):
+        saved("mixed", path)
+    assert (path.read_bytes(), os.listdir(path.parent)) == (b"old", ["model"])
+
+
+@posix
+@pytest.mark.parametrize("may_give_away", [True, False])
+def test_owner_and_mode_are_kept(path, monkeypatch, may_give_away):
+    path.write_bytes(bytes(100_000))
+    groups = set(os.getgroups()) - {path.stat().st_gid}
+    try:
+        os.chown(path, *((-1, min(groups, default=4321)) if os.geteuid() else (1234, 4321)))
+    except OSError:
+        pytest.skip("this user cannot give a file another owner or group")
+    path.chmod(0o660)
+
+    def refuse(*arguments):
+        raise PermissionError
+
+    if not may_give_away:
+        monkeypatch.setattr(os, "fchown", refuse)
+    old, (model, X), new = path.stat(), saved("mixed", path), path.stat()
+    assert (new.st_uid, new.st_gid, new.st_mode) == (old.st_uid, old.st_gid, old.st_mode)
+    assert (new.st_ino != old.st_ino) == may_give_away
+    assert new.st_size < old.st_size
+    assert os.listdir(path.parent) == ["model"]
+    np.testing.assert_array_equal(tb.load(path).predict_proba(X), model.predict_proba(X))
+
+
+@posix
+def test_the_file_is_synced_before_it_is_renamed_and_the_folder_after(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
+    saved("mixed", path)
+    assert synced == [(path.stat().st_ino, False), (path.parent.stat().st_ino, True)]
+
+
+@pytest.mark.parametrize("place", ["zipfile.ZipFile.read", "json.loads", "numpy.zeros"])
+def test_a_lack_of_memory_is_not_blamed_on_the_file(path, monkeypatch, place):
+    def run_out(*arguments, **options):
+        raise MemoryError
+
+    saved("mixed", path)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(place, run_out)
+        tb.load(path)
 
 
 def test_foreign_files(path):

@@ -3,18 +3,21 @@
 Nothing here runs code from a file. docs/saving.md describes the format.
 """
 
+import contextlib
 import datetime
+import errno
 import io
 import json
 import math
 import os
 import secrets
 import shutil
+import stat
 import zipfile
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from uuid import UUID
 
 import numpy as np
@@ -114,19 +117,72 @@ def write_model(
     members: dict[str, Any] = {name: array for name, array in arrays.items() if name not in objects}
     text = json.dumps(_to_json(header), allow_nan=False)
     members[HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
+    try:
+        # Opened but not emptied, so that the system says whether it may be written.
+        with open(os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0)), "wb") as file:
+            old = os.fstat(file.fileno())
+            if not stat.S_ISREG(old.st_mode):
+                # An archive is written by seeking back, which a device may only pretend to do.
+                np.savez(content := io.BytesIO(), **members)
+                file.write(content.getbuffer())
+                return
+    except FileNotFoundError:
+        old = None
+    if old and not old.st_mode & 0o222:  # the system lets root write anything
+        raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
     # Through a link, it is the file behind it that is replaced.
-    target = Path(os.path.realpath(path))
+    _replace(Path(os.path.realpath(path)), old, members)
+
+
+def _replace(target: Path, old: os.stat_result | None, members: dict[str, Any]) -> None:
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with draft.open("x+b") as file:
+            if old:
+                shutil.copystat(target, draft)
             np.savez(file, **members)
-            file.flush()
-            os.fsync(file.fileno())
+            _sync(file)
+            if old and not _takes_owner(file, old):
+                # Only root may give a file away. The finished draft shows that there is room.
+                file.seek(0)
+                with target.open("r+b") as kept:
+                    shutil.copyfileobj(file, kept)
+                    kept.truncate()
+                    _sync(kept)
+                return
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+    _sync_folder(target.parent)
+
+
+def _takes_owner(file: BinaryIO, old: os.stat_result) -> bool:
+    new = os.fstat(file.fileno())
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        try:
+            os.fchown(file.fileno(), old.st_uid, old.st_gid)
+        except OSError:
+            return False
+    return True
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then, a power cut can undo the renaming."""
+    # Windows opens no folder, and neither does a user who may only write to it.
+    with contextlib.suppress(PermissionError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
+                raise
+        finally:
+            os.close(handle)
 
 
 class Refusal(ValueError):
@@ -139,9 +195,10 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
         if not b"PK\x03\x04".startswith(start):
             raise Refusal(f"{path} is not a tallybayes model. It was not written by save.")
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _read_archive(archive, os.fstat(file.fileno()).st_size, path)
-        except (Refusal, ImportError):
+            whole = file if file.seekable() else io.BytesIO(start + file.read())
+            with zipfile.ZipFile(whole) as archive:
+                return _read_archive(archive, whole.seek(0, os.SEEK_END), path)
+        except (Refusal, ImportError, MemoryError):
             raise
         except Exception as error:
             # Broken archives and JSON raise a dozen different types, and all mean the same.
@@ -159,6 +216,8 @@ def _read_archive(
     if any(member.file_size > MAX_ARRAY_BYTES for member in members.values()):
         raise Refusal(f"{path} declares an array past the table limit of {MAX_CELLS:,} cells.")
     # Members are stored uncompressed, so reading never takes more memory than the file's size.
+    if any(m.compress_type or m.compress_size != m.file_size for m in members.values()):
+        raise ValueError("a member is compressed")
     if sum(member.file_size for member in members.values()) > file_size:
         raise ValueError("its members are larger than the file")
     header = json.loads(
