@@ -26,7 +26,8 @@ inf, nan = np.inf, np.nan
     ],
 )
 def test_known_values(a, b, expected):
-    assert tb.logsumexp(a, b=b) == pytest.approx(expected, rel=5e-8, abs=0)
+    for terms in (a, np.array(a, np.longdouble)):
+        assert float(tb.logsumexp(terms, b=b)) == pytest.approx(expected, rel=5e-8, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +51,9 @@ def test_matches_scipy_on_any_axes(rng, shape, weighted):
             )
 
 
-def test_special_values():
-    a = np.array(list(itertools.product([-inf, -1, 0, 700, inf, nan], repeat=2)))
+@pytest.mark.parametrize("dtype", [np.float64, np.longdouble])
+def test_special_values(dtype):
+    a = np.array(list(itertools.product([-inf, -1, 0, 700, inf, nan], repeat=2)), dtype)
     with np.errstate(all="ignore"):
         for b in (None, [1, 2], [2, -1], [-1, -3]):
             total = (np.exp(a) * (1 if b is None else b)).sum(axis=1)
@@ -68,6 +70,31 @@ def test_signs_across_segments(rng):
         scipy.special.logsumexp(a, 1, b, return_sign=True),
         atol=1e-11,
     )
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).maxexp <= 1024, reason="long doubles are doubles here")
+def test_long_doubles_keep_their_range_and_precision(rng):
+    huge, one = np.longdouble("1e400"), np.longdouble(1)
+    for a, b, expected in (
+        ([huge, 0], None, huge),
+        ([-huge, -2 * huge], None, -huge),
+        ([huge, huge], [2, -1], huge),
+        ([huge, 1], [0, 1], 1),
+        ([0, 0], [huge, huge], np.log(2 * huge)),
+        ([0, 0], [1 / huge, 0], -np.log(huge)),
+        ([0, -1000 * one], None, np.exp(-1000 * one)),
+        ([one / 3] * 2, None, one / 3 + np.log(2 * one)),
+    ):
+        actual = tb.logsumexp(a, b=b)
+        assert type(actual) is np.longdouble
+        assert abs(actual - expected) <= 4 * np.finfo(one).eps * abs(expected)
+    a, b = rng.normal(size=(2, 5, 4, 3))
+    for axis in (None, 0, (0, 2), ()):
+        np.testing.assert_allclose(
+            tb.logsumexp(a * one, axis, b, return_sign=True),
+            tb.logsumexp(a, axis, b, return_sign=True),
+            atol=1e-12,
+        )
 
 
 def test_types():

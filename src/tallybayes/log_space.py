@@ -22,7 +22,7 @@ def logsumexp(
 ) -> Any:
     """Compute `log(sum(b * exp(a)))` without overflow or underflow.
 
-    Matches `scipy.special.logsumexp` on real input. float32 stays float32.
+    Matches `scipy.special.logsumexp` on real input. float32 and long doubles keep their type.
 
     Parameters
     ----------
@@ -43,12 +43,16 @@ def logsumexp(
         dtype = np.result_type(
             *(x if type(x) in (int, float) else array for x, array in ((a, terms), (b, weights)))
         )
-        terms, weights = np.broadcast_arrays(terms, np.require(weights, np.float64, "A"))
+        weights = np.require(weights, np.promote_types(dtype, np.float64), "A")
+        terms, weights = np.broadcast_arrays(terms, weights)
     axes = normalize_axis_tuple(range(terms.ndim) if axis is None else axis, terms.ndim)
     shape = tuple(1 if k in axes else length for k, length in enumerate(terms.shape))
 
     if terms.size == 0:
         logs, signs = np.full(shape, -np.inf), np.full(shape, -1.0)
+    elif dtype.itemsize > 8:
+        terms = terms.astype(np.longdouble, copy=False)
+        logs, signs = _reduce_long_doubles(terms, 1 if weights is None else weights, axes)
     else:
         logs, signs = _reduce(terms, weights, axes)
     if weights is not None and terms.size:
@@ -99,6 +103,25 @@ def _reduce(terms: np.ndarray, weights: Any, axes: tuple[int, ...]) -> tuple[Rea
         terms, weights = terms.reshape(kept), None if weights is None else weights.reshape(kept)
     back = sorted(range(terms.ndim), key=order.__getitem__)
     return terms.transpose(back), None if weights is None else weights.transpose(back)
+
+
+def _reduce_long_doubles(terms: np.ndarray, weights: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
+    """The kernels work in float64, which has neither their range nor their precision."""
+
+    def largest(values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(values.max(axes, keepdims=True), posinf=0, neginf=0)
+
+    with np.errstate(all="ignore"):
+        terms = np.where(weights == 0, -np.inf, terms)
+        # A huge term would swallow the log of its weight, so the terms are shifted first.
+        sizes = terms - (shift := largest(terms)) + np.log(np.abs(weights))
+        sizes -= (scale := largest(sizes))
+        parts = np.sign(weights) * np.exp(sizes)
+        # The largest parts are summed apart, so that log1p sees a tiny rest.
+        top, rest = (parts.sum(axes, keepdims=True, where=w) for w in (sizes == 0, sizes != 0))
+        signs = np.sign(top + rest)
+        logs = np.where(top == signs, np.log1p(signs * rest), np.log(np.abs(top + rest)))
+        return np.where(signs == 0, -np.inf, logs + scale + shift), signs
 
 
 def _sum_middle(terms: np.ndarray, weights: Reals | None) -> tuple[Reals, Reals | None]:
