@@ -2,9 +2,13 @@
 
 import argparse
 import contextlib
+import ctypes
+import gc
 import io
 import json
 import os
+import re
+import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -45,14 +49,50 @@ def rest():
     time.sleep(0.15)
 
 
-def peak_bytes(call):
-    """The most memory that Python and NumPy hold during a call, its result included."""
+def restart_process_peak():
+    """Count the process's peak memory from now on. Returns whether this system can."""
+    if sys.platform != "linux":
+        return False
+    libc = ctypes.CDLL(None)
+    # AddressSanitizer holds freed memory back, so under it the process's size means nothing.
+    if hasattr(libc, "__asan_init") or not hasattr(libc, "malloc_trim"):
+        return False
+    # Memory that is free but still resident would be used again unseen.
+    gc.collect()
+    libc.malloc_trim(0)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return False
+    return True
+
+
+def _process_peak():
+    """Without the pages of files, such as code that runs for the first time."""
+    sizes = dict(re.findall(r"(\w+):\s+(\d+) kB", Path("/proc/self/status").read_text()))
+    return 1024 * (int(sizes["VmHWM"]) - int(sizes["RssFile"]))
+
+
+def traced_bytes(call):
+    """The most that Python and NumPy hold during a call, to the byte. Blind to `malloc`."""
     tracemalloc.start()
     try:
         call()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def peak_bytes(call):
+    """The most memory that a call adds, its result included.
+
+    The process's size shows the kernels' `malloc`, and tracing shows arrays that are never touched,
+    so this is the larger of the two. Where the first cannot be measured, it is the second.
+    """
+    if not restart_process_peak():
+        return traced_bytes(call)
+    before = _process_peak()
+    return max(traced_bytes(call), _process_peak() - before)
 
 
 def read_seconds(X, budget=0.05):

@@ -1,5 +1,7 @@
 """Large inputs, and what they cost in memory."""
 
+import ctypes
+
 import numpy as np
 import pandas as pd
 import psutil
@@ -7,12 +9,29 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from bench.measure import peak_bytes
+from bench.measure import peak_bytes, restart_process_peak, traced_bytes
 
 from .cases import CLASSIFIERS, assert_close, assert_same_model, make_case
 
 # Two threads' pieces of converted input.
 FIXED_BYTES = 40e6
+
+
+def test_memory_from_malloc_is_measured():
+    if not restart_process_peak():
+        pytest.skip("the process's peak memory cannot be measured here")
+    libc, size = ctypes.CDLL(None), 20_000_000
+    libc.malloc.restype = ctypes.c_void_p
+
+    def use_and_free():
+        buffer = ctypes.c_void_p(libc.malloc(ctypes.c_size_t(size)))
+        ctypes.memset(buffer, 1, size)
+        libc.free(buffer)
+
+    assert traced_bytes(use_and_free) < size / 100
+    # From the second time on, malloc has a freed buffer to hand out.
+    for _ in range(3):
+        assert peak_bytes(use_and_free) == pytest.approx(size, rel=0.15)
 
 
 @pytest.mark.slow
@@ -80,9 +99,11 @@ def test_the_input_is_never_converted_whole(name, form):
 def test_one_sparse_row_costs_no_more_than_the_row(make):
     X = scipy.sparse.csr_array(([1.0, 1.0], [5, 999_999], [0, 1, 2]), (2, 1_000_000))
     model, row = make().fit(X, [0, 1]), X[:1]
-    assert peak_bytes(lambda: model.partial_fit(row, [0])) < 20_000
-    model.predict(row)
-    assert peak_bytes(lambda: model.predict_proba(row)) < 20_000
+    # The process's size moves in batches of pages, so its bound is a byte a column.
+    for measure, bound in ((traced_bytes, 20_000), (peak_bytes, X.shape[1])):
+        assert measure(lambda: model.partial_fit(row, [0])) < bound
+        model.predict(row)
+        assert measure(lambda: model.predict_proba(row)) < bound
 
 
 def test_a_read_only_memory_map(tmp_path):
