@@ -1,9 +1,7 @@
-"""A seeded storm of awkward input. Each call gives sound numbers or a clear refusal.
+"""A seeded storm of awkward input. The input decides whether a call is refused, and why.
 
 Under the sanitisers it also shows that nothing reads or writes out of bounds.
 """
-
-import contextlib
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ import scipy.sparse
 
 import tallybayes as tb
 
-from .cases import CLASSIFIERS, LAYOUTS, make_case, untidy_csr
+from .cases import CLASSIFIERS, LAYOUTS, assert_close, make_case, untidy_csr
 
 EXTREMES = [
     np.nan,
@@ -31,6 +29,8 @@ EXTREMES = [
 ]
 WIDTHS = [0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 63, 64, 65, 255, 257, 415, 417, 831, 833]
 HEIGHTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 247, 249, 513]
+COUNTS = ("multinomial", "complement")
+SCORES_NEGATIVE_COUNTS = False
 
 
 def awkward_array(rng, values):
@@ -46,7 +46,100 @@ def awkward_array(rng, values):
     return rng.choice(list(LAYOUTS.values()))(values)
 
 
-def assert_sound(proba):
+def cells_of(X):
+    return (X.toarray() if scipy.sparse.issparse(X) else X).astype(float)
+
+
+def columns_of(case, *kinds):
+    return np.isin(case.kinds, kinds)
+
+
+def reasons(faults):
+    return [message for message, cells in faults.items() if np.any(cells)]
+
+
+def cell_faults(case, cells, *, is_counted, signed=False):
+    """Words from the message of each refusal that these cells earn.
+
+    `signed` says in which columns a count may be negative.
+    """
+    counts, gaussian = cells[:, columns_of(case, *COUNTS)], cells[:, columns_of(case, "gaussian")]
+    codes = cells[:, columns_of(case, "codes") & ("levels" not in case.params)]
+    bits = cells[:, columns_of(case, "bernoulli") & (case.name == "mixed")]
+    read_as_numbers = cells[:, ~columns_of(case, "categorical")]
+    return reasons(
+        {
+            "contains infinity": np.isinf(cells if is_counted else read_as_numbers),
+            "contains NaN": np.isnan(counts),
+            "Negative values": ((cells < 0) & columns_of(case, *COUNTS) & ~np.array(signed)).any()
+            or (codes < 0).any(),
+            "value too large": np.abs(np.hstack([counts, gaussian])) > 1e130,
+            "must be whole": codes > np.floor(codes),
+            "(level code .*|value) too large": is_counted and codes >= 2**24,
+            "must be 0, 1 or missing": (bits != 0) & (bits != 1) & ~np.isnan(bits),
+        }
+    )
+
+
+def shape_faults(cells):
+    return reasons({"0 sample": not cells.shape[0], "0 feature": not cells.shape[1]})
+
+
+def counting_faults(case, cells):
+    return shape_faults(cells) or cell_faults(case, cells[case.row_weights > 0], is_counted=True)
+
+
+def model_faults(case, batches):
+    """Why the model of these batches cannot score, though more rows might mend it."""
+    cells = np.vstack([batch[case.row_weights > 0] for batch in batches])
+    cells = cells[:, columns_of(case, "gaussian")]
+    low, high = np.fmin.reduce(cells, initial=np.inf), np.fmax.reduce(cells, initial=-np.inf)
+    return reasons({"too small for float64": (low > -1e-120) & (low < high) & (high < 1e-120)})
+
+
+def fit_faults(case, cells):
+    return counting_faults(case, cells) or model_faults(case, [cells])
+
+
+def held_out_faults(case, cells):
+    too_few = np.count_nonzero(case.row_weights) < 2
+    # Unlike a fit, this also scores the rows of weight 0.
+    return (
+        fit_faults(case, cells)
+        or reasons({"at least 2 rows": too_few})
+        or cell_faults(case, cells, is_counted=False)
+    )
+
+
+def without_zero_rates(case, batches):
+    """The columns of counts whose rate is above 0 in every class."""
+    is_count = columns_of(case, *COUNTS)
+    has_counts = np.any([(batch > 0) & is_count for batch in batches], axis=0)
+    seen = np.array(
+        [has_counts[(case.y == c) & (case.row_weights > 0)].any(0) for c in set(case.y)]
+    )
+    # A class with no counts at all has equal rates.
+    return (case.params.get("alpha", 1) > 0) | seen[seen.any(axis=1)].all(axis=0)
+
+
+def prediction_faults(case, cells, batches):
+    if not batches:
+        return ["not fitted"]
+    signed = SCORES_NEGATIVE_COUNTS and without_zero_rates(case, batches)
+    return model_faults(case, batches) or cell_faults(case, cells, is_counted=False, signed=signed)
+
+
+def answer(faults, call, *arguments, **options):
+    """The call's result, or None after the refusal that it must give for one of these faults."""
+    if not faults:
+        return call(*arguments, **options)
+    with pytest.raises(ValueError, match="|".join(faults)):
+        call(*arguments, **options)
+    return None
+
+
+def assert_sound(proba, case):
+    assert proba.shape == (len(case.y), len(set(case.y)))
     assert ((proba >= 0) & (proba <= 1)).all()
     np.testing.assert_allclose(proba.sum(axis=1), 1)
 
@@ -71,16 +164,21 @@ def test_awkward_arrays(name, sparse_route):
         case = make_case(
             name, *shape, rng.choice([1, 2, 3, 5, 9, 25]), seed=seed, weights=weights, **params
         )
-        model = case.model()
-        for method in (model.fit, model.partial_fit):
-            with contextlib.suppress(ValueError):
-                method(awkward_array(rng, case.values), case.y, sample_weight=case.weights)
-        for score in (
-            model.predict_proba,
-            lambda X, c=case: tb.loo_predict_proba(c.model(), X, c.y, c.weights),
+        model, batches = case.model(), []
+        for method, faults in ((model.fit, fit_faults), (model.partial_fit, counting_faults)):
+            cells = cells_of(X := awkward_array(rng, case.values))
+            if answer(faults(case, cells), method, X, case.y, sample_weight=case.weights):
+                batches.append(cells)
+            if batches:
+                assert_close(model.class_count_.sum(), len(batches) * case.row_weights.sum())
+        X, other = awkward_array(rng, case.values), awkward_array(rng, case.values)
+        held_out = tb.loo_predict_proba, case.model(), other, case.y, case.weights
+        for proba in (
+            answer(prediction_faults(case, cells_of(X), batches), model.predict_proba, X),
+            answer(held_out_faults(case, cells_of(other)), *held_out),
         ):
-            with contextlib.suppress(ValueError):
-                assert_sound(score(awkward_array(rng, case.values)))
+            if proba is not None:
+                assert_sound(proba, case)
                 n_answers += 1
     assert n_answers > 60
 
