@@ -1,6 +1,7 @@
 """The interface that arrays, sparse matrices and tables share."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -8,10 +9,13 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader
-from .values import BOOLEAN, NUMBER, TEXT, Distinct, type_name, type_names
+from .quantities import is_quantity
+from .values import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
 
 # Input that must be converted is taken this many cells at a time.
 CONVERTED_CELLS = 2**19
+# The values that it takes to tell a column's type from that of a stray cell.
+TELLING_CELLS = 8
 
 
 class Input(ABC):
@@ -62,17 +66,22 @@ class Input(ABC):
     @abstractmethod
     def holds_uint8(self, columns: Positions) -> bool: ...
 
+    @abstractmethod
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        """The columns that are stored as float32 or float16, though they may be read as wider."""
+
     def describe(self, column: int) -> str:
         return describe_column(self.names, column)
 
     def distinct(self, column: int, rows: slice | None = None) -> Distinct:
         try:
-            return self.column(int(column), rows)
+            codes, values = self.column(int(column), rows)
         except (TypeError, NotImplementedError) as error:
             raise TypeError(
                 f"The cells of {self.describe(column)} cannot be compared ({error}). Each argument "
                 "must be a string or a number: convert the column, or leave it out."
             ) from error
+        return Distinct(codes, as_levels(values))
 
     def value_types(self, columns: Positions, weights: Reals | None) -> dict[str, list[int]]:
         """Group columns by the type of their values. Those found to have none are left out."""
@@ -84,17 +93,47 @@ class Input(ABC):
         return groups
 
     def _judge(self, column: int, weights: Reals | None) -> str | None:
-        """One number or word settles a column's type, but only all its values make it boolean."""
-        verdict, start = None, 0
-        while start < self.n_rows:
+        """A few numbers or words settle a column's type, but only all values make it boolean."""
+        names: set[str] = set()
+        start = n_values = 0
+        while start < self.n_rows and not (names and n_values >= TELLING_CELLS):
             stop = min(start + min(256 + 8 * start, CONVERTED_CELLS), self.n_rows)
             distinct = self.distinct(column, slice(start, stop))
-            values = distinct.occurring(slice(None) if weights is None else weights[start:stop] > 0)
-            names = type_names(value for value in values if type(value) is not bool)
-            if names:
-                return min(names - {NUMBER, TEXT}, default=TEXT if TEXT in names else NUMBER)
-            verdict, start = BOOLEAN if type_names(values) else verdict, stop
-        return verdict
+            counted = slice(None) if weights is None else weights[start:stop] > 0
+            values = distinct.occurring(counted)
+            names |= type_names(value for value in values if type(value) is not bool)
+            is_value = np.array([*(value is not None for value in values), False])
+            start, n_values = stop, n_values + is_value[distinct.codes[counted]].sum()
+        if names == {NUMBER, TEXT}:
+            raise self.stray_cell(column, weights)
+        if not names:
+            return BOOLEAN if n_values else None
+        return min(names - {NUMBER, TEXT} or names)
+
+    def stray_cell(self, column: int, weights: Reals | None) -> ValueError:
+        """The refusal of a column of several types. It blames a cell that is not like most."""
+        codes, values = self.distinct(column)
+        rows = np.flatnonzero((codes >= 0) & (True if weights is None else weights > 0))
+        used, firsts, times = np.unique(codes[rows], return_index=True, return_counts=True)
+        cells = sorted(
+            (row, n, values[code])
+            for code, row, n in zip(used, rows[firsts].tolist(), times.tolist(), strict=True)
+            if values[code] is not None
+        )
+        names = [type_name(type(value)) for _, _, value in cells]
+        # A reader that meets one word leaves the good numbers around it as text too.
+        meant = [NUMBER if is_quantity(c[2]) else n for c, n in zip(cells, names, strict=True)]
+        names = meant if len(set(meant)) > 1 else names
+        totals: Counter[str] = Counter()
+        for name, (_, n, _) in zip(names, cells, strict=True):
+            totals[name] += n
+        usual = totals.most_common(1)[0][0]
+        row, _, value = next(cell for cell, n in zip(cells, names, strict=True) if n != usual)
+        return ValueError(
+            f"Most cells of {self.describe(column)} are {usual} values, but row "
+            f"{self.first_row + row} holds the {type_name(type(value))} value {value!r}. Correct "
+            "such cells, mark them as missing, or read all of the column with one dtype."
+        )
 
     def convert_by_value(self, column: int, out: Reals) -> None:
         """Write a column as numbers, when its dtype doesn't promise any."""
@@ -103,15 +142,22 @@ class Input(ABC):
         distinct.translate([np.nan if v is None else _as_float(v) for v in distinct.values], out)
 
     def _require_numbers(self, column: int, values: Iterable[Any]) -> None:
-        for value in values:
-            if value is not None and (name := type_name(type(value))) != NUMBER:
-                raise (ValueError if name in (TEXT, "complex") else TypeError)(
-                    f"{'Complex data not supported. ' * (name == 'complex')}Expected numbers in "
-                    f"{self.describe(column)}, but could not convert "
-                    f"{'string' if name == TEXT else name} to float: {value!r}. Text is never "
-                    "parsed: convert the column with astype(float), mark the cell as missing, or "
-                    "fit MixedNB with the column as categorical."
-                )
+        # Good numbers can be text because of the one cell that is none, so that is named first.
+        if strays := [v for v in values if v is not None and type_name(type(v)) != NUMBER]:
+            value = next((stray for stray in strays if not is_quantity(stray)), strays[0])
+            name = type_name(type(value))
+            raise (ValueError if name in (TEXT, "complex") else TypeError)(
+                f"{'Complex data not supported. ' * (name == 'complex')}Expected numbers in "
+                f"{self.describe(column)}, but could not convert "
+                f"{'string' if name == TEXT else name} to float: {value!r}. Text is never "
+                "parsed: convert the column with astype(float), mark the cell as missing, or "
+                "fit MixedNB with the column as categorical."
+            )
+
+
+def narrow_floats_of(dtype: np.dtype, n_columns: int) -> dict[np.dtype, Positions]:
+    """For columns that all have one dtype."""
+    return {np.dtype(dtype.char): np.arange(n_columns)} if dtype.char in "ef" else {}
 
 
 def _as_float(value: Any) -> float:

@@ -2,29 +2,42 @@
 
 import contextlib
 import itertools
+from collections import deque
 from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader, dense_reader, is_readable
-from .base import Input, require_two_dimensions
+from .base import Input, narrow_floats_of, require_two_dimensions
 from .values import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
+
+# Not so other subclasses: NumPy turns a member of a (str, Enum) class into the start of its name.
+CONVERTED_FAITHFULLY = {str, bytes, int, bool, np.str_, np.bytes_}
 
 
 def as_array(values: Any) -> np.ndarray:
     """Like `np.asarray`, but masks are kept, and no cell of a list is turned into another value."""
     if np.ma.is_masked(values):
         return np.ma.masked_array(np.asarray(values), np.ma.getmaskarray(values))
-    array = np.asarray(values)
-    if not isinstance(values, list | tuple) or array.ndim > 2 or array.dtype.kind not in "iufUS":
+    try:
+        array = np.asarray(values)
+    except UnicodeDecodeError:  # bytes beside text
+        return np.array(values, dtype=object)
+    if (
+        not isinstance(values, list | tuple | deque)
+        or array.ndim > 2
+        or array.dtype.kind not in "iufUS"
+    ):
         return array
     types = set(map(type, values))
     if np.ma.MaskedArray in types:
         return np.ma.asarray(values)
-    if array.ndim == 2 and types <= {list, tuple}:
+    if array.ndim == 2 and all(issubclass(cls, list | tuple) for cls in types):
         types = set(map(type, itertools.chain.from_iterable(values)))
-    if array.dtype.kind in "US":
+    if any(issubclass(cls, str | bytes | int) for cls in types - CONVERTED_FAITHFULLY):
+        is_changed = True
+    elif array.dtype.kind in "US":
         is_changed = len(set(map(type_name, types))) > 1
     else:
         is_rounded = array.dtype.kind == "f" and int in types and (np.abs(array) >= 2**53).any()
@@ -82,3 +95,6 @@ class DenseInput(Input):
 
     def holds_uint8(self, columns: Positions) -> bool:
         return self.values.dtype == np.uint8
+
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        return narrow_floats_of(self.values.dtype, self.n_columns)

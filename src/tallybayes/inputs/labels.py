@@ -1,6 +1,8 @@
 """Class labels and row weights."""
 
+import datetime
 import warnings
+from enum import EnumType
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -11,8 +13,18 @@ from sklearn.exceptions import DataConversionWarning
 from ..arrays import Codes, Positions, Reals
 from ..kernels.encoding import renumber
 from .dense import as_array, as_reals
-from .libraries import recognise_series
-from .values import NUMBER, number_distinct, plain_list, type_names
+from .libraries import densified, recognise_series
+from .values import (
+    CATEGORY,
+    NUMBER,
+    TEXT,
+    Distinct,
+    number_distinct,
+    plain,
+    plain_list,
+    type_name,
+    type_names,
+)
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
 MAX_WEIGHT = 1e30
@@ -35,7 +47,7 @@ class Labels(NamedTuple):
 def _label_vector(y: Any, name: str) -> np.ndarray:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    vector = as_array(y)
+    vector = as_array(list(y) if isinstance(y, EnumType) else y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Flatten it with ravel().",
@@ -59,6 +71,8 @@ def _check_labels(values: list[Any], name: str) -> None:
             f"Unknown label type: {name} holds {' and '.join(sorted(names))} values. Mix of label "
             "input types is not allowed: use all real numbers, or all text."
         )
+    if len({v.tzinfo is None for v in values if isinstance(v, datetime.datetime)}) > 1:
+        raise ValueError(f"{name} holds times with and without a time zone. Give all of them one.")
     for value in values if names == {NUMBER} else ():
         if value in (np.inf, -np.inf):
             raise ValueError(f"Input {name} contains infinity, which is no label. Drop those rows.")
@@ -69,23 +83,48 @@ def _check_labels(values: list[Any], name: str) -> None:
             )
 
 
+def _read_vector(vector: Any) -> Any:
+    """Something that NumPy converts faithfully, or else the vector's distinct values."""
+    series = None if type(vector) is np.ndarray else recognise_series(vector)
+    if series is None or isinstance(getattr(vector, "dtype", None), np.dtype):
+        return vector
+    library, vector = series
+    if hasattr(vector, "sparse"):
+        return densified(vector.array)
+    dtype = nw.from_native(vector, series_only=True).dtype
+    if dtype.is_temporal():
+        # Only pandas' own dtype keeps its time zone on the way to NumPy.
+        loses_zone = getattr(dtype, "time_zone", None) and not hasattr(vector, "tz_convert")
+        is_faithful = dtype != nw.Time and not loses_zone
+    else:
+        is_faithful = dtype.is_numeric() and dtype not in (nw.Int128, nw.UInt128)
+    return vector if is_faithful else library.distinct(vector)
+
+
 def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
-    series = None if type(y) is np.ndarray else recognise_series(y)
-    if series is None or isinstance(getattr(y, "dtype", None), np.dtype):
+    if not isinstance(y := _read_vector(y), Distinct):
         return number_distinct(_label_vector(y, name))
-    library, y = series
-    dtype = nw.from_native(y, series_only=True).dtype
-    if (dtype.is_numeric() and dtype not in (nw.Int128, nw.UInt128)) or dtype.is_temporal():
-        return number_distinct(_label_vector(y, name))
-    codes, values = library.distinct(y)
-    used = [value is not None for value in values]
-    if len(codes) and (codes.min() < 0 or not (all(used) or np.take(used, codes).all())):
+    codes, values = y
+    if len(codes) and codes.min() < 0:
         _check_labels([None], name)
-    # Categories that no row has are passed off as one that some row has.
-    present = [value for value in values if value is not None][:1]
-    values = [present[0] if value is None else value for value in values] if present else []
     found = as_array(values) if type_names(values) == {NUMBER} else np.fromiter(values, object)
     return codes.astype(np.int32), found
+
+
+def _sort_key(label: Any) -> Any:
+    """Members of a plain Enum have no order, nor have Python's times one with NumPy's."""
+    label = plain(label)
+    if isinstance(label, datetime.datetime):
+        return np.datetime64(label.replace(tzinfo=None))
+    if isinstance(label, datetime.timedelta):
+        return np.timedelta64(label)
+    return label.name if type_name(type(label)) == CATEGORY else label
+
+
+def _sort_keys(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype != object or type_names(labels[:1]) <= {NUMBER, TEXT}:
+        return labels
+    return np.fromiter(map(_sort_key, labels), dtype=object)
 
 
 def encode_labels(y: Any, name: str = "y") -> Labels:
@@ -95,14 +134,15 @@ def encode_labels(y: Any, name: str = "y") -> Labels:
         codes, found = _distinct_labels(y, name)
         if found.dtype.kind not in "biuU":
             _check_labels(plain_list(found), name)
-        order = found.argsort()
+        keys = _sort_keys(found)
+        order = keys.argsort()
     except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"Unknown label type: the labels in {name} cannot be compared ({error}). Use numbers "
             "or text."
         ) from error
-    found = found[order]
-    is_new = np.concatenate([[True], found[1:] != found[:-1]])[: len(found)]
+    found, keys = found[order], keys[order]
+    is_new = np.concatenate([[True], keys[1:] != keys[:-1]])[: len(found)]
     ranks = np.empty(len(found), dtype=np.int32)
     ranks[order] = is_new.cumsum() - 1
     renumber(codes, ranks)
@@ -126,11 +166,14 @@ def unite_classes(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     if not len(new):
         return classes
     require_one_label_type(classes, new)
-    united = np.concatenate([classes, new])
-    if united.dtype.kind == "f" and "f" not in (classes.dtype.kind, new.dtype.kind):
+    kinds = {classes.dtype.kind, new.dtype.kind}
+    if kinds in ({"O", "M"}, {"O", "m"}):
+        # As objects, NumPy's nanosecond times would turn into integers.
+        united = np.fromiter(plain_list([*classes, *new]), dtype=object)
+    elif (united := np.concatenate([classes, new])).dtype.kind == "f" and "f" not in kinds:
         # NumPy's common type of signed and unsigned 64-bit integers would round them.
         united = np.array([*classes.tolist(), *new.tolist()], dtype=object)
-    return np.sort(united)
+    return united[_sort_keys(united).argsort()]
 
 
 def require_length(name: str, length: int, n_rows: int) -> None:
@@ -144,9 +187,13 @@ def require_length(name: str, length: int, n_rows: int) -> None:
 def check_weights(sample_weight: Any, n_rows: int) -> Reals | None:
     if sample_weight is None:
         return None
-    array = as_array(sample_weight)
+    if isinstance(vector := _read_vector(sample_weight), Distinct):
+        vector = np.fromiter([*vector.values, None], dtype=object)[vector.codes]
+    array = as_array(vector)
     is_ready = type(array) is np.ndarray and array.dtype == np.float64 and array.flags.aligned
     weights = array if is_ready else as_reals(array)
+    if weights is None and array.dtype == object and array.ndim == 1:
+        weights = as_reals(np.fromiter(plain_list(array), dtype=object))  # pandas.NA is no number
     if weights is None:
         raise ValueError(f"sample_weight must hold numbers, but its dtype is {array.dtype}.")
     if weights.ndim == 0:

@@ -4,6 +4,7 @@ Narwhals recognises the libraries and names their dtypes. Wrapping every table i
 more than scoring a row does. Only the library that the user's table came from is ever imported.
 """
 
+import datetime
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -12,8 +13,11 @@ import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import is_readable
-from ..kernels.encoding import number_values
-from .values import Distinct, distinct_in_array, plain_list
+from ..kernels.encoding import number_values, renumber
+from .values import Distinct, distinct_in_array, distinct_in_list, number_distinct, plain_list
+
+# Up to this many cells of a Polars column are read faster as Python's objects.
+FEW_CELLS = 1024
 
 
 class Library(ABC):
@@ -22,7 +26,18 @@ class Library(ABC):
 
     @abstractmethod
     def dtype_keys(self, table: Any) -> list[Any]:
-        """For each column, something cheap that tells its sort of dtype from the others."""
+        """For each column, something cheap that tells its sort of dtype from the others.
+
+        None for a column whose dtype is better not read before it is needed.
+        """
+
+    def dtype_key(self, series: Any) -> Any:
+        """The key of a column for which `dtype_keys` gave None."""
+        return type(series.dtype)
+
+    @abstractmethod
+    def value_dtype(self, series: Any) -> str:
+        """The name of the values' dtype, beneath any encoding. For floats it is NumPy's name."""
 
     @abstractmethod
     def take(self, table: Any, rows: slice | Positions) -> Any: ...
@@ -42,8 +57,39 @@ class Library(ABC):
         return None
 
 
-def _only_used(codes: np.ndarray, categories: list[Any]) -> Distinct:
-    return Distinct(codes, plain_list(Distinct(codes, categories).occurring()))
+def _used(codes: np.ndarray) -> tuple[np.ndarray, Positions]:
+    """Codes into the categories that occur, and where those are among all. Gaps stay -1."""
+    codes, used = number_distinct(codes)
+    if (is_gap := used < 0).any():
+        renumber(codes, np.where(is_gap, -1, (~is_gap).cumsum() - 1).astype(np.int32))
+    return codes, used[~is_gap].astype(np.intp)
+
+
+def _times(array: np.ndarray, zone: Any) -> Distinct:
+    """From NumPy's times, as the libraries' conversions to Python's own lose nanoseconds."""
+    codes, values = distinct_in_array(array)
+    if zone:
+        values = [
+            value.replace(tzinfo=datetime.UTC) if isinstance(value, datetime.datetime) else value
+            for value in values
+        ]
+    return Distinct(codes, values)
+
+
+def _require_microseconds(nanoseconds: np.ndarray) -> None:
+    if (nanoseconds % 1000 > 0).any():
+        raise TypeError("times of day must be whole microseconds, so round them")
+
+
+def densified(array: Any) -> np.ndarray:
+    """A sparse pandas array's cells. Its own conversion rounds large integers."""
+    stored, fill = array.sp_values, array.fill_value
+    if (is_gap := plain_list([fill]) == [None]) and stored.dtype.kind in "fmM":
+        fill = None
+    dtype = object if is_gap and fill is not None else stored.dtype
+    cells = np.full(len(array), np.array(fill, dtype=dtype))
+    cells[array.sp_index.indices] = stored
+    return cells
 
 
 class Arrow(Library):
@@ -54,7 +100,20 @@ class Arrow(Library):
         return [dtype.id for dtype in table.schema.types]
 
     def take(self, table: Any, rows: slice | Positions) -> Any:
-        return table[rows] if isinstance(rows, slice) else table.take(rows)
+        import pyarrow as pa
+
+        if isinstance(rows, slice):
+            return table[rows]
+        try:
+            return table.take(rows)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            # Arrow can slice every type, but cannot pick from views or unite all dictionaries.
+            join = pa.concat_tables if isinstance(table, pa.Table) else pa.concat_arrays
+            return join([table[:0], *(table[row : row + 1] for row in rows.tolist())])
+
+    def value_dtype(self, series: Any) -> str:
+        name = str(getattr(series.type, "value_type", series.type))
+        return {"halffloat": "float16", "float": "float32"}.get(name, name)
 
     def series(self, table: Any, column: int) -> Any:
         return table.column(column)
@@ -64,18 +123,44 @@ class Arrow(Library):
 
         if series.null_count == len(series):
             return Distinct(np.full(len(series), -1), [])
-        is_dictionary = pa.types.is_dictionary(series.type)
-        if is_dictionary and any(chunk.dictionary.null_count for chunk in series.chunks):
-            series = series.cast(series.type.value_type)  # Arrow cannot unite such dictionaries
-        if pa.types.is_decimal(series.type):
-            series = series.cast(pa.decimal256(series.type.precision, series.type.scale))
-        encoded = series.dictionary_encode()
+        dtype = series.type
+        if pa.types.is_dictionary(dtype):
+            return self._distinct_in_dictionaries(series)
+        if pa.types.is_run_end_encoded(dtype):
+            import pyarrow.compute
+
+            return self.distinct(pyarrow.compute.run_end_decode(series))
+        if pa.types.is_timestamp(dtype) or pa.types.is_duration(dtype):
+            return _times(series.to_numpy(), getattr(dtype, "tz", None))
+        if dtype == pa.time64("ns"):
+            _require_microseconds(series.cast(pa.int64()).drop_null().to_numpy())
+        try:
+            encoded = series.dictionary_encode()
+        except pa.ArrowNotImplementedError:
+            return distinct_in_list(series.to_pylist())
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-        codes, values = encoded.indices, encoded.dictionary.to_pylist()
-        codes = (codes.cast(pa.int32()).fill_null(-1) if codes.null_count else codes).to_numpy()
-        if is_dictionary:
-            return _only_used(codes, values)
+        codes, values = self._codes(encoded), encoded.dictionary.to_pylist()
+        if series.null_count > encoded.null_count:  # views lose their gaps
+            codes = np.where(series.is_null().to_numpy(), -1, codes)
+            values = Distinct(codes, values).occurring()
         return Distinct(codes, plain_list(values))
+
+    def _codes(self, encoded: Any) -> np.ndarray:
+        codes = encoded.indices
+        return (codes.cast("int64").fill_null(-1) if codes.null_count else codes).to_numpy()
+
+    def _distinct_in_dictionaries(self, series: Any) -> Distinct:
+        """Only the entries in use are read. Each chunk has its own, and its own narrow indices."""
+        import pyarrow as pa
+
+        places, entries, n_entries = [], [], 0
+        for chunk in series.chunks:
+            codes, used = _used(self._codes(chunk))
+            places.append(np.where(codes < 0, -1, codes + n_entries))
+            entries.append(self.take(chunk.dictionary, used))
+            n_entries += len(used)
+        codes, values = self.distinct(pa.chunked_array(entries))
+        return Distinct(np.append(codes, -1)[np.concatenate(places)], values)
 
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
         import pyarrow as pa
@@ -94,7 +179,13 @@ class Polars(Library):
         return table.columns
 
     def dtype_keys(self, table: Any) -> list[Any]:
+        # To read an Enum's dtype is to copy all its categories, which would dwarf a few rows.
+        if 0 < len(table) <= FEW_CELLS and {str, type(None)} & set(map(type, table.row(0))):
+            return [None] * table.width
         return list(map(type, table.dtypes))
+
+    def value_dtype(self, series: Any) -> str:
+        return type(series.dtype).__name__.lower()
 
     def take(self, table: Any, rows: slice | Positions) -> Any:
         return (
@@ -109,31 +200,47 @@ class Polars(Library):
     def distinct(self, series: Any) -> Distinct:
         import polars as pl
 
+        if len(series) <= FEW_CELLS:
+            cells = series.to_list()
+            if set(map(type, cells)) <= {str, int, bool, type(None)}:
+                return distinct_in_list(cells)
         dtype = series.dtype
-        if dtype == pl.String and len(series) > 1024:
+        if dtype == pl.String:
             values = series.unique().drop_nulls().sort()
             codes = series.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
             return Distinct(codes.to_numpy(), values.to_list())
-        if dtype in (pl.Categorical, pl.Enum) and len(series) > 1024:
+        if dtype in (pl.Categorical, pl.Enum):
             codes, first_rows = number_values(
                 series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
             )
             return Distinct(codes, series.gather(first_rows).to_list())
+        if dtype in (pl.Datetime, pl.Duration):
+            return _times(series.to_numpy(), getattr(dtype, "time_zone", None))
+        if dtype == pl.Time:
+            _require_microseconds(series.to_physical().drop_nulls().to_numpy())
         if dtype.is_float() or (dtype in (pl.Int32, pl.Int64) and not series.has_nulls()):
             return distinct_in_array(series.to_numpy())
-        return distinct_in_array(np.fromiter(series.to_list(), dtype=object))
+        return distinct_in_list(series.to_list())
 
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
         import polars as pl
 
-        chosen = table if columns is None else pl.DataFrame([table.to_series(k) for k in columns])
-        if len(chosen) == 1:
-            return np.array([chosen.row(0)], dtype=np.float64)  # several times faster
-        # NumPy has no type for decimals, 128-bit integers or booleans with gaps.
-        is_too_wide = any(cls.__name__.endswith("128") for cls in set(self.dtype_keys(chosen)))
+        if len(table) == 1:  # several times faster
+            row = table.row(0)
+            return np.array([row if columns is None else [row[k] for k in columns]], np.float64)
+        # A new frame would rename a column named "", maybe to the name of another.
+        chosen = (
+            table
+            if columns is None
+            else pl.DataFrame([table.to_series(k).alias(str(k)) for k in columns])
+        )
+        # NumPy has no type for decimals, 128-bit integers or booleans with gaps. Polars makes
+        # 128 bits of UInt64 and a signed type.
+        names = {cls.__name__ for cls in set(map(type, chosen.dtypes))}
+        is_too_wide = names & {"Decimal", "Int128", "UInt128"} or names > {"UInt64"}
         if not is_too_wide and (array := chosen.to_numpy()).dtype != object:
             return array
-        return chosen.cast(pl.Float64).to_numpy()
+        return np.array([series.cast(pl.Float64).to_numpy() for series in chosen]).T
 
 
 class Pandas(Library):
@@ -149,7 +256,20 @@ class Pandas(Library):
         ]
 
     def take(self, table: Any, rows: slice | Positions) -> Any:
-        return table.iloc[rows]
+        try:
+            return table.iloc[rows]
+        except (NotImplementedError, ValueError):
+            import pandas as pd
+
+            # As in `Arrow.take`, for columns that Arrow holds.
+            return pd.concat([table.iloc[row : row + 1] for row in np.arange(len(table))[rows]])
+
+    def value_dtype(self, series: Any) -> str:
+        dtype = series.dtype
+        if hasattr(dtype, "pyarrow_dtype"):
+            return ARROW.value_dtype(series.array.__arrow_array__())
+        dtype = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
+        return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)).name
 
     def series(self, table: Any, column: int) -> Any:
         return table[table.columns[column]]
@@ -161,7 +281,10 @@ class Pandas(Library):
         if isinstance(series.dtype, np.dtype) or storage == "python":
             return distinct_in_array(np.asarray(array))
         if isinstance(series.dtype, pd.CategoricalDtype):
-            return _only_used(array.codes, array.categories.tolist())
+            codes, used = _used(array.codes)
+            return Distinct(codes, plain_list(array.categories.take(used).tolist()))
+        if isinstance(series.dtype, pd.SparseDtype):
+            return distinct_in_array(densified(array))
         if storage == "pyarrow":
             return ARROW.distinct(array.__arrow_array__())
         codes, values = array.factorize()
@@ -205,6 +328,8 @@ def recognise_table(X: Any) -> tuple[Library, Any] | None:
 def recognise_series(y: Any) -> tuple[Library, Any] | None:
     if nw.dependencies.is_pandas_series(y):
         return PANDAS, y
+    if (pd := nw.dependencies.get_pandas()) and isinstance(y, pd.api.extensions.ExtensionArray):
+        return PANDAS, pd.Series(y)
     if nw.dependencies.is_polars_series(y):
         return POLARS, y
     if (pa := nw.dependencies.get_pyarrow()) and isinstance(y, pa.ChunkedArray | pa.Array):

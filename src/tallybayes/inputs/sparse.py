@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Positions
 from ..kernels.blocks import Reader, is_readable, sparse_reader
 from ..kernels.faults import malformed
-from .base import Input, require_two_dimensions
+from .base import Input, narrow_floats_of, require_two_dimensions
 from .dense import stored_type
 from .values import Distinct, distinct_in_array
 
@@ -130,3 +130,6 @@ class SparseInput(Input):
 
     def holds_uint8(self, columns: Positions) -> bool:
         return self.dtype == np.uint8
+
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        return narrow_floats_of(self.dtype, self.n_columns)

@@ -4,6 +4,7 @@ import datetime
 import numbers
 from collections.abc import Iterable
 from decimal import Decimal
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..kernels.encoding import number_objects, number_values
 
 BOOLEAN, NUMBER, TEXT = "boolean", "number", "text"
-# A categorical dtype, whatever its values are.
+# A categorical dtype, whatever its values are, or an Enum that is neither text nor a number.
 CATEGORY = "category"
 
 
@@ -51,12 +52,28 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, datetime.datetime | datetime.timedelta):
         convert = getattr(value, "to_pydatetime", None) or getattr(value, "to_pytimedelta", None)
-        return convert() if convert else value
+        value = convert() if convert else value
+        if getattr(value, "tzinfo", None):
+            # In its own zone, a time in the hour that clocks repeat equals its twin, and no other.
+            return value.astimezone(datetime.UTC)
     return value
 
 
 def plain_list(values: Iterable[Any]) -> list[Any]:
     return [value if type(value) is str else plain(value) for value in values]
+
+
+def as_levels(values: list[Any]) -> list[Any]:
+    """Plain values as features have them: bytes are text, and so is a subclass of either."""
+    odd = {cls for cls in set(map(type, values)) - {str} if issubclass(cls, str | bytes)}
+    return [_as_text(v) if type(v) in odd else v for v in values] if odd else values
+
+
+def _as_text(value: str | bytes) -> str:
+    # Bytes that are not UTF-8 stay distinct. An Enum's own str() is its name, not its value.
+    return (
+        value.decode(errors="surrogateescape") if isinstance(value, bytes) else str.__str__(value)
+    )
 
 
 def type_name(cls: type) -> str:
@@ -65,8 +82,9 @@ def type_name(cls: type) -> str:
         return TEXT
     if cls in (np.datetime64, np.timedelta64):
         return cls.__name__.removesuffix("64")
-    is_number = issubclass(cls, numbers.Real | Decimal | np.bool_)
-    return NUMBER if is_number else cls.__name__
+    if issubclass(cls, numbers.Real | Decimal | np.bool_):
+        return NUMBER
+    return CATEGORY if issubclass(cls, Enum) else cls.__name__
 
 
 def type_names(values: Iterable[Any]) -> set[str]:
@@ -89,6 +107,10 @@ def number_distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(objects) < len(found):
             codes, found = merged.take(codes), np.fromiter(objects, dtype=object)
     return codes, found
+
+
+def distinct_in_list(cells: list[Any]) -> Distinct:
+    return distinct_in_array(np.fromiter(cells, dtype=object))
 
 
 def distinct_in_array(values: np.ndarray) -> Distinct:
