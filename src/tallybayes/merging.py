@@ -43,5 +43,6 @@ def merge(models: Iterable[Model]) -> Model:
     vars(merged).update(copy.deepcopy(settings.params))
     tally = merge_tallies(tallies, settings)
     tally.check_priors()
+    tally.check_text()
     merged._tally = tally
     return merged

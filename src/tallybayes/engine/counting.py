@@ -67,7 +67,7 @@ def count(
         family = family.settled(settings)
         is_inferred = inferred[family.columns]
         if isinstance(family, ByValue):
-            family.check_unmixed(is_inferred, data.names)
+            family.note_origins(is_inferred, data, weights)
         # A dtype says nothing about a column that has no values.
         keep = ~is_inferred | family.observed() if is_inferred.any() else ~is_inferred
         if keep.any():

@@ -19,6 +19,12 @@ def declared_kinds(
     declared: dict[int, str] = {}
     for key, kind in settings.kind_by_column.items():
         place = positions.get(key, -1) if isinstance(key, str) else int(key)
+        if isinstance(key, str) and names is None:
+            raise ValueError(
+                f"kinds names the column {key!r}, but X has no column names. Ensembles such as "
+                "BaggingClassifier and AdaBoostClassifier, and most transformers, turn a table "
+                f"into an array. Give kinds by position instead, from 0 to {n_columns - 1}."
+            )
         if not 0 <= place < n_columns:
             raise ValueError(
                 f"kinds names the column {key!r}, which X does not have. Use a position from 0 to "

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..arrays import Codes, Reals
-from ..families import FAMILIES, Categorical, Family
+from ..families import FAMILIES, ByValue, Categorical, Family
 from ..families.base import require, require_size, restored_counts
 from ..families.settings import Settings
 from ..inputs import Input
@@ -81,11 +81,18 @@ class Tally:
                 f"{len(self.classes)} classes. With partial_fit, list them all in classes."
             )
 
+    def check_text(self) -> None:
+        """Only for a tally of all rows so far: a part of them may look like numbers by chance."""
+        family = self.families.get(ByValue.kind)
+        if self.settings.refuses_numbers_as_text and isinstance(family, ByValue):
+            family.check_text(self.names)
+
     def check_scorable(self) -> None:
         self.derived("scorable", Tally._check_scorable)
 
     def _check_scorable(self) -> None:
         self.check_priors()
+        self.check_text()
         if self.settings.class_prior is None and not self.class_count.any():
             raise ValueError(
                 "Sample weights must contain at least one non-zero number, but every sample_weight "

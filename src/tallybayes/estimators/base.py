@@ -248,6 +248,7 @@ class NaiveBayes(Classifier):
             self._warn_about(tally)
         tally.classes_declared = declared is not None
         tally.check_priors()
+        tally.check_text()
         return tally
 
     def _predictor(self, tally: Tally) -> Predictor:

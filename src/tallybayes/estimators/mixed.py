@@ -66,6 +66,7 @@ class MixedNB(NaiveBayes):
         return {
             "kind_by_type": KIND_BY_TYPE,
             "kind_by_column": {column: kind for column, kind in kinds.items() if kind},
+            "refuses_numbers_as_text": True,
             **given.alpha(None, None),
             **given.priors(),
         }

@@ -8,7 +8,17 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.base import describe_column
-from ..inputs.values import Distinct, sort_key, type_name, type_names
+from ..inputs.quantities import refuse_numbers_as_text
+from ..inputs.values import (
+    CATEGORY,
+    TEXT,
+    Distinct,
+    as_levels,
+    plain_list,
+    sort_key,
+    type_name,
+    type_names,
+)
 from ..kernels.blocks import Reader, dense_reader
 from ..kernels.faults import Outgrown
 from . import base
@@ -23,6 +33,8 @@ class Vocabulary:
     def __init__(self, values: Any = ()) -> None:
         self.codes: dict[Any, int] = {}
         self.types: set[str] = set()
+        # Whether a kind or a dtype has said that these are categories, whatever they look like.
+        self.is_declared = False
         self.learn(values)
 
     def learn(self, values: Any) -> None:
@@ -81,6 +93,7 @@ class ByValue(Levels):
         for family in (self, other) if other else (self,):
             for column, vocabulary in family._by_position().items():
                 vocabularies[column].learn(vocabulary.codes)
+                vocabularies[column].is_declared |= vocabulary.is_declared
         return type(self)(columns, n_classes, list(vocabularies.values()))
 
     def has_room_for(self, other: Self) -> bool:
@@ -95,15 +108,20 @@ class ByValue(Levels):
             if column in known:
                 known[column].check_types(list(theirs.codes), describe_column(names, column))
 
-    def check_unmixed(self, inferred: Mask, names: tuple[str, ...] | None) -> None:
-        """Only a column that the user declared categorical may mix types."""
-        for place in np.flatnonzero(inferred):
-            vocabulary = self.vocabularies[place]
-            if len(vocabulary.types) > 1:
-                values = list(vocabulary.codes)
-                Vocabulary(values[:1]).check_types(
-                    values, describe_column(names, self.columns[place])
-                )
+    def note_origins(self, inferred: Mask, data: Input, weights: Reals | None) -> None:
+        """Only a column that the user gave its kind may mix types."""
+        typed = set(data.stored_types(self.columns).get(CATEGORY, ()))
+        for is_inferred, (column, vocabulary) in zip(
+            inferred, self._by_position().items(), strict=True
+        ):
+            vocabulary.is_declared = not is_inferred or column in typed
+            if is_inferred and len(vocabulary.types) > 1:
+                raise data.stray_cell(column, weights)
+
+    def check_text(self, names: tuple[str, ...] | None) -> None:
+        for column, vocabulary in self._by_position().items():
+            if not vocabulary.is_declared and vocabulary.types == {TEXT}:
+                refuse_numbers_as_text(vocabulary.codes, describe_column(names, column))
 
     def add(self, other: Self, classes: Positions) -> None:
         slots: list[int] = []
@@ -111,6 +129,7 @@ class ByValue(Levels):
             self.columns.searchsorted(other.columns), other.vocabularies, strict=True
         ):
             first, ours = int(self.offsets[place]), self.vocabularies[place].codes
+            self.vocabularies[place].is_declared |= theirs.is_declared
             slots += [first + ours[value] for value in theirs.codes]
         base.add_into(self.counts, other.live_counts(), classes, np.array(slots, dtype=np.intp))
 
@@ -122,7 +141,8 @@ class ByValue(Levels):
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         levels = [list(vocabulary.codes) for vocabulary in self.vocabularies]
-        return {"levels": levels}, {"counts": self.live_counts()}
+        declared = [vocabulary.is_declared for vocabulary in self.vocabularies]
+        return {"levels": levels, "declared": declared}, {"counts": self.live_counts()}
 
     @classmethod
     def restore(
@@ -139,7 +159,27 @@ class ByValue(Levels):
             family.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),
             "a level is repeated or missing",
         )
-        return family.filled_from(arrays, class_count)
+        family = family.filled_from(arrays, class_count)
+        if (current := [as_levels(plain_list(values)) for values in levels]) != levels:
+            family = family._respelt(current)
+        # Format 1 does not say, and its models must go on working.
+        declared = facts.get("declared", [True] * len(levels))
+        for vocabulary, is_declared in zip(family.vocabularies, declared, strict=True):
+            vocabulary.is_declared = bool(is_declared)
+        return family
+
+    def _respelt(self, levels: list[list[Any]]) -> Self:
+        """Format 1 kept bytes apart from text, so two of its levels may now be one."""
+        family = type(self)(self.columns, self.n_classes, list(map(Vocabulary, levels)))
+        slots = [
+            first + vocabulary.codes[value]
+            for first, vocabulary, values in zip(
+                family.offsets, family.vocabularies, levels, strict=False
+            )
+            for value in values
+        ]
+        np.add.at(family.counts.T, slots, self.live_counts().T)
+        return family
 
     def _encode(self, data: Input, on_values: Any) -> Reader:
         codes = np.empty((data.n_rows, len(self.columns)), dtype=np.float32, order="F")

@@ -19,6 +19,7 @@ class Settings:
     kind: str | None = None
     kind_by_type: Mapping[str, str] = field(default_factory=dict)
     kind_by_column: Mapping[str | int, str] = field(default_factory=dict)
+    refuses_numbers_as_text: bool = False
 
     # Pseudo-counts: one number, or one per column, or for categorical features one per level.
     alpha: Reals = field(default_factory=lambda: np.array(1.0))
