@@ -1,4 +1,7 @@
+import datetime
 import os
+import threading
+from decimal import Decimal
 from pathlib import Path
 
 import dask
@@ -8,7 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import sparse
 from distributed import Client, LocalCluster
+from sklearn.pipeline import make_pipeline
 
 import tallybayes as tb
 
@@ -94,6 +99,234 @@ def test_each_partition_is_read_once(table):
     lazy = dd.from_delayed([dask.delayed(read)(start) for start in (0, 30, 60)], meta=table[:0])
     tb.dask.fit(tb.MixedNB(), lazy[["size", "word"]], lazy.y)
     assert sorted(reads) == [0, 30, 60]
+
+
+UNSURE = "Cannot tell which row of X"
+MOVES = {
+    "shuffle": lambda rows: rows.shuffle("key"),
+    "shuffle by tasks": lambda rows: rows.shuffle("key", shuffle_method="tasks"),
+    "sort": lambda rows: rows.sort_values("key"),
+    "sort one partition": lambda rows: rows.repartition(npartitions=1).sort_values("key"),
+    "sample": lambda rows: rows.sample(frac=1.0, random_state=0),
+    "persist": lambda rows: rows.shuffle("key").persist(),
+    "own function": lambda rows: rows.map_partitions(lambda part: part[::-1]),
+    "partitions": lambda rows: rows.partitions[[2, 0, 1]],
+}
+RENUMBERINGS = {
+    "reset": lambda rows: MOVES["sort one partition"](rows).reset_index(drop=True),
+    "ignore": lambda rows: rows.sort_values("key", ignore_index=True),
+    "set": lambda rows: rows.set_index("key"),
+    "join": lambda rows: rows.merge(dd.from_pandas(pd.DataFrame({"key": range(24)}), 2), on="key"),
+}
+
+
+def numbered(index=None):
+    """Any wrong pairing of x with y or w changes the model."""
+    rng = np.random.default_rng(0)
+    columns = {"x": rng.normal(size=24), "y": np.arange(24) // 4, "w": rng.uniform(1, 2, 24)}
+    return pd.DataFrame({**columns, "key": rng.permutation(24)}, index)
+
+
+def assert_paired(rows, X, y, w):
+    model = tb.dask.fit(tb.GaussianNB(), X, y, w)
+    assert_close(model.theta_, tb.GaussianNB().fit(rows[["x"]], rows.y, rows.w).theta_)
+
+
+def assert_unsure(X, y, w=None):
+    with pytest.raises(ValueError, match=UNSURE):
+        tb.dask.fit(tb.GaussianNB(), X, y, w)
+
+
+def test_from_pandas_sorts_rows_away_from_their_labels():
+    rows = pd.DataFrame({"x": [0, 1, 10, 11], "y": [*"AABB"]}, [2, 0, 3, 1])
+    X = dd.from_pandas(rows[["x"]], 2)
+    assert tb.dask.fit(tb.GaussianNB(), X, rows.y).theta_.tolist() == [[0.5], [10.5]]
+    for lazy in (X, X.to_dask_array(lengths=True)):
+        assert_unsure(lazy, rows.y.to_numpy())
+    assert_unsure(da.from_array(rows[["x"]].to_numpy()), dd.from_pandas(rows.y, 2))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [None, np.arange(24) * 7 % 24, np.arange(24) * 7 % 5, [f"r{k * 7 % 24}" for k in range(24)]],
+    ids=["default", "unsorted", "repeated", "text"],
+)
+@pytest.mark.parametrize("sort", [True, False])
+def test_series_made_apart(index, sort):
+    rows = numbered(index)
+    X = dd.from_pandas(rows[["x"]], 3, sort=sort)
+    assert_paired(rows, X, rows.y, rows.w)
+    assert_paired(
+        rows, X, *(dd.from_pandas(rows[c], n, sort=sort) for c, n in (("y", 3), ("w", 5)))
+    )
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_moved_rows_are_found_by_their_index(move):
+    rows = numbered()
+    lazy = dd.from_pandas(rows, 3)
+    moved = MOVES[move](lazy)
+    assert_paired(rows, moved[["x"]], moved.y, moved.w)
+    assert_paired(rows, moved[["x"]], rows.y, lazy.w)
+    assert_paired(rows, lazy[["x"]], moved.y, rows.w)
+    assert_unsure(moved[["x"]], rows.y.to_numpy())
+    assert_unsure(moved[["x"]], moved.y, da.from_array(rows.w.to_numpy(), 8))
+
+
+@pytest.mark.parametrize("move", MOVES | RENUMBERINGS)
+def test_moved_rows_without_a_telling_index(move):
+    rows = numbered(np.zeros(24, int) if move in MOVES else None)
+    lazy = dd.from_pandas(rows.reset_index(drop=True), 3)
+    lazy = lazy.map_partitions(lambda p: p.set_axis(p.index * 0)) if move in MOVES else lazy
+    moved = (MOVES | RENUMBERINGS)[move](lazy.clear_divisions())
+    assert_paired(rows, moved[["x"]], moved.y, moved.w)
+    assert_unsure(moved[["x"]], rows.y)
+    assert_unsure(moved[["x"]], lazy.y)
+
+
+@pytest.mark.parametrize("move", ["shuffle", "shuffle by tasks", "sort", "sample", "set", "join"])
+def test_arrays_made_from_a_moved_frame(move):
+    rows = numbered()
+    moved = (MOVES | RENUMBERINGS)[move](dd.from_pandas(rows, 3))
+    assert_unsure(moved[["x"]].values, rows.y.to_numpy())
+    assert_unsure(moved[["x"]].values, moved.y.values)
+    whole, kept = moved[["x", "y", "w"]].values, moved.persist()
+    assert_paired(rows, whole[:, :1], whole[:, 1], whole[:, 2])
+    assert_paired(rows, kept[["x"]].values, kept.y.values, kept.w.values)
+    assert_paired(rows, kept[["x"]], kept.y.values, kept.w)
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_an_array_does_not_show_all_that_its_frame_went_through(move):
+    rows = numbered()
+    assert_unsure(MOVES[move](dd.from_pandas(rows, 3))[["x"]].values, rows.y.to_numpy())
+    assert_unsure(dd.from_pandas(rows[::-1], 3)[["x"]].values, rows.y[::-1])
+
+
+def test_rows_that_kept_their_order_pair_by_position(tmp_path):
+    rows = numbered()
+    for k in range(3):
+        rows[8 * k : 8 * k + 8].to_csv(tmp_path / f"{k}.csv", index=False)
+    read, lazy = dd.read_csv(tmp_path / "*.csv"), dd.from_pandas(rows, 3)
+    for X in (
+        read[["x"]],
+        lazy[lazy.x > lazy.x.min() - 1].dropna().repartition(npartitions=2)[["x"]],
+        dd.concat([lazy.partitions[:1], lazy.partitions[1:]])[["x"]],
+        dd.from_dask_array(da.from_array(rows[["x"]].to_numpy(), 5)),
+    ):
+        assert_paired(rows, X, rows.y, rows.w.to_numpy())
+        assert_paired(rows, X, lazy.y.values, read.w)
+    assert_paired(rows, lazy[["x"]].to_dask_array(lengths=True), lazy.y.values, read.w)
+    assert_paired(rows, read[["x"]].map_partitions(lambda part: part[::-1]), read.y, read.w)
+    order = rows.key.to_numpy()
+    arrays = (da.from_array(rows[c].to_numpy(), 5)[order] for c in (["x"], "y", "w"))
+    assert_paired(rows, *arrays)
+
+
+def test_as_many_partitions_of_other_rows():
+    rows = numbered()
+
+    def cut(column, *stops):
+        parts = [rows[column].iloc[a:b] for a, b in zip((0, *stops), (*stops, 24), strict=True)]
+        return dd.from_delayed(list(map(dask.delayed, parts)), meta=parts[0][:0])
+
+    X, y, w = cut(["x"], 5, 5, 20), cut("y", 0, 9, 24), cut("w", 1, 2, 3)
+    assert_paired(rows, X, y, w)
+    assert_paired(rows, X.values, y.values, w.values)
+    lazy = dd.from_pandas(rows, 1)
+    assert_unsure(lazy[lazy.key < 12][["x"]], lazy[lazy.key >= 12].y)
+    assert_unsure(lazy[lazy.key < 12][["x"]], rows[rows.key >= 12].y)
+
+
+def test_an_index_that_may_or_may_not_be_meant():
+    rows = numbered()
+    assert_unsure(dd.from_pandas(rows[["x"]], 3), rows.y[::-1])
+    keyed = rows.set_index("key")
+    assert_paired(rows, dd.from_pandas(rows, 3).set_index("key")[["x"]], keyed.y, keyed.w[::-1])
+
+
+@pytest.mark.parametrize("source", ["pandas", "delayed", "parquet"])
+@pytest.mark.parametrize("move", [None, "shuffle", "sort", "join"])
+def test_objects_are_not_read_as_text(source, move, tmp_path):
+    rows = numbered().assign(
+        x=lambda rows: [Decimal(f"{x:.3f}") for x in rows.x],
+        flag=[True, None, False] * 8,
+        word=np.array([*"ab", None, "c"] * 6, object),
+    )
+    if source == "parquet":
+        rows.to_parquet(tmp_path / "rows", row_group_size=8)
+        lazy = dd.read_parquet(tmp_path / "rows", split_row_groups=True)
+    elif source == "delayed":
+        lazy = dd.from_delayed([dask.delayed(rows[k : k + 8]) for k in (0, 8, 16)], meta=rows[:0])
+    else:
+        lazy = dd.from_pandas(rows, 3)
+    lazy = (MOVES | RENUMBERINGS)[move](lazy) if move else lazy
+    lazy, rows, columns = lazy[lazy.key > 1], rows[rows.key > 1], ["x", "flag", "word"]
+    model, expected = tb.dask.fit(tb.MixedNB(), lazy[columns], lazy.y), tb.MixedNB()
+    assert_same_model(model, expected.fit(rows[columns], rows.y), rows[columns])
+    assert_close(
+        np.sort(tb.dask.predict_proba(model, lazy[columns]).compute(), axis=0),
+        np.sort(expected.predict_proba(rows[columns]), axis=0),
+    )
+
+
+def test_a_step_that_relies_on_the_text_still_gets_it():
+    rows = numbered().assign(flag=[True, None, False] * 8)
+    lazy = dd.from_pandas(rows, 3)
+    lazy = lazy[lazy.flag == "True"]
+    assert_paired(rows[::3], lazy[["x"]], lazy.y, lazy.w)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("form", [sparse.COO, sparse.GCXS, lambda X: sparse.COO(X, fill_value=1.0)])
+def test_blocks_of_the_package_sparse(name, form):
+    case = make_case(name)
+    X = da.from_array(case.values, (25, -1)).map_blocks(form)
+    model = tb.dask.fit(case.model(), X, case.y)
+    assert_same_model(model, case.fit(), case.values)
+    assert_close(tb.dask.predict_proba(model, X).compute(), model.predict_proba(case.values))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["u", "v"]),
+        np.array(["u", "v"], object),
+        np.array([b"u", b"v"]),
+        np.array([False, True], object),
+        np.array([Decimal(1), Decimal(20)]),
+        np.array([datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)]),
+    ],
+    ids=str,
+)
+def test_predictions_can_be_written(labels, tmp_path):
+    X, y = pd.DataFrame({"x": [0, 1, 10, 11]}), labels.repeat(2)
+    predicted = tb.dask.predict(tb.GaussianNB().fit(X, y), dd.from_pandas(X, 2))
+    predicted.to_frame("label").to_parquet(tmp_path)
+    assert pd.read_parquet(tmp_path).label.tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(("n_partitions", "share"), [(4, 1), (2, 2)])
+def test_tasks_share_the_cores(rng, monkeypatch, n_partitions, share):
+    X, y = rng.normal(size=(80_000, 100)), np.arange(80_000) % 2
+    models = [tb.GaussianNB(), tb.NaiveBayesCV(tb.GaussianNB()), make_pipeline(tb.GaussianNB())]
+    models = [model.fit(X[:99], y[:99]) for model in models]
+    lazy, asked = da.from_array(X, (len(X) // n_partitions, -1), name=False), set()
+
+    def thread_count(n_threads):
+        if threading.current_thread() is not threading.main_thread():
+            asked.add(n_threads)
+        return 1
+
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("tallybayes.threads._cpu_count", lambda: 4)
+    assert tb.dask.fit(tb.GaussianNB(), lazy, y).n_threads is None
+    monkeypatch.setattr("tallybayes.threads.thread_count", thread_count)
+    tb.dask.fit(tb.GaussianNB(), lazy, y)
+    for model in models:
+        tb.dask.predict_proba(model, lazy).compute()
+    assert max(asked) == share
+    assert models[0].n_threads is None
 
 
 def test_priors_wait_for_all_classes():
