@@ -331,6 +331,15 @@ def test_a_row_does_not_pay_for_unused_categories(row, monkeypatch):
         assert peak_bytes(lambda m=model, X=table: m.partial_fit(X, [1]).predict(X)) < 50_000
 
 
+def test_many_categories_with_gaps():
+    words = [f"w{k:03}" for k in range(300)]
+    column, y = pd.Categorical(["w299", None, "w007", "w299"], words), [0, 0, 1, 1]
+    table = pd.DataFrame({"a": column})
+    for X in (table, pa.table(table), pl.from_pandas(table)):
+        assert tb.CategoricalNB().fit(X, y).category_count_[0].tolist() == [[0, 1], [1, 1]]
+    assert tb.MultinomialNB().fit(M, column[2:]).classes_.tolist() == ["w007", "w299"]
+
+
 def test_categories_in_another_order():
     tables = [pd.DataFrame({"a": pd.Categorical([*"aabb"], [*order])}) for order in ("ab", "ba")]
     tables += [pl.DataFrame({"a": [*"aabb"]}, {"a": pl.Enum([*order])}) for order in ("ab", "ba")]

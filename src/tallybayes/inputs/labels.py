@@ -105,8 +105,12 @@ def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(y := _read_vector(y), Distinct):
         return number_distinct(_label_vector(y, name))
     codes, values = y
-    if len(codes) and codes.min() < 0:
+    used = [value is not None for value in values]
+    if len(codes) and (codes.min() < 0 or not (all(used) or np.take(used, codes).all())):
         _check_labels([None], name)
+    # Categories that no row has are passed off as one that some row has.
+    present = [value for value in values if value is not None][:1]
+    values = [present[0] if value is None else value for value in values] if present else []
     found = as_array(values) if type_names(values) == {NUMBER} else np.fromiter(values, object)
     return codes.astype(np.int32), found
 

@@ -18,6 +18,8 @@ from .values import Distinct, distinct_in_array, distinct_in_list, number_distin
 
 # Up to this many cells of a Polars column are read faster as Python's objects.
 FEW_CELLS = 1024
+# Up to this many categories are read faster than the used ones can be picked out.
+FEW_CATEGORIES = 128
 
 
 class Library(ABC):
@@ -63,6 +65,10 @@ def _used(codes: np.ndarray) -> tuple[np.ndarray, Positions]:
     if (is_gap := used < 0).any():
         renumber(codes, np.where(is_gap, -1, (~is_gap).cumsum() - 1).astype(np.int32))
     return codes, used[~is_gap].astype(np.intp)
+
+
+def _only_used(codes: np.ndarray, categories: list[Any]) -> Distinct:
+    return Distinct(codes, plain_list(Distinct(codes, categories).occurring()))
 
 
 def _times(array: np.ndarray, zone: Any) -> Distinct:
@@ -142,7 +148,7 @@ class Arrow(Library):
         codes, values = self._codes(encoded), encoded.dictionary.to_pylist()
         if series.null_count > encoded.null_count:  # views lose their gaps
             codes = np.where(series.is_null().to_numpy(), -1, codes)
-            values = Distinct(codes, values).occurring()
+            return _only_used(codes, values)
         return Distinct(codes, plain_list(values))
 
     def _codes(self, encoded: Any) -> np.ndarray:
@@ -153,6 +159,10 @@ class Arrow(Library):
         """Only the entries in use are read. Each chunk has its own, and its own narrow indices."""
         import pyarrow as pa
 
+        first = series.chunk(0)
+        is_text = first.dictionary.type in (pa.string(), pa.large_string())
+        if series.num_chunks == 1 and is_text and len(first.dictionary) <= FEW_CATEGORIES:
+            return _only_used(self._codes(first), first.dictionary.to_pylist())
         places, entries, n_entries = [], [], 0
         for chunk in series.chunks:
             codes, used = _used(self._codes(chunk))
@@ -281,6 +291,8 @@ class Pandas(Library):
         if isinstance(series.dtype, np.dtype) or storage == "python":
             return distinct_in_array(np.asarray(array))
         if isinstance(series.dtype, pd.CategoricalDtype):
+            if len(array.categories) <= FEW_CATEGORIES:
+                return _only_used(array.codes, array.categories.tolist())
             codes, used = _used(array.codes)
             return Distinct(codes, plain_list(array.categories.take(used).tolist()))
         if isinstance(series.dtype, pd.SparseDtype):
