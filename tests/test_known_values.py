@@ -127,16 +127,14 @@ def test_a_row_of_no_weight(chance_of_a):
     words = tb.CategoricalNB().fit([["a"], ["a"], ["b"], ["b"], ["z"]], [*C_LABELS, "C"], weights)
     assert words.predict_proba([["a"]])[0] == pytest.approx([27 / 32, 5 / 32, 0])
     cut = tb.CategoricalNB(levels=2).fit([*G, [1e8]], [*G_LABELS, "A"], weights)
-    assert cut.value_range_ == (0, 6)
+    np.testing.assert_array_equal(cut.value_range_, [[0], [6]])
 
 
 def test_gaussian_with_no_spread():
     X, streamed = [[1], [1], [4], [6]], tb.GaussianNB()
     for row, label in zip(X, G_LABELS, strict=True):
         streamed.partial_fit([row], [label])
-    assert (
-        streamed.var_.tolist() == tb.GaussianNB().fit(X, G_LABELS).var_.tolist() == [[0.5 / 3], [1]]
-    )
+    assert streamed.var_.tolist() == tb.GaussianNB().fit(X, G_LABELS).var_.tolist() == [[0.5], [1]]
     assert streamed.predict([[1], [5]]).tolist() == ["A", "B"]
     rounded, exact = (
         tb.GaussianNB().fit([[0.3], [x], [4], [6]], G_LABELS) for x in (0.1 + 0.2, 0.3)
@@ -155,7 +153,7 @@ def test_timestamps_keep_their_digits_row_by_row(rng):
 def test_gaussian_on_digits():
     assert cross_val_score(
         tb.GaussianNB(), *load_digits(return_X_y=True), cv=5
-    ).mean() == pytest.approx(0.8453, abs=5e-5)
+    ).mean() == pytest.approx(0.8486, abs=5e-5)
 
 
 def test_unseen_and_missing_levels(chance_of_a):

@@ -17,17 +17,18 @@ BYTES = np.array([[0, 100], [200, 255]], dtype=np.uint8)
 def test_the_model_cuts_as_quantize_does(rng):
     X, y = rng.normal(size=(300, 5)), rng.integers(0, 3, 300)
     X[X < -1.5] = np.nan
-    low, high = np.nanmin(X), np.nanmax(X)
+    low, high = np.nanmin(X, axis=0), np.nanmax(X, axis=0)
     codes = np.clip(np.floor((X - low) * 6 / (high - low)), 0, 5)
     np.testing.assert_array_equal(tb.quantize(X, 6), codes)
     model, expected = (
         tb.CategoricalNB(levels=6).fit(X, y),
         tb.CategoricalNB(min_categories=6).fit(codes, y),
     )
-    assert model.value_range_ == (low, high)
+    np.testing.assert_array_equal(model.value_range_, (low, high))
     assert_close(model.predict_proba(X), expected.predict_proba(codes))
     assert_close(
-        model.predict_proba([[1e300, -1e300, 0, 0, 0]]), model.predict_proba([[high, low, 0, 0, 0]])
+        model.predict_proba([[1e300, -1e300, 0, 0, 0]]),
+        model.predict_proba([[high[0], low[1], 0, 0, 0]]),
     )
 
 
@@ -63,7 +64,7 @@ def test_unstored_cells_have_the_level_of_zero(rng, sparse_route):
 
 def test_the_range_of_bytes():
     model = tb.CategoricalNB(levels=4).partial_fit(BYTES, [0, 1])
-    assert model.value_range_ == (0, 255)
+    np.testing.assert_array_equal(model.value_range_, [[0, 0], [255, 255]])
     assert_close(model.predict_proba(BYTES.astype(float)), model.predict_proba(BYTES))
     for call in (model.predict, lambda X: model.partial_fit(X, [0, 1])):
         with pytest.raises(ValueError, match="taken from uint8"):

@@ -63,6 +63,14 @@ def test_mnist_is_not_copied(mnist, model):
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < X.nbytes / 6
 
 
+def test_gaussians_of_pixels_and_of_loans(mnist, data_folder):
+    X, X_test, y, y_test = mnist
+    assert tb.GaussianNB().fit(X, y).score(X_test, y_test) >= 0.72
+    loans = pd.read_csv(data_folder / "tables" / "lending_club.csv.gz")
+    X, y, test = loans.select_dtypes("number"), loans["class"], loans.index % 3 == 0
+    assert tb.GaussianNB().fit(X[~test], y[~test]).score(X[test], y[test]) >= 0.89
+
+
 def test_newsgroups(newsgroups):
     X, X_test, y, y_test = newsgroups
     assert (tb.MultinomialNB().fit(X, y).predict(X_test) == y_test).sum() == 5821

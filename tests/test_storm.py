@@ -30,7 +30,7 @@ EXTREMES = [
 WIDTHS = [0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 63, 64, 65, 255, 257, 415, 417, 831, 833]
 HEIGHTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 247, 249, 513]
 COUNTS = ("multinomial", "complement")
-SCORES_NEGATIVE_COUNTS = False
+SCORES_NEGATIVE_COUNTS = True
 
 
 def awkward_array(rng, values):

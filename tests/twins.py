@@ -55,7 +55,7 @@ def _moments(values, weights):
     if not keep.any():
         return 0.0, 0.0, 0.0
     mean = np.average(values, weights=weights)
-    is_flat = np.ptp(values) <= 4 * np.spacing(float(np.abs(values).max()))
+    is_flat = np.ptp(values) <= 64 * np.spacing(float(np.abs(values).max()))
     variance = 0 if is_flat else np.average((values - mean) ** 2, weights=weights)
     return weights.sum(), float(mean), float(variance)
 
@@ -65,7 +65,7 @@ def stand_ins(X, member):
     for j, values in enumerate(X.T):
         count, _, variance = np.array([_moments(values, weights) for weights in member.T]).T
         pooled = count @ variance / (count.sum() or 1)
-        result[:, j] = (pooled or _moments(values, member.sum(axis=1))[2]) / (count + 1)
+        result[:, j] = pooled or _moments(values, member.sum(axis=1))[2] / (count.sum() + 1)
     return result
 
 

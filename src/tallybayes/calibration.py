@@ -1,26 +1,30 @@
 """Fit a temperature and intercepts to held-out scores, by minimising log loss."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
-from threadpoolctl import ThreadpoolController
 
-from .arrays import Codes, Reals
+from .arrays import Codes, Mask, Reals
 from .kernels.logsumexp import softmax
 from .kernels.loss import loss_sums
 from .threads import map_ranges
 
 # Normalised complement weights need the low end, and Gaussians of raw pixels the high end.
 TEMPERATURE_BOUNDS = (1e-6, 1e9)
-# A pull towards no calibration, worth this many rows. It keeps separable classes from certainty.
+# A pull towards no calibration, worth this many rows.
 SHRINKAGE = 0.01
+# A few rows are often separable by luck, so each factor e of sharpening must gain a nat, and one
+# more for each time that the rows go into this number.
+FEW_ROWS = 200
+# With fewer rows a class, intercepts must gain more than chance would: a nat each.
+PLENTY_ROWS = 50
+# Intercepts are dropped if they cost more accuracy than this.
+MAX_ACCURACY_LOST = 0.02
 # In calibrating, no row counts for more than this share of a nat in the mean loss, or than a
 # probability lost to rounding does. One outlier would otherwise flatten all the probabilities.
 MAX_SHARE, MIN_CAP = 0.02, 36.0
-
-_thread_pools = functools.cache(ThreadpoolController)
+MAX_STAGES = 8
 
 
 class Calibration(NamedTuple):
@@ -52,12 +56,19 @@ class LogLoss:
     """The log loss of calibrated scores, over the rows of positive weight. There must be some."""
 
     def __init__(
-        self, scores: Reals, codes: Codes, weights: Reals, n_threads: int | None, *, capped: bool
+        self,
+        scores: Reals,
+        codes: Codes,
+        weights: Reals,
+        n_rows: float,
+        n_threads: int | None,
+        *,
+        capped: bool,
     ) -> None:
+        """`n_rows` is how many independent rows the weights stand for."""
         self.scores, self.codes, self.n_threads = scores, codes, n_threads
-        self.weights = weights / weights.sum()
-        n_rows = np.count_nonzero(weights)
-        self.pull = SHRINKAGE / n_rows
+        self.weights, self.n_rows = weights / weights.sum(), n_rows
+        self.shares = np.bincount(codes, self.weights, scores.shape[1])
         self.max_loss = max(MIN_CAP, MAX_SHARE * n_rows) if capped else np.inf
 
     def at(self, calibration: Calibration) -> Point:
@@ -79,52 +90,82 @@ class LogLoss:
         )
         return Point(sums[0], sums[1], -slope * sums[2], slope**2 * sums[3], sums[4:])
 
-    def _rough_temperature(self, start: Calibration) -> tuple[float, float]:
-        """A log temperature near the best, and the loss's curvature there.
+    def _penalty(self, log_temperature: float, intercept: Reals) -> tuple[float, Reals]:
+        """What a calibration must gain to be worth having, and its gradient."""
+        values, sharpening = np.append(log_temperature, intercept), min(log_temperature, 0)
+        cost, gradient = SHRINKAGE * (values**2).sum() / 2, SHRINKAGE * values
+        price = 1 + FEW_ROWS / self.n_rows
+        cost += price * (np.hypot(sharpening, 1) - 1)
+        gradient[0] += price * sharpening / np.hypot(sharpening, 1)
+        return cost / self.n_rows, gradient / self.n_rows
 
-        The loss is flat far from its minimum, and capped rows give it other dips. So unless the
-        start is an earlier result that is still close, the whole range is scanned.
+    def _objective(self, calibration: Calibration) -> float:
+        temperature, intercept = calibration
+        return self.at(calibration).loss + self._penalty(np.log(temperature), intercept)[0]
+
+    def _starts(self) -> list[Calibration]:
+        """The best of a scan, and a temperature at which only outliers reach the cap.
+
+        The loss is flat far from its minimum, and capped rows give it other dips.
         """
-        point, guess = self.at(start), np.log(start.temperature)
-        if guess != 0 and abs(point.gradient + self.pull * guess) <= point.curvature / 2:
-            return guess, point.curvature
-        grid = np.log(np.geomspace(*TEMPERATURE_BOUNDS, 31))
-        points = [self.at(Calibration(np.exp(step), start.intercept)) for step in grid]
-        best = np.argmin([point.loss for point in points] + self.pull * grid**2 / 2)
-        return grid[best], points[best].curvature
+        zeros, own = np.zeros(len(self.shares)), (np.arange(len(self.codes)), self.codes)
+        scan = [Calibration(float(step), zeros) for step in np.geomspace(*TEMPERATURE_BOUNDS, 31)]
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(self.scores.max(axis=1) - self.scores[own], posinf=0)
+        usual = np.quantile(gaps, 0.9, weights=self.weights, method="inverted_cdf")
+        temperature = float(np.clip(usual / 4, 1, TEMPERATURE_BOUNDS[1]))
+        return [min(scan, key=self._objective), Calibration(temperature, zeros)]
 
-    def minimise(self, start: Calibration, *, with_intercept: bool) -> Calibration:
-        n_classes = self.scores.shape[1]
-        shares = np.bincount(self.codes, self.weights, n_classes)
+    def minimise(self, earlier: Calibration | None, *, with_intercept: bool) -> Calibration:
+        """`earlier` is the result for similar scores. While that is close, it spares the search."""
+        starts = [earlier] if earlier else []
+        if not earlier or abs((point := self.at(earlier)).gradient) > point.curvature / 2:
+            starts += self._starts()
         # A class with no row in the loss would be pushed down without end, so it keeps 0.
-        free = (shares > 0) & with_intercept
-        log_temperature, curvature = self._rough_temperature(start)
+        free = (self.shares > 0) & with_intercept
+        best = min((self._descend(start, free) for start in starts), key=self._objective)
+        if not with_intercept:
+            return best
+        point, none = self.at(best), Calibration(best.temperature, 0 * best.intercept)
+        is_worse = point.accuracy < self.at(none).accuracy - MAX_ACCURACY_LOST
+        if is_worse or self.n_rows < PLENTY_ROWS * free.sum():
+            plain = self.minimise(none, with_intercept=False)
+            if is_worse or (self.at(plain).loss - point.loss) * self.n_rows < free.sum() - 1:
+                return plain
+        return best
+
+    def _descend(self, start: Calibration, free: Mask) -> Calibration:
+        """Steps are scaled by the curvature at their start, so a long way is gone in stages."""
+        for _ in range(MAX_STAGES):
+            start, gain = self._stage(start, free)
+            if gain < 0.05:
+                break
+        return start
+
+    def _stage(self, start: Calibration, free: Mask) -> tuple[Calibration, float]:
         # In these units the loss curves about equally in all directions, and steps of 1 are short.
-        curvatures = np.append(curvature, shares[free] * min(curvature, 1)) + self.pull
-        units = np.minimum(0.02 / np.sqrt(curvatures), 1)
+        first = self.at(start)
+        curvatures = np.append(first.curvature, self.shares[free] * min(first.curvature, 1))
+        units = np.minimum(0.02 / np.sqrt(curvatures + SHRINKAGE / self.n_rows), 1)
 
         def unpack(steps: Reals) -> Calibration:
-            values, intercept = steps * units, np.zeros(n_classes)
-            if with_intercept:
-                intercept[free] = values[1:] - values[1:].mean()
+            values, intercept = steps * units, np.zeros(len(free))
+            intercept[free] = values[1:] - values[1:].sum() / max(free.sum(), 1)
             return Calibration(float(np.clip(np.exp(values[0]), *TEMPERATURE_BOUNDS)), intercept)
 
         def objective(steps: Reals) -> tuple[float, Reals]:
             values, point = steps * units, self.at(unpack(steps))
             by_class = point.intercept_gradient[free]
             gradient = np.append(point.gradient, by_class - by_class.sum() / max(len(by_class), 1))
-            return point.loss + self.pull * (values @ values) / 2, (
-                gradient + self.pull * values
-            ) * units
+            cost, slope = self._penalty(values[0], values[1:])
+            return point.loss + cost, (gradient + slope) * units
 
-        # The optimiser's tiny matrices would wake BLAS's threads, which then spin on our cores.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            result = scipy.optimize.minimize(
-                objective,
-                np.append(log_temperature, start.intercept[free]) / units,
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[np.log(TEMPERATURE_BOUNDS) / units[0]] + [(None, None)] * free.sum(),
-                options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
-            )
-        return unpack(result.x)
+        result = scipy.optimize.minimize(
+            objective,
+            np.append(np.log(start.temperature), start.intercept[free]) / units,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[np.log(TEMPERATURE_BOUNDS) / units[0]] + [(None, None)] * free.sum(),
+            options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
+        )
+        return unpack(result.x), 1 - result.fun / max(first.loss, 1e-300)

@@ -9,9 +9,10 @@ from sklearn.base import MetaEstimatorMixin, clone
 
 from .arrays import Positions, Reals, frozen
 from .calibration import TEMPERATURE_BOUNDS, Calibration, LogLoss
+from .engine.copies import split_weights
 from .engine.counting import Rows
 from .engine.explanation import Explanation, explain
-from .engine.held_out import count_for_held_out, held_out_scores, rows_in_class
+from .engine.held_out import count_for_held_out, held_out_scores, recount_in_parts
 from .engine.predictor import scoring_prior
 from .engine.tally import Tally
 from .estimators import NaiveBayes
@@ -98,20 +99,41 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         rows, n_threads = Rows(data, labels.codes, weights), self.estimator.n_threads
         settings = [candidate._settings(data.n_columns) for candidate in candidates]
         tally = count_for_held_out(settings[0], data, labels, weights, n_threads)
-        in_loss = (rows_in_class(rows, len(tally.classes)) > 1) & (scoring_prior(tally) > -np.inf)
-        loss_weights = np.where(in_loss[labels.codes], 1.0 if weights is None else weights, 0.0)
+        whole, leaving = split_weights(tally, rows, n_threads)
+        staying = whole - leaving
+        if weights is not None or (leaving != 1).any():
+            rows = rows._replace(weights=leaving)
+            tally = recount_in_parts(tally, rows, staying, n_threads)
+        n_rows = np.divide(whole, leaving, out=np.zeros(len(whole)), where=leaving > 0)
+        n_in_class = np.bincount(labels.codes, n_rows, len(tally.classes))
+        fewest = (
+            max(family.min_class_rows for family in tally.families.values())
+            if tally.families
+            else 2
+        )
+        in_loss = (n_in_class >= fewest) & (scoring_prior(tally) > -np.inf)
+        # Rows stand for as much of their class as the prior expects, so calibration keeps it.
+        by_class = in_loss * tally.prior() / np.maximum(tally.class_count, 5e-324 + ~in_loss)
+        loss_weights = whole * by_class[labels.codes]
 
         alphas = np.array([getattr(candidate, "alpha", np.nan) for candidate in candidates])
         accuracies, losses = np.full((2, len(alphas)), np.nan)
         calibration = Calibration(1.0, np.zeros(len(tally.classes)))
         # From the largest alpha down, each calibration is a good start for the next.
         order = np.argsort(-alphas, kind="stable")
-        best, best_calibration = order[0], calibration
+        best, best_calibration, earlier = order[0], calibration, None
         for k in order if loss_weights.any() else ():
-            scores = held_out_scores(tally.with_settings(settings[k]), rows, LOG_PROBA, n_threads)
-            calibration, accuracies[k], losses[k] = self._calibrate(
-                scores, rows._replace(weights=loss_weights), calibration
+            scores = held_out_scores(
+                tally.with_settings(settings[k]),
+                rows,
+                LOG_PROBA,
+                n_threads,
+                staying if staying.any() else None,
             )
+            calibration, accuracies[k], losses[k] = self._calibrate(
+                scores, rows._replace(weights=loss_weights), n_in_class[in_loss].sum(), earlier
+            )
+            earlier = calibration
             if k == best or losses[k] < losses[best] - TIE:
                 best, best_calibration = k, calibration
 
@@ -124,24 +146,26 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         return self
 
     def _calibrate(
-        self, scores: Reals, rows: Rows, start: Calibration
+        self, scores: Reals, rows: Rows, n_rows: float, earlier: Calibration | None
     ) -> tuple[Calibration, float, float]:
         """The best calibration, with its accuracy and log loss."""
         assert rows.weights is not None
         # With alpha=0 a row's own class can be impossible. No calibration mends an infinite loss.
         is_possible = np.take_along_axis(scores, rows.codes[:, None], axis=1)[:, 0] > -np.inf
         weights = rows.weights * is_possible
+        start = Calibration(1.0, np.zeros(scores.shape[1]))
         if not weights.any():
             return start, 0.0, np.inf
         loss = LogLoss(
             scores,
             rows.codes,
             weights,
+            n_rows,
             self.estimator.n_threads,
             capped=self.calibration is not None,
         )
         if self.calibration is not None:
-            start = loss.minimise(start, with_intercept=self.calibration == "affine")
+            start = loss.minimise(earlier, with_intercept=self.calibration == "affine")
         point, share = loss.at(start), weights.sum() / rows.weights.sum()
         return (
             start,

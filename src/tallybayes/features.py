@@ -11,6 +11,7 @@ from .engine.counting import survey_of
 from .estimators import BernoulliNB, CategoricalNB
 from .estimators.parameters import Parameters
 from .families import Categorical
+from .families.levels import MAX_LEVELS
 from .families.settings import Settings
 from .inputs import as_input
 from .inputs.dense import as_array
@@ -25,7 +26,7 @@ def mutual_information(
     *,
     binarize: float | None = None,
     levels: int | None = None,
-    value_range: tuple[float, float] | None = None,
+    value_range: tuple[ArrayLike, ArrayLike] | None = None,
     sample_weight: ArrayLike | None = None,
     base: float | None = None,
 ) -> Reals:
@@ -44,11 +45,13 @@ def mutual_information(
     return model.fit(X, y, sample_weight).mutual_information(base=base)
 
 
-def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None) -> np.ndarray:
+def quantize(
+    X: Any, levels: int, value_range: tuple[ArrayLike, ArrayLike] | None = None
+) -> np.ndarray:
     """Cut values into levels of equal width, as `CategoricalNB(levels=levels)` does.
 
     The level is `clip(floor((x - low) * levels / (high - low)), 0, levels - 1)`. `value_range`
-    defaults to (0, 255) for uint8 data, and otherwise to the smallest and largest value of X.
+    defaults to (0, 255) for uint8 data, and otherwise to each column's smallest and largest value.
 
     Returns an array of X's shape, of the smallest unsigned type that holds the levels. If cells
     are missing, it is float32 with NaN for those.
@@ -56,18 +59,19 @@ def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None
     given = Parameters("quantize", {"levels": levels, "value_range": value_range})
     if levels is None:
         given.refuse("levels", "an int of at least 2")
-    settings = Settings("quantize", {}, **given.cut())
     if series := recognise_series(X):
         return quantize(
             nw.from_native(series[1], series_only=True).to_frame().to_native(), levels, value_range
         )[:, 0]
     shape = X.shape if hasattr(X, "shape") else (X := as_array(X)).shape
+    given.count("levels", 2, MAX_LEVELS)
     level_type = np.min_scalar_type(levels - 1)
     if 0 in shape:
         return np.empty(shape, dtype=level_type)
     if len(shape) != 2:
         X = as_array(X).reshape(shape[0] if shape else 1, -1)
     data = as_input(X)
+    settings = Settings("quantize", {}, **given.cut(data.n_columns))
     survey = survey_of(data, None, None, is_all_data=True)
     family = Categorical.start(np.arange(data.n_columns), 0, settings, survey, None)
     leveler, out = family.leveler(), np.empty((data.n_rows, data.n_columns), dtype=level_type)
@@ -80,6 +84,9 @@ def quantize(X: Any, levels: int, value_range: tuple[float, float] | None = None
             leveler.write_levels(reader, codes)
         except BadCell as cell:
             raise family.refusal(cell, part, settings) from None
+        assert family.cut
+        if (codes[:, np.isnan(family.cut.low)] >= 0).any():
+            raise family.cut.refusal(levels, "NaN")
         out[slice(*rows)] = codes
         return (slice(*rows), codes < 0) if codes.min() < 0 else None
 

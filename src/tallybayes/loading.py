@@ -11,6 +11,7 @@ from .cross_validation import NaiveBayesCV
 from .engine.kinds import check_kinds
 from .engine.tally import Tally
 from .estimators import NaiveBayes
+from .migration import from_format_1
 from .model_file import read_model
 
 CLASSES = {name: getattr(estimators, name) for name in estimators.__all__ if name.endswith("NB")}
@@ -24,6 +25,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     header, arrays = read_model(path)
     try:
+        if header["version"] == 1:
+            from_format_1(header.get("estimator", header), arrays)
         if header["class"] != NaiveBayesCV.__name__:
             return _fitted(header, arrays)
         model = NaiveBayesCV(

@@ -27,7 +27,7 @@ from .inputs.values import plain
 from .priors import Beta, Dirichlet
 
 FORMAT = "tallybayes"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "header"
 # A Gaussian tally has six float64 values a cell.
 MAX_ARRAY_BYTES = 6 * 8 * MAX_CELLS
@@ -230,7 +230,7 @@ def _read_archive(
             f"{path} has format version {header['version']}, which is newer than the "
             f"{FORMAT_VERSION} that this release reads. Upgrade tallybayes."
         )
-    if header["version"] != FORMAT_VERSION:
+    if header["version"] not in range(1, FORMAT_VERSION + 1):
         raise ValueError(f"there is no format version {header['version']}")
     arrays = {name: _read_array(archive, member, path) for name, member in members.items()}
     return header, arrays | {

@@ -6,6 +6,7 @@ Callers cut work into tasks by its shape alone, so results never depend on the n
 import contextlib
 import functools
 import os
+import queue
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -55,30 +56,33 @@ def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
     """Exhaust the iterators. After an error or Ctrl-C, each stops at the end of its step."""
     pending = list(enumerate(tasks))[::-1]
     errors: dict[int, BaseException] = {}
+    # A helper that the system refused a thread stays queued, and may join at any time. So the
+    # caller waits for the tasks that were begun, and not for the helpers that it knows of.
+    ended: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def work() -> None:
-        while not errors:
+        while pending:
             try:
                 number, task = pending.pop()
             except IndexError:
                 return
             try:
-                for _ in task:
+                for _ in () if errors else task:
                     if errors:
-                        return
+                        break
             except Exception as error:
                 errors[number] = error
+            finally:
+                ended.put(None)
 
-    helpers = []
     try:
-        # At interpreter exit the pool takes no work, and this thread does it all.
+        # At interpreter exit, or if the system has no thread to give, this one does it all.
         with contextlib.suppress(RuntimeError):
             for _ in range(min(len(tasks), thread_count(n_threads)) - 1 if len(tasks) > 1 else 0):
-                helpers.append(_pool.submit(work))
+                _pool.submit(work)
         work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for _ in tasks:
+            ended.get()
     except BaseException as interrupt:
         errors[-1] = interrupt
         raise

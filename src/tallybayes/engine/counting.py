@@ -36,6 +36,10 @@ class Rows(NamedTuple):
         weights = None if self.weights is None else self.weights[start:stop]
         return Rows(self.data.rows(start, stop), self.codes[start:stop], weights)
 
+    def take(self, chosen: Positions) -> "Rows":
+        weights = None if self.weights is None else self.weights[chosen]
+        return Rows(self.data.take(chosen), self.codes[chosen], weights)
+
 
 class _NoRoom(Exception):
     def __init__(self, kind: str) -> None:

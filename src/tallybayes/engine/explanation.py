@@ -161,7 +161,10 @@ def explain(
     for family in tally.families.values():
         skipped[family.columns] = False
     for family, terms in zip(predictor.families, predictor.terms, strict=True):
-        row_cells, pair = family.read(data).to_array()[0], terms.of_classes([first, second])
+        row_cells, pair = (
+            terms.finite.decoder.to_array(family.read(data))[0],
+            terms.of_classes([first, second]),
+        )
         cells = family.cell_scores(pair, row_cells, tally.settings)
         skipped[family.columns] = cells.skipped
         for by_class, into in ((cells.finite, weights), (cells.zeros, zeros)):

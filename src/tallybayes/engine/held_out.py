@@ -42,13 +42,24 @@ def rows_in_class(rows: Rows, n_classes: int) -> Positions:
     return counted.astype(np.intp)
 
 
-def held_out_scores(tally: Tally, rows: Rows, mode: int, n_threads: int | None) -> Reals:
-    """Score the rows that the tally counted, each as if it had not been."""
+def recount_in_parts(tally: Tally, rows: Rows, staying: Reals, n_threads: int | None) -> Tally:
+    """The tally of rows that are each a part that leaves and a part that stays."""
+    parts = [rows, rows._replace(weights=staying)] if staying.any() else [rows]
+    return merge_tallies([_count_like(tally, part, n_threads) for part in parts], tally.settings)
+
+
+def held_out_scores(
+    tally: Tally, rows: Rows, mode: int, n_threads: int | None, staying: Reals | None = None
+) -> Reals:
+    """Score the rows that the tally counted, each without its weight but with what is `staying`."""
     settings, (data, codes, weights) = tally.settings, rows
     families = [family for family in tally.families.values() if family.n_cells]
     log_prior = scoring_prior(tally)
-    terms = [(family.held_out_term(settings, weights, n_threads), None) for family in families]
+    pieces = weights if staying is None or weights is None else np.append(weights, staying)
+    terms = [(family.held_out_term(settings, pieces, n_threads), None) for family in families]
     is_alone = rows_in_class(rows, len(tally.classes)) == 1
+    if staying is not None:
+        is_alone[codes[staying > 0]] = False
     fragile = np.zeros(data.n_rows, dtype=np.uint8)
 
     def own_priors(own: Any, weight: Any) -> tuple[Reals, Mask]:
@@ -75,7 +86,9 @@ def held_out_scores(tally: Tally, rows: Rows, mode: int, n_threads: int | None) 
     scores = score_rows(scorer, families, settings, data, mode, n_threads, about)
     if fragile.any():
         sturdy = np.where(fragile, 0.0, 1.0 if weights is None else weights)
-        rest = _count_like(tally, Rows(data, codes, sturdy), n_threads)
+        rest = _count_like(
+            tally, Rows(data, codes, sturdy + (0 if staying is None else staying)), n_threads
+        )
         _refit(tally, rest, rows, np.flatnonzero(fragile), mode, scores)
     return scores
 
@@ -89,11 +102,6 @@ def _count_like(full: Tally, rows: Rows, n_threads: int | None) -> Tally:
     return Tally(full.settings, full.classes, class_count, families, full.n_columns, full.names)
 
 
-def _take(rows: Rows, chosen: Positions) -> Rows:
-    weights = None if rows.weights is None else rows.weights[chosen]
-    return Rows(rows.data.take(chosen), rows.codes[chosen], weights)
-
-
 def _refit(full: Tally, rest: Tally, rows: Rows, chosen: Positions, mode: int, out: Reals) -> None:
     """Score rows by adding alone: each half is scored by the rest plus the other half."""
     if len(chosen) == 1:
@@ -103,5 +111,5 @@ def _refit(full: Tally, rest: Tally, rows: Rows, chosen: Positions, mode: int, o
         return
     halves = np.array_split(chosen, 2)
     for scored, added in (halves, halves[::-1]):
-        others = merge_tallies([rest, _count_like(full, _take(rows, added), 1)], full.settings)
+        others = merge_tallies([rest, _count_like(full, rows.take(added), 1)], full.settings)
         _refit(full, others, rows, scored, mode, out)

@@ -92,6 +92,10 @@ def check_kinds(
     if isinstance(codes := families.get(Categorical.kind), Categorical):
         require(
             (codes.cut and codes.cut.n_levels) == settings.levels
-            and settings.value_range in (None, codes.cut and codes.cut[1:3]),
+            and (not codes.cut or len(codes.cut.low) == n_columns)
+            and (
+                settings.value_range is None
+                or np.array_equal(settings.value_range, codes.cut[1:3] if codes.cut else (), True)
+            ),
             "its levels differ from its parameters",
         )

@@ -1,6 +1,5 @@
 """The tables derived from a tally, and scoring with them."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from ..arrays import Reals
 from ..families import ByValue, Family
 from ..families.settings import Settings
 from ..inputs import Input
+from ..inputs.warning import warn
 from ..kernels.faults import BadCell, Unscorable
 from ..kernels.scoring import Scorer
 from ..threads import MIN_SHARED_CELLS, even_ranges, parallel_map, ranges
@@ -101,9 +101,8 @@ def score_rows(
 
     parallel_map(score, _tasks(scorer, families, data), n_threads)
     if data.n_rows >= SIZEABLE_ROWS and (unknown := sorted(c for c in matched if not matched[c])):
-        warnings.warn(
+        warn(
             f"No value in {', '.join(map(data.describe, unknown))} was seen in training, so all "
-            "were skipped. Check the spelling, spaces and case of those values.",
-            stacklevel=4,
+            "were skipped. Check the spelling, spaces and case of those values."
         )
     return out

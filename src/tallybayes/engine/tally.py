@@ -32,6 +32,9 @@ class Tally:
     A column that has had no value yet belongs to no family.
     """
 
+    # Whether X without names is worth a warning, if the model has names.
+    expects_names = True
+
     def __init__(
         self,
         settings: Settings,
@@ -80,6 +83,12 @@ class Tally:
                 f"Number of priors must match number of classes. There are {len(prior)} priors for "
                 f"{len(self.classes)} classes. With partial_fit, list them all in classes."
             )
+        labels = self.settings.prior_labels
+        if labels is not None and set(labels) != set(plain_list(self.classes)):
+            raise ValueError(
+                f"The priors are for the labels {labels!r:.200}, but the classes are "
+                f"{plain_list(self.classes)!r:.200}. Give each class its prior."
+            )
 
     def check_text(self) -> None:
         """Only for a tally of all rows so far: a part of them may look like numbers by chance."""
@@ -103,7 +112,11 @@ class Tally:
 
     def prior(self) -> Reals:
         if self.settings.class_prior is not None:
-            return self.settings.class_prior.copy()
+            prior, labels = self.settings.class_prior, self.settings.prior_labels
+            if labels is None:
+                return prior.copy()
+            by_label = dict(zip(labels, prior, strict=True))
+            return np.array([by_label[label] for label in plain_list(self.classes)])
         weights = self.class_count if self.settings.fit_prior else 1.0 * (self.class_count > 0)
         return weights / (weights.sum() or 1)
 
@@ -205,9 +218,12 @@ class Tally:
             settings, classes, class_count, families, n_columns, names, classes_declared=declared
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Any, ...]:
         # Tables are padded for this processor, so only the record travels.
-        return Tally.restore, (self.settings, *self.record())
+        return self.settings, *self.record(), self.expects_names
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        vars(self).update(vars(self.restore(*state[:3])), expects_names=state[3])
 
 
 def _known_codes(y: Any, index: dict[Any, int]) -> Codes | None:

@@ -1,5 +1,6 @@
 """What all classifiers share."""
 
+import contextvars
 import copy
 import functools
 import inspect
@@ -34,10 +35,16 @@ from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
 from ..model_file import write_model
 from ..threads import lock_for
 from .attributes import fitted
-from .parameters import Parameters, same
+from .parameters import Parameters, by_label, same
 
 # Counts made under one value of these mean nothing under another.
 FIXED_BY_FIT = ("levels", "value_range", "kinds")
+# scikit-learn's fit and predict call these, and so subclasses written for it override them.
+SCIKIT_LEARN_HOOKS = (
+    "_check_X", "_check_X_y", "_check_alpha", "_count", "_init_counters", "_joint_log_likelihood",
+    "_partial_fit", "_update_class_log_prior", "_update_feature_log_prob", "_update_mean_variance",
+)  # fmt: skip
+_in_overridden_proba = contextvars.ContextVar("in_overridden_proba", default=False)
 
 
 def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Input, Labels, Reals | None]:
@@ -55,6 +62,21 @@ def own_class(cls: type) -> Any:
 @functools.cache
 def parameter_names(cls: type) -> tuple[str, ...]:
     return tuple(inspect.signature(own_class(cls)).parameters)
+
+
+@functools.cache
+def _refuse_private_overrides(cls: type) -> None:
+    if hooks := [name for name in SCIKIT_LEARN_HOOKS if hasattr(cls, name)]:
+        raise TypeError(
+            f"{cls.__name__} overrides {', '.join(hooks)}, which tallybayes would ignore: it "
+            "counts and scores in compiled code, not in scikit-learn's private methods. Override "
+            "fit or predict_proba instead."
+        )
+
+
+@functools.cache
+def _overrides(cls: Any, method: str) -> bool:
+    return getattr(cls, method) is not getattr(own_class(cls), method)
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -78,12 +100,27 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
-        classes, best = self._best_classes(X)
+        classes, best = self._decide(X)
         return classes.take(best)
+
+    def _decide(self, X: Any) -> tuple[np.ndarray, Positions]:
+        # A subclass's probabilities decide, unless it is they that ask for the prediction.
+        if not _overrides(type(self), "predict_proba") or _in_overridden_proba.get():
+            return self._best_classes(X)
+        token = _in_overridden_proba.set(True)
+        try:
+            return self.classes_, np.argmax(self.predict_proba(X), axis=1)
+        finally:
+            _in_overridden_proba.reset(token)
+
+    @abstractmethod
+    def predict_proba(self, X: Any) -> Reals: ...
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows, or of their weight, whose class is predicted rightly."""
-        (classes, best), labels = self._best_classes(X), encode_labels(y)
+        is_overridden = _overrides(type(self), "predict")
+        classes, best = encode_labels(self.predict(X)) if is_overridden else self._decide(X)
+        labels = encode_labels(y)
         require_length("y", len(labels.codes), len(best))
         positions = class_positions(labels.classes, classes)
         if positions.min() < 0:
@@ -114,11 +151,20 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return tally.n_columns
 
     @fitted
-    def feature_names_in_(self, tally: Tally) -> np.ndarray:
+    def feature_names_in_(self, tally: Tally) -> np.ndarray | None:
         """The names of the columns, if X was a table whose names are all text."""
         if tally.names is None:
             raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
-        return np.array(tally.names, dtype=object)
+        return np.array(tally.names, dtype=object) if tally.expects_names else None
+
+    def _expect_no_names(self, names: None) -> None:
+        """SHAP does this to a copy, to pass it arrays without a warning."""
+        if names is not None:
+            raise AttributeError("feature_names_in_ is read-only, and can only be set to None.")
+        tally = self._fitted_tally()
+        tally.expects_names, tally.cache = False, {}
+
+    feature_names_in_ = feature_names_in_.setter(_expect_no_names)
 
 
 class NaiveBayes(Classifier):
@@ -136,6 +182,7 @@ class NaiveBayes(Classifier):
         params = describe(self)["params"]
         del params["n_threads"]
         params = copy.deepcopy(params)
+        _refuse_private_overrides(type(self))
         self._checked_threads()
         return Settings(owner, params, **self._configure(Parameters(owner, params), n_columns))
 
@@ -327,7 +374,7 @@ def require_naive_bayes(estimator: Any) -> NaiveBayes:
 
 def describe(model: Classifier) -> dict[str, Any]:
     """What makes an unfitted copy of the model."""
-    params = {name: getattr(model, name) for name in parameter_names(type(model))}
+    params = {name: by_label(getattr(model, name)) for name in parameter_names(type(model))}
     return {"class": own_class(type(model)).__name__, "params": params}
 
 

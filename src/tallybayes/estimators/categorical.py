@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ from ..arrays import Reals, frozen
 from ..engine.tally import Tally
 from ..families import ByValue, Categorical
 from ..inputs.values import BOOLEAN, CATEGORY, NUMBER, TEXT
+from ..inputs.warning import warn
 from ..priors import Dirichlet
 from .attributes import FrozenList, fitted
 from .parameters import Parameters
@@ -57,8 +57,8 @@ class CategoricalNB(SelectiveNaiveBayes):
     levels : int, optional
         Cut numbers into this many levels of equal width, in training and prediction alike.
     value_range : (low, high), optional
-        The range that `levels` cuts. The default is (0, 255) for uint8 data, and otherwise the
-        smallest and largest value that `fit` sees.
+        The range that `levels` cuts, as two numbers or one of each per feature. The default is
+        (0, 255) for uint8 data, and otherwise each feature's smallest and largest value in `fit`.
     max_features : int, optional
         Score with this many features only: those with the most mutual information.
     n_threads : int, optional
@@ -74,7 +74,7 @@ class CategoricalNB(SelectiveNaiveBayes):
         class_prior: ArrayLike | None = None,
         min_categories: ArrayLike | None = None,
         levels: int | None = None,
-        value_range: tuple[float, float] | None = None,
+        value_range: tuple[ArrayLike, ArrayLike] | None = None,
         max_features: int | None = None,
         n_threads: int | None = None,
     ) -> None:
@@ -93,7 +93,7 @@ class CategoricalNB(SelectiveNaiveBayes):
             "kind_by_type": KIND_BY_TYPE,
             "min_categories": given.min_categories(n_columns),
             "max_features": given.count("max_features"),
-            **given.cut(),
+            **given.cut(n_columns),
             **given.alpha(Dirichlet, None),
             **given.priors(),
         }
@@ -101,10 +101,9 @@ class CategoricalNB(SelectiveNaiveBayes):
     def _warn_about(self, tally: Tally) -> None:
         family = tally.families.get(Categorical.kind)
         if isinstance(family, Categorical) and family.cut and family.uses_one_level():
-            warnings.warn(
-                f"All values fell into one level of the {family.cut.n_levels} that cut the range "
-                f"{family.cut[1:3]}, so the model learned nothing from them. Check value_range.",
-                stacklevel=4,
+            warn(
+                f"All values fell into one level of the {family.cut.n_levels} that cut their "
+                "range, so the model learned nothing from them. Check value_range."
             )
 
     def __sklearn_tags__(self) -> Any:
@@ -138,7 +137,9 @@ class CategoricalNB(SelectiveNaiveBayes):
         return widths
 
     @fitted
-    def value_range_(self, tally: Tally) -> tuple[float, float] | None:
-        """The range that `levels` cuts, or None without `levels`."""
+    def value_range_(self, tally: Tally) -> tuple[Reals, Reals] | None:
+        """Each feature's low and high end, or NaN if it has none. None without `levels`."""
         family = tally.families.get(Categorical.kind)
-        return family.cut[1:3] if isinstance(family, Categorical) and family.cut else None
+        if not (isinstance(family, Categorical) and family.cut):
+            return None
+        return frozen(family.cut.low.copy()), frozen(family.cut.high.copy())

@@ -44,7 +44,7 @@ class GaussianNB(NaiveBayes):
     def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
         return {
             "kind": Gaussian.kind,
-            "class_prior": given.class_prior("priors"),
+            **given.class_prior("priors"),
             "var_smoothing": given.size("var_smoothing", optional=True),
         }
 

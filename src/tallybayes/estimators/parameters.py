@@ -1,15 +1,18 @@
 """Check parameters, and put them in the form that `Settings` wants."""
 
 import numbers
-import warnings
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..arrays import Positions, Reals
+from ..arrays import Positions
 from ..families.base import MAX_VALUE
+from ..families.categorical import are_ranges
 from ..families.levels import MAX_LEVELS
+from ..inputs.values import plain_list
+from ..inputs.warning import warn
 from ..priors import Beta, Dirichlet
 
 # scikit-learn's floor under alpha when force_alpha is False.
@@ -24,13 +27,30 @@ def same(a: Any, b: Any) -> bool:
     """Whether two parameter values are equal, be they arrays, lists or numbers."""
     if a is b:
         return True
+    a, b = by_label(a), by_label(b)
     if isinstance(a, Mapping) or isinstance(b, Mapping):
         return all(isinstance(value, Mapping | None) for value in (a, b)) and dict(a or {}) == dict(
             b or {}
         )
     if any(isinstance(value, str | Beta | Dirichlet) for value in (a, b)):
         return type(a) is type(b) and a == b
-    return np.array_equal(a, b)
+    if any(
+        isinstance(value, list | tuple)
+        and np.ndim(value[-1:] and value[-1]) + np.ndim(value[:1] and value[0])
+        for value in (a, b)
+    ):
+        return np.iterable(a) and np.iterable(b) and len(a) == len(b) and all(map(same, a, b))
+    return np.array_equal(a, b, equal_nan=all(np.asarray(v).dtype.kind == "f" for v in (a, b)))
+
+
+def by_label(value: Any) -> Any:
+    """A pandas Series as a dict, unless its index only counts its entries."""
+    if not nw.dependencies.is_pandas_series(value):
+        return value
+    labels = value.index.tolist()
+    if labels == list(range(len(labels))):
+        return value
+    return dict(zip(labels, value.tolist(), strict=True))
 
 
 def _is_number(value: Any, kind: type = numbers.Real) -> bool:
@@ -77,21 +97,24 @@ class Parameters:
             self.refuse(name, wanted)
         return array
 
-    def class_prior(self, name: str) -> Reals | None:
-        if self.values[name] is None:
-            return None
-        wanted = "None or one probability per class"
-        prior = self.array(name, wanted).astype(np.float64)
+    def class_prior(self, name: str) -> dict[str, Any]:
+        given, labels = self.values[name], None
+        if given is None:
+            return {"class_prior": None}
+        if isinstance(given, Mapping):
+            labels, given = plain_list(given), list(given.values())
+        wanted = "None or one probability per class, as a list or by label"
+        prior = Parameters(self.owner, {name: given}).array(name, wanted).astype(np.float64)
         if prior.ndim != 1:
             self.refuse(name, wanted)
         if not np.isclose(prior.sum(), 1):
             self.refuse(name, wanted, "The sum of the priors should be 1. ")
         if (prior < 0).any():
             self.refuse(name, wanted, "Priors must be non-negative. ")
-        return prior
+        return {"class_prior": prior, "prior_labels": labels}
 
     def priors(self) -> dict[str, Any]:
-        return {"class_prior": self.class_prior("class_prior"), "fit_prior": self.flag("fit_prior")}
+        return {**self.class_prior("class_prior"), "fit_prior": self.flag("fit_prior")}
 
     def alpha(self, prior_type: type | None, n_columns: int | None) -> dict[str, Any]:
         """Pseudo-counts from a number, a prior or, if `n_columns` is given, one number a column."""
@@ -124,26 +147,31 @@ class Parameters:
             )
         may_raise = "force_alpha" in self.values and not self.flag("force_alpha")
         if may_raise and min(alpha.min(), 1 if for_zeros is None else for_zeros) < MIN_ALPHA:
-            warnings.warn(
+            warn(
                 f"alpha too small will result in numeric errors, setting alpha = {MIN_ALPHA:.1e}. "
-                "Use `force_alpha=True` to keep alpha unchanged.",
-                stacklevel=5,
+                "Use `force_alpha=True` to keep alpha unchanged."
             )
             alpha = np.array(np.maximum(alpha, MIN_ALPHA))
             for_zeros = None if for_zeros is None else max(for_zeros, MIN_ALPHA)
         return {"alpha": alpha, "alpha_for_zeros": for_zeros}
 
-    def cut(self) -> dict[str, Any]:
-        levels, value_range = self.count("levels", 2, MAX_LEVELS), None
-        if self.values["value_range"] is not None:
-            wanted = "None or two finite numbers (low, high) with low < high"
-            ends = self.array("value_range", wanted).astype(np.float64)
-            if ends.shape != (2,) or not -MAX_VALUE <= ends[0] < ends[1] <= MAX_VALUE:
-                self.refuse("value_range", wanted)
-            if levels is None:
-                self.refuse("value_range", "None unless levels is set")
-            value_range = tuple(ends.tolist())
-        return {"levels": levels, "value_range": value_range}
+    def cut(self, n_columns: int) -> dict[str, Any]:
+        levels, given = self.count("levels", 2, MAX_LEVELS), self.values["value_range"]
+        if given is None:
+            return {"levels": levels, "value_range": None}
+        wanted = "None or (low, high) with low < high, each a finite number or one per feature"
+        try:
+            low, high = (
+                np.broadcast_to(end, n_columns).astype(np.float64, casting="same_kind")
+                for end in given
+            )
+        except (TypeError, ValueError):
+            self.refuse("value_range", wanted)
+        if not are_ranges(low, high) or not ((low < high).any() or any(map(np.ndim, given))):
+            self.refuse("value_range", wanted)
+        if levels is None:
+            self.refuse("value_range", "None unless levels is set")
+        return {"levels": levels, "value_range": (low, high)}
 
     def min_categories(self, n_columns: int) -> Positions | None:
         if self.values["min_categories"] is None:

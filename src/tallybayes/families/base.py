@@ -70,6 +70,9 @@ class Family(ABC):
     """
 
     kind: ClassVar[str]
+    # The fewest rows of a class whose leave-one-out scores are like those of new rows.
+    min_class_rows: ClassVar[int] = 2
+    counts_zeros: ClassVar[bool] = True
     # Positions in X, in rising order.
     columns: Positions
     n_classes: int
@@ -137,7 +140,11 @@ class Family(ABC):
         return data.numbers(None if len(self.columns) == data.n_columns else self.columns)
 
     def read_to_count(self, data: Input, weights: Reals | None, *, may_grow: bool) -> Reader:
-        return self.read(data)
+        reader = self.read(data)
+        # Unstored zeros are counted by subtraction, in which heavy rows would swallow light ones.
+        if reader.sparse and self.counts_zeros and are_uneven(weights):
+            reader.visit_zeros()
+        return reader
 
     @abstractmethod
     def counter(self, settings: Settings) -> Counter: ...
@@ -261,6 +268,11 @@ def table_from(rows: np.ndarray) -> Reals:
     table[:] = 0
     table[: len(rows), : rows.shape[1]] = rows
     return table
+
+
+def are_uneven(weights: Reals | None) -> bool:
+    """Whether rounding their sum can lose a visible part of a light row, or of a count of 1."""
+    return weights is not None and weights.sum() > 2.0**30 * max(trusted_count(weights) / 2**40, 1)
 
 
 def trusted_count(weights: Reals | None) -> float:

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
+from ..inputs import Input
+from ..kernels.blocks import Reader
 from ..kernels.counting import BitCounter
 from ..kernels.decoding import Binarizer
 from ..kernels.held_out_counts import HeldOutBits
@@ -95,6 +97,15 @@ class Bernoulli(Family):
         base.require((family.zeros >= 0).all(), "a column has more ones than its class has rows")
         base.require_within(np.column_stack([totals, ones + family.zeros]), class_count)
         return family
+
+    def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
+        reader = super().read(data)
+        if not data.keeps_dtype and (narrow := data.narrow_floats()):
+            sizes = np.full(data.n_columns, 8, dtype=np.uint8)
+            for dtype, columns in narrow.items():
+                sizes[columns] = dtype.itemsize
+            reader.widened_from(sizes[self.columns])
+        return reader
 
     def counter(self, settings: Settings) -> BitCounter:
         marked = self.marked if self.has_marks else None

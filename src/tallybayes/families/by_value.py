@@ -13,8 +13,6 @@ from ..inputs.values import (
     CATEGORY,
     TEXT,
     Distinct,
-    as_levels,
-    plain_list,
     sort_key,
     type_name,
     type_names,
@@ -159,27 +157,9 @@ class ByValue(Levels):
             family.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),
             "a level is repeated or missing",
         )
-        family = family.filled_from(arrays, class_count)
-        if (current := [as_levels(plain_list(values)) for values in levels]) != levels:
-            family = family._respelt(current)
-        # Format 1 does not say, and its models must go on working.
-        declared = facts.get("declared", [True] * len(levels))
-        for vocabulary, is_declared in zip(family.vocabularies, declared, strict=True):
+        for vocabulary, is_declared in zip(family.vocabularies, facts["declared"], strict=True):
             vocabulary.is_declared = bool(is_declared)
-        return family
-
-    def _respelt(self, levels: list[list[Any]]) -> Self:
-        """Format 1 kept bytes apart from text, so two of its levels may now be one."""
-        family = type(self)(self.columns, self.n_classes, list(map(Vocabulary, levels)))
-        slots = [
-            first + vocabulary.codes[value]
-            for first, vocabulary, values in zip(
-                family.offsets, family.vocabularies, levels, strict=False
-            )
-            for value in values
-        ]
-        np.add.at(family.counts.T, slots, self.live_counts().T)
-        return family
+        return family.filled_from(arrays, class_count)
 
     def _encode(self, data: Input, on_values: Any) -> Reader:
         codes = np.empty((data.n_rows, len(self.columns)), dtype=np.float32, order="F")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
+from ..inputs.base import describe_column
 from ..kernels.decoding import Leveler
 from . import base
 from .base import Survey
@@ -18,28 +19,36 @@ MAX_GUESSED_CELLS = 2**22
 
 
 class Cut(NamedTuple):
-    """Equal-width levels over a range of values."""
+    """Equal-width levels over a range of values per column."""
 
     n_levels: int
-    low: float
-    high: float
+    # For each column of X, and NaN where it is not known.
+    low: Reals
+    high: Reals
     # The range was assumed from the dtype uint8, so fractions must be rescaled data.
     from_uint8: bool
 
     @classmethod
     def choose(cls, columns: Positions, settings: Settings, survey: Survey) -> Self:
         assert settings.levels is not None
+        low, high = np.full((2, survey.data.n_columns), np.nan)
         if settings.value_range is not None:
             return cls(settings.levels, *settings.value_range, False)
         if survey.data.holds_uint8(columns):
-            return cls(settings.levels, 0.0, 255.0, True)
+            return cls(settings.levels, np.zeros_like(low), np.full_like(high, 255), True)
         if survey.is_all_data:
-            low, high = survey.extent(columns, survey.data.n_rows)
-            if low.min() <= high.max():
-                return cls(settings.levels, float(low.min()), float(high.max()), False)
-        raise ValueError(
-            f"levels={settings.levels} needs the range of all values, which "
-            f"{'missing cells' if survey.is_all_data else 'one batch'} cannot give. "
+            ends = survey.extent(columns, survey.data.n_rows)
+            low[columns], high[columns] = np.where(ends[0] <= ends[1], ends, np.nan)
+        if np.isnan(low).all():
+            raise cls.refusal(
+                settings.levels, "missing cells" if survey.is_all_data else "one batch"
+            )
+        return cls(settings.levels, low, high, False)
+
+    @staticmethod
+    def refusal(n_levels: int, source: str) -> ValueError:
+        return ValueError(
+            f"levels={n_levels} needs the range of all values, which {source} cannot give. "
             "Pass value_range=(low, high)."
         )
 
@@ -83,6 +92,9 @@ class Categorical(Levels):
 
     def settled(self, settings: Settings) -> Self:
         if self.cut:
+            is_open = np.isnan(self.cut.low[self.columns])
+            if is_open.any() and (is_open & self.observed()).any():
+                raise Cut.refusal(self.cut.n_levels, "a later batch")
             return self
         used = np.flatnonzero(self.counts.any(axis=0))
         # The last used slot before each column's end, which may belong to an earlier column.
@@ -106,9 +118,13 @@ class Categorical(Levels):
         return super().has_room_for(other) and bool((self.widths >= other.widths).all())
 
     def check_mergeable(self, other: Self, names: tuple[str, ...] | None) -> None:
-        if self.cut and other.cut and self.cut[:3] != other.cut[:3]:
+        if not (self.cut and other.cut):
+            return
+        ours, theirs = np.array(self.cut[1:3]), np.array(other.cut[1:3])
+        for column in np.flatnonzero((np.abs(ours - theirs) > 0).any(axis=0))[:1]:
             raise ValueError(
-                f"The models' value ranges differ: {self.cut[1:3]} and {other.cut[1:3]}. "
+                f"The models' value ranges differ: {describe_column(names, column)} has "
+                f"{tuple(ours[:, column].tolist())} and {tuple(theirs[:, column].tolist())}. "
                 "Fit them all with one value_range."
             )
 
@@ -119,8 +135,11 @@ class Categorical(Levels):
             starts = self.offsets[self.columns.searchsorted(other.columns)]
             slots = self.slots_from(starts, other.widths)
             base.add_into(self.counts, other.live_counts(), classes, slots)
-        if self.cut and other.cut and not other.cut.from_uint8:
-            self.cut = other.cut
+        if self.cut and other.cut and self.cut is not other.cut:
+            low, high = np.fmax(self.cut[1:3], other.cut[1:3])
+            self.cut = Cut(
+                self.cut.n_levels, low, high, self.cut.from_uint8 and other.cut.from_uint8
+            )
 
     def select(self, keep: Mask) -> Self:
         result = type(self)(self.columns[keep], self.n_classes, self.widths[keep], self.cut)
@@ -129,7 +148,9 @@ class Categorical(Levels):
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"widths": self.widths.astype(np.int64), "counts": self.live_counts()}
-        return {"cut": self.cut and list(self.cut)}, arrays
+        if self.cut:
+            arrays |= {"low": self.cut.low, "high": self.cut.high}
+        return {"cut": self.cut and [self.cut.n_levels, self.cut.from_uint8]}, arrays
 
     @classmethod
     def restore(
@@ -139,7 +160,13 @@ class Categorical(Levels):
         facts: Mapping[str, Any],
         arrays: Mapping[str, np.ndarray],
     ) -> Self:
-        widths, cut = arrays["widths"], None if facts["cut"] is None else Cut(*facts["cut"])
+        widths, cut = arrays["widths"], None
+        if facts["cut"] is not None:
+            n_levels, from_uint8 = facts["cut"]
+            low, high = (
+                base.restored_array(arrays, end, (arrays["low"].size,)) for end in ("low", "high")
+            )
+            cut = Cut(n_levels, low, high, bool(from_uint8))
         base.require(
             widths.dtype.kind == "i" and widths.shape == columns.shape and widths.min() >= 0,
             "the numbers of levels do not fit the columns",
@@ -149,8 +176,7 @@ class Categorical(Levels):
         )
         if cut:
             base.require(
-                (widths == cut.n_levels).all()
-                and -base.MAX_VALUE <= cut.low <= cut.high <= base.MAX_VALUE,
+                (widths == cut.n_levels).all() and are_ranges(cut.low, cut.high),
                 "the levels do not fit their range",
             )
         return cls(columns, len(class_count), widths.astype(np.intp), cut).filled_from(
@@ -158,7 +184,12 @@ class Categorical(Levels):
         )
 
     def leveler(self) -> Leveler:
-        return Leveler(self.offsets, self.widths, *(self.cut or ()))
+        if not self.cut:
+            return Leveler(self.offsets, self.widths)
+        n_levels, low, high, from_uint8 = self.cut
+        return Leveler(
+            self.offsets, self.widths, n_levels, low[self.columns], high[self.columns], from_uint8
+        )
 
     def level_values(self) -> list[np.ndarray]:
         return [np.arange(width) for width in self.widths.tolist()]
@@ -179,12 +210,19 @@ class Categorical(Levels):
         if value < 0:
             return (
                 f"Negative values in data passed to {settings.owner} (input X)",
-                "Level codes start at 0. Use NaN for a missing cell.",
+                "Level codes start at 0. Use NaN for a missing cell, and give an OrdinalEncoder "
+                "unknown_value=np.nan.",
             )
         return (
             "Level codes must be whole numbers",
             "Use levels to cut fractional values into levels.",
         )
+
+
+def are_ranges(low: Reals, high: Reals) -> bool:
+    """A constant column has a range of one value, and one with no values a range of NaN."""
+    is_range = (low >= -base.MAX_VALUE) & (low <= high) & (high <= base.MAX_VALUE)
+    return bool((is_range | (np.isnan(low) & np.isnan(high))).all())
 
 
 def _fewest_levels(columns: Positions, settings: Settings) -> Positions:

@@ -21,6 +21,9 @@ WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 DECODER = Decoder(MAX_VALUE, signed_values=True, whole_values=False, gaps_allowed=True)
 # The variance of a column of smaller values may underflow.
 MIN_SCALE = 1e-120
+# Arithmetic that should give 0 leaves noise. Values near 0 are taken for that if they are under
+# MAX_NOISE, and dwarfed: a class's by its column's deviation, a whole column's by the largest.
+MAX_NOISE, CLASS_NOISE, COLUMN_NOISE = 1e-4, 1e-4, 1e-11
 
 
 class Curves(NamedTuple):
@@ -28,13 +31,25 @@ class Curves(NamedTuple):
 
     means: Reals
     variances: Reals
-    # The variance that a class gets if it shows no spread.
+    # Per column: the variance of a class that shows no spread, and the size of rounding noise.
     stand_ins: Reals
+    noise: Reals
     epsilon: float
+
+
+def _noise(low: Reals, high: Reals, deviations: Reals) -> Reals:
+    """The size under which each column's values are what rounding left of 0."""
+    whole = min(MAX_NOISE, COLUMN_NOISE * deviations.max())
+    is_all_noise = (high >= 0) & (np.maximum(high, -low) < whole)
+    return np.where(is_all_noise, whole, np.minimum(MAX_NOISE, CLASS_NOISE * deviations)) * (
+        low <= 0
+    )
 
 
 class Gaussian(Family):
     kind = "gaussian"
+    # A variance of fewer than four values is so often tiny that its log loss has no mean.
+    min_class_rows = 5
 
     def __init__(self, columns: Positions, moments: Reals) -> None:
         self.columns, self.n_classes, self.moments = columns, len(moments), moments
@@ -134,21 +149,26 @@ class Gaussian(Family):
         return overall[0]
 
     def curves(self, settings: Settings, n_threads: int | None = 1) -> Curves:
-        overall, stand_ins, epsilon = self._overall(), None, 0.0
-        if settings.var_smoothing:
-            epsilon = settings.var_smoothing * float(spreads(overall).max())
-        if self.full_fit is not None and not epsilon:
-            stand_ins = self.full_fit.curves(settings).stand_ins
-        planes = np.empty((3, self.n_classes, len(self.columns)))
+        overall = self._overall()
+        variances = spreads(overall)
+        epsilon = (settings.var_smoothing or 0) * float(variances.max())
+        stand_ins = np.full(len(self.columns), np.nan)
+        if epsilon:
+            noise = np.zeros(len(self.columns))
+        elif self.full_fit is None:
+            noise = _noise(overall[LOW], overall[HIGH], np.sqrt(variances))
+        else:
+            stand_ins, noise = self.full_fit.curves(settings)[2:4]
+        planes = np.empty((2, self.n_classes, len(self.columns)))
         map_ranges(
             lambda start, stop: fill_curves(
-                self.moments, overall, epsilon, stand_ins, planes, start, stop
+                self.moments, overall, noise, epsilon, stand_ins, planes, start, stop
             ),
             len(self.columns),
             self.n_classes,
             n_threads,
         )
-        return Curves(planes[0], planes[1], planes[2], epsilon)
+        return Curves(planes[0], planes[1], stand_ins, noise, epsilon)
 
     def _terms(self, curves: Curves, listed: Mask, n_threads: int | None) -> Terms:
         table, always = new_table(3 * len(self.columns), self.n_classes), listed.view(np.uint8)
@@ -198,7 +218,8 @@ class Gaussian(Family):
         arguments = (
             self._terms(curves, listed, n_threads).finite,
             np.concatenate([self.moments, overall[None]]),
-            np.concatenate([curves.stand_ins, curves.stand_ins[:1]]) * ~ignored,
+            curves.stand_ins,
+            curves.noise,
             lone_values,
             borrowed,
             weights is not None,

@@ -9,7 +9,7 @@ from ..arrays import Mask, Positions, Reals
 from ..kernels.counting import SumCounter
 from ..kernels.decoding import Decoder
 from ..kernels.held_out_counts import HeldOutSums
-from ..kernels.likelihood import SumTerm, Term
+from ..kernels.likelihood import SumTerm, Term, ZeroRateTerm
 from ..kernels.tables import fill_complements
 from ..threads import map_ranges
 from . import base
@@ -17,10 +17,13 @@ from .base import MAX_VALUE, CellScores, Family, Survey, Terms
 from .settings import Settings
 
 DECODER = Decoder(MAX_VALUE, signed_values=False, whole_values=False, gaps_allowed=False)
+# Rescaled new rows can fall below 0, and the formula has a value for them.
+SIGNED = Decoder(MAX_VALUE, signed_values=True, whole_values=False, gaps_allowed=False)
 
 
 class Multinomial(Family):
     kind = "multinomial"
+    counts_zeros = False
 
     def __init__(self, columns: Positions, counts: Reals) -> None:
         self.columns, self.n_classes, self.counts = columns, len(counts), counts
@@ -69,9 +72,12 @@ class Multinomial(Family):
     def objection(self, value: float, settings: Settings) -> tuple[str, str]:
         if np.isnan(value):
             return "Input X contains NaN, and counts have no missing value", "Use 0 for none."
-        if value < 0:
+        if -MAX_VALUE <= value < 0:
             fault = f"Negative values in data passed to {settings.owner} (input X)"
-            return fault, "Counts start at 0. Model such a column as Gaussian."
+            return (
+                fault,
+                "Fitting, and a rate of 0, need counts from 0. Clip them, or use Gaussians.",
+            )
         return f"Input X contains a value too large, past {MAX_VALUE:g}", "Rescale the counts."
 
     def _smoothing(
@@ -96,7 +102,7 @@ class Multinomial(Family):
         return base.log_table(counts, alpha, groups, divisors, n_threads, scales)
 
     def _term(self, table: Reals) -> SumTerm:
-        return SumTerm(DECODER, table, len(self.columns), self.n_classes)
+        return SumTerm(SIGNED, table, len(self.columns), self.n_classes)
 
     def terms(self, settings: Settings, n_threads: int | None) -> Terms:
         alpha, totals = self._smoothing(self.counts, settings, n_threads)
@@ -104,7 +110,8 @@ class Multinomial(Family):
         if not settings.has_zero_alpha:
             return Terms(self._term(table), table)
         zero_table = base.table_from((self.counts + alpha == 0).T & (totals > 0))
-        return Terms(self._term(table), table, self._term(zero_table), zero_table)
+        zeros = ZeroRateTerm(SIGNED, zero_table, len(self.columns), self.n_classes)
+        return Terms(self._term(table), table, zeros, zero_table)
 
     def log_probs(self, settings: Settings) -> Reals:
         n_columns = len(self.columns)

@@ -28,12 +28,14 @@ class Settings:
     var_smoothing: float | None = None
 
     class_prior: Reals | None = None
+    # The label of each entry of class_prior, if they were given by label.
+    prior_labels: list[Any] | None = None
     fit_prior: bool = True
     scores_with_prior: bool = True
 
     binarize: float | None = None
     levels: int | None = None
-    value_range: tuple[float, float] | None = None
+    value_range: tuple[Reals, Reals] | None = None
     min_categories: Positions | None = None
     max_features: int | None = None
     norm: bool = False

@@ -33,6 +33,11 @@ class Input(ABC):
     in_place = True
 
     @property
+    def keeps_dtype(self) -> bool:
+        """Whether kernels see the type in which the user stored the numbers."""
+        return self.in_place
+
+    @property
     def row_cells(self) -> int:
         """The cells that a kernel visits in a typical row."""
         return self.n_columns

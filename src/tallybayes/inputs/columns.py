@@ -1,12 +1,12 @@
 """Check that X has the columns that a model was fitted on."""
 
 import functools
-import warnings
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..arrays import frozen
+from .warning import warn
 
 
 class HasColumns(Protocol):
@@ -41,14 +41,9 @@ def check_columns(fitted: HasColumns, given: HasColumns, owner: str) -> None:
             "features as input."
         )
     if given.names and not fitted.names:
-        warnings.warn(
-            f"X has feature names, but {owner} was fitted without feature names", stacklevel=4
-        )
-    elif fitted.names and not given.names:
-        warnings.warn(
-            f"X does not have valid feature names, but {owner} was fitted with feature names",
-            stacklevel=4,
-        )
+        warn(f"X has feature names, but {owner} was fitted without feature names")
+    elif fitted.names and not given.names and getattr(fitted, "expects_names", True):
+        warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
 
 
 def feature_labels(given: Any, names: tuple[str, ...] | None, n_columns: int) -> np.ndarray:

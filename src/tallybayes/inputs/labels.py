@@ -1,7 +1,6 @@
 """Class labels and row weights."""
 
 import datetime
-import warnings
 from enum import EnumType
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from .values import (
     type_name,
     type_names,
 )
+from .warning import warn
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
 MAX_WEIGHT = 1e30
@@ -49,10 +49,9 @@ def _label_vector(y: Any, name: str) -> np.ndarray:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
     vector = as_array(list(y) if isinstance(y, EnumType) else y)
     if vector.ndim == 2 and vector.shape[1] == 1:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. Flatten it with ravel().",
             DataConversionWarning,
-            stacklevel=5,
         )
         vector = vector[:, 0]
     if vector.ndim != 1:

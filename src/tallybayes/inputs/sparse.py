@@ -97,6 +97,10 @@ class SparseInput(Input):
         self.in_place = is_readable(data) and data.flags.c_contiguous
 
     @property
+    def keeps_dtype(self) -> bool:
+        return self.in_place and self.data.dtype == self.dtype
+
+    @property
     def row_cells(self) -> int:
         return max(int(self.indptr[-1]) - int(self.indptr[0]), 0) // max(self.n_rows, 1) + 1
 

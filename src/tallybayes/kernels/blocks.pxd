@@ -53,6 +53,8 @@ cdef class Reader:
     cdef int type_number
     cdef intp item_size, row_step, column_step
     cdef const intp* selected
+    # If some columns were widened from narrow floats: the bytes that each column's cells had.
+    cdef const uint8_t* float_sizes
     # CSR input only. If it is not `sparse`, blocks of it are spread out and read as dense.
     cdef const char* indices
     cdef const char* indptr
@@ -63,6 +65,7 @@ cdef class Reader:
     cdef int adopt(self, values) except -1
     cdef int read_reals(self, Block* block, Workspace work) except -1 nogil
     cdef int read_bytes(self, Block* block, Workspace work) except -1 nogil
+    cdef int read_row(self, intp row, Entries* entries, Workspace work) except -1 nogil
     cdef int read_entries(
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
     ) except -1 nogil
@@ -70,6 +73,12 @@ cdef class Reader:
 
 cdef inline intp column_of(const Entries* cells, intp first, intp k) noexcept nogil:
     return cells.columns[k] if cells.columns else first + k
+
+
+cdef inline intp float_size(Reader X, intp column) noexcept nogil:
+    if X.float_sizes:
+        return X.float_sizes[column]
+    return 8 if X.holds_whole_numbers else X.item_size
 
 
 cdef inline const char* row_ahead(Reader X, const Block* block, intp i) noexcept nogil:

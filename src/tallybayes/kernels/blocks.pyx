@@ -314,6 +314,16 @@ cdef class Reader:
         point_at_copy(block, copy)
         return 0
 
+    cdef int read_row(self, intp row, Entries* entries, Workspace work) except -1 nogil:
+        """Read one row, dense or sparse, without checking its values."""
+        if self.sparse:
+            return self.read_entries(row, NULL, 0, entries, work)
+        cdef Block block
+        block.rows, block.n, block.first, block.width = &row, 1, 0, self.n_columns
+        self.read_reals(&block, work)
+        entries[0] = Entries(self.n_columns, NULL, <double*>block.cells[0])
+        return 0
+
     cdef int read_entries(
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work
     ) except -1 nogil:
@@ -335,6 +345,16 @@ cdef class Reader:
         if n_always or not ordered:
             sum_repeats(entries, self.type_number == BOOL, work)
         return 0
+
+    def widened_from(self, const uint8_t[::1] float_sizes not None):
+        """Say how many bytes each column's floats had before they were copied for this reader."""
+        if not 0 < float_sizes.shape[0] == self.n_columns:
+            raise ValueError("There must be a size for each column.")
+        self.float_sizes, self.owners = &float_sizes[0], (self.owners, float_sizes)
+
+    def visit_zeros(self):
+        """Have kernels read a sparse matrix's unstored cells too, as if it were dense."""
+        self.sparse = False
 
     def to_array(self):
         """All cells as a dense float64 array, for a few rows or a few columns."""

@@ -6,8 +6,9 @@ def spreads(moments: Reals) -> Reals: ...
 def fill_curves(
     moments: Reals,
     overall: Reals,
+    noise: Reals,
     epsilon: float,
-    given_stand_ins: Reals | None,
+    stand_ins: Reals,
     curves: Reals,
     start: int,
     stop: int,

@@ -18,10 +18,10 @@ cdef enum:
     FAR = 100
 
 
-cdef inline double spread(const double* cell, intp step) noexcept nogil:
+cdef inline double spread(const double* cell, intp step, double noise) noexcept nogil:
     """The maximum-likelihood variance, or 0 if there are no values or they show no spread."""
     cdef double variance = cell[SQUARES * step] / cell[WEIGHT * step]
-    variance = 0.0 if is_narrow(cell[LOW * step], cell[HIGH * step]) else variance
+    variance = 0.0 if is_narrow(cell[LOW * step], cell[HIGH * step], noise) else variance
     return variance if variance >= MIN_VARIANCE else 0.0
 
 
@@ -33,59 +33,57 @@ def spreads(const double[:, ::1] moments not None):
     cdef const double* cells = &moments[0, 0]
     cdef double* result = &out[0]
     for j in range(n):
-        result[j] = spread(cells + j, n)
+        result[j] = spread(cells + j, n, 0)
     return out.base
 
 
 def fill_curves(
     const double[:, :, ::1] moments not None, const double[:, ::1] overall not None,
-    double epsilon, const double[:, ::1] given_stand_ins, double[:, :, ::1] curves not None,
-    intp start, intp stop,
+    const double[::1] noise not None, double epsilon, double[::1] stand_ins not None,
+    double[:, :, ::1] curves not None, intp start, intp stop,
 ):
-    """Fill in three planes of classes by columns: means, variances and stand-in variances.
+    """Fill in two planes of classes by columns, means and variances, and stand-ins that are NaN.
 
-    A class with no spread gets its stand-in, and one with no values the moments of all classes.
-    A column that is constant overall gets a variance of 0, unless epsilon is added.
+    A class with no spread gets its column's stand-in, and one with no values the moments of all
+    classes. A column with no spread overall gets a variance of 0, unless epsilon is added.
     """
     cdef intp c, k, n, n_classes = moments.shape[0], step = moments.shape[2]
-    cdef bint is_given = given_stand_ins is not None
     cdef double pooled[STRIP]
     cdef double total[STRIP]
-    cdef double results[3][STRIP]
-    cdef double weight, own, stand_in
+    cdef double results[2][STRIP]
+    cdef double weight, own, shared
     cdef const double* cells
     cdef const double* everyone
+    cdef const double* floors
     require(moments.shape[1] > HIGH and is_shaped(overall, moments.shape[1], step))
-    require(curves.shape[0] == 3 and is_shaped(curves[0], n_classes, step))
-    require(0 <= start <= stop <= step)
-    require(not is_given or is_shaped(given_stand_ins, n_classes, step))
+    require(curves.shape[0] == 2 and is_shaped(curves[0], n_classes, step))
+    require(0 <= start <= stop <= step == noise.shape[0] == stand_ins.shape[0])
     with nogil:
         while start < stop:
-            n, everyone = min(<intp>STRIP, stop - start), &overall[0, start]
+            n, everyone, floors = min(<intp>STRIP, stop - start), &overall[0, start], &noise[start]
             for k in range(n):
-                pooled[k], total[k] = 0, spread(everyone + k, step)
+                pooled[k], total[k] = 0, spread(everyone + k, step, floors[k])
             for c in range(n_classes):
                 cells = &moments[c, 0, start]
                 for k in range(n):
-                    pooled[k] += spread(cells + k, step) * cells[WEIGHT * step + k]
+                    pooled[k] += spread(cells + k, step, floors[k]) * cells[WEIGHT * step + k]
             for k in range(n):
-                pooled[k] = pooled[k] / everyone[WEIGHT * step + k] if pooled[k] > 0 else total[k]
-                total[k] = total[k] + epsilon if everyone[WEIGHT * step + k] > 0 else 0.0
+                weight, shared = everyone[WEIGHT * step + k], stand_ins[start + k]
+                own = pooled[k] / weight if pooled[k] > 0 else total[k] / (weight + 1)
+                own = epsilon if epsilon > 0 else own if shared != shared else shared
+                total[k] = total[k] + epsilon if weight > 0 else 0.0
+                pooled[k] = max(own, MIN_VARIANCE) if total[k] > 0 else 0.0
+                stand_ins[start + k] = pooled[k]
             for c in range(n_classes):
                 cells = &moments[c, 0, start]
                 for k in range(n):
-                    stand_in = pooled[k] / (cells[WEIGHT * step + k] + 1)
-                    results[2][k] = epsilon if epsilon > 0 else stand_in
-                if is_given:
-                    memcpy(results[2], &given_stand_ins[c, start], n * sizeof(double))
-                for k in range(n):
-                    weight, own = cells[WEIGHT * step + k], spread(cells + k, step)
-                    own = own + epsilon if own > 0 else results[2][k]
+                    weight, own = cells[WEIGHT * step + k], spread(cells + k, step, floors[k])
+                    own = own + epsilon if own > 0 else pooled[k]
                     own = own if weight > 0 else total[k]
                     results[1][k] = own if total[k] > 0 else 0.0
-                    own, stand_in = cells[MEAN * step + k], everyone[MEAN * step + k]
-                    results[0][k] = own if weight > 0 else stand_in
-                for k in range(3):
+                    own, shared = cells[MEAN * step + k], everyone[MEAN * step + k]
+                    results[0][k] = own if weight > 0 else shared
+                for k in range(2):
                     memcpy(&curves[k, c, start], results[k], n * sizeof(double))
             start += n
 

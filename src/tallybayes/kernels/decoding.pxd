@@ -18,6 +18,8 @@ cdef class Decoder:
 
 cdef class Binarizer(Decoder):
     cdef double threshold
+    # The threshold rounded up to 16 and to 32 bits, or NaN where it does not round up.
+    cdef double as_half, as_single
 
     cdef int bits(
         self, Reader X, Block* block, intp step, uint8_t* bits, uint8_t* gaps, Workspace work
@@ -28,9 +30,9 @@ cdef class Leveler(Decoder):
     cdef readonly intp n_columns, n_slots
     cdef const int32_t[::1] offsets, widths
     cdef int32_t n_levels, byte_factor, byte_offset
-    cdef double low, span
+    cdef const double[::1] lows, spans
     cdef intp repeats, widest
-    cdef bint has_byte_formula
+    cdef bint has_one_range, has_byte_formula
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil
     cdef bint fits_bytes(self, Reader X) noexcept nogil
@@ -46,6 +48,7 @@ cdef class Leveler(Decoder):
     cdef int32_t zero_slot(self, intp column) noexcept nogil
 
 
+cdef int refuse_cell(Reader X, intp row, intp column, double value) except -1 with gil
 cdef int outgrow() except -1 with gil
 
 

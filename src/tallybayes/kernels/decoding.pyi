@@ -1,10 +1,11 @@
-from ..arrays import Codes, Positions
+from ..arrays import Codes, Positions, Reals
 from .blocks import Reader
 
 class Decoder:
     def __init__(
         self, largest: float, *, signed_values: bool, whole_values: bool, gaps_allowed: bool
     ) -> None: ...
+    def to_array(self, X: Reader) -> Reals: ...
 
 class Binarizer(Decoder):
     def __init__(self, threshold: float | None) -> None: ...
@@ -15,8 +16,8 @@ class Leveler(Decoder):
         offsets: Positions,
         widths: Positions,
         n_levels: int = 0,
-        low: float = 0,
-        high: float = 0,
+        low: Reals | None = None,
+        high: Reals | None = None,
         whole_values: bool = True,
     ) -> None: ...
     @property

@@ -1,11 +1,11 @@
 """Check the values of a block, and turn them into bits or table slots."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from .blocks cimport MAX_ROWS, SLOTS, look_ahead
+from .blocks cimport MAX_ROWS, SLOTS, float_size, look_ahead
 from .vector cimport sole_bytes, sole_ints, to_bits
 
 import numpy as np
@@ -117,6 +117,18 @@ cdef class Decoder:
                     refuse_cell(X, row, entries.columns[k], entries.values[k])
         return found != 0
 
+    def to_array(self, Reader X not None):
+        """All cells as this reads them, in a dense float64 array."""
+        cdef double[:, ::1] array = np.empty((X.n_rows, X.n_columns))
+        cdef Workspace work = Workspace()
+        cdef Block block
+        cdef intp row
+        block.rows, block.n, block.first, block.width = &row, 1, 0, X.n_columns
+        for row in range(X.n_rows if X.n_columns else 0):
+            self.reals(X, &block, work)
+            memcpy(&array[row, 0], block.cells[0], X.n_columns * sizeof(double))
+        return array.base
+
 
 cdef inline void compare_pieces(
     const uint8_t* x, intp n, intp piece, uint8_t threshold, sole_bytes bits
@@ -159,8 +171,35 @@ cdef inline void compare_reals(
             gaps[j] = x[j] != x[j]
 
 
+cdef double rounded_up(double threshold, dtype, double largest):
+    cdef double rounded = float(dtype(threshold)) if 0 < threshold < largest else 0
+    return rounded if rounded > threshold else NAN
+
+
+cdef inline bint meets_rounding(Binarizer rule, Reader X) noexcept nogil:
+    if X.float_sizes:
+        return rule.as_half > 0 or rule.as_single > 0
+    return float_size(X, 0) == 4 and rule.as_single > 0
+
+
+cdef inline void clear_equals(Binarizer rule, Reader X, Entries cells, intp first) noexcept nogil:
+    """Narrow floats were copied to widen them, so this never writes to the user's X."""
+    cdef double rounded = rule.as_single
+    cdef intp k, size
+    for k in range(0 if X.float_sizes else cells.n):
+        cells.values[k] = 0.0 if cells.values[k] == rounded else cells.values[k]
+    for k in range(cells.n if X.float_sizes else 0):
+        size = float_size(X, cells.columns[k] if cells.columns else first + k)
+        if size < 8 and cells.values[k] == (rule.as_half if size == 2 else rounded):
+            cells.values[k] = 0
+
+
 cdef class Binarizer(Decoder):
-    """Reads `x > threshold` as 1. Without a threshold, only 0 and 1 are allowed."""
+    """Reads `x > threshold` as 1. Without a threshold, only 0 and 1 are allowed.
+
+    A float32 0.3 is a little more than 0.3, but not above a threshold of 0.3: narrow floats that
+    equal the threshold in their own type are read as 0.
+    """
 
     def __init__(self, threshold):
         cdef bint strict = threshold is None
@@ -171,6 +210,26 @@ cdef class Binarizer(Decoder):
         self.threshold = 0 if strict else threshold
         if not self.threshold >= 0:
             raise ValueError("The threshold must not be negative, so that unstored cells are 0.")
+        self.as_half = rounded_up(self.threshold, np.float16, 65504)
+        self.as_single = rounded_up(self.threshold, np.float32, 3.4e38)
+
+    cdef int reals(self, Reader X, Block* block, Workspace work) except -1 nogil:
+        cdef bint has_gaps = Decoder.reals(self, X, block, work)
+        cdef intp i
+        for i in range(block.n if meets_rounding(self, X) else 0):
+            clear_equals(
+                self, X, Entries(block.width, NULL, <double*>block.cells[i]), block.first
+            )
+        return has_gaps
+
+    cdef int entries(
+        self, Reader X, intp row, const int32_t* always, intp n_always, Entries* entries,
+        Workspace work,
+    ) except -1 nogil:
+        cdef bint has_gaps = Decoder.entries(self, X, row, always, n_always, entries, work)
+        if meets_rounding(self, X):
+            clear_equals(self, X, entries[0], 0)
+        return has_gaps
 
     cdef int bits(
         self, Reader X, Block* block, intp step, uint8_t* bits, uint8_t* gaps, Workspace work
@@ -207,17 +266,30 @@ cdef inline (intp, intp) runs_of(const Block* block, intp step) noexcept nogil:
     return block.n, block.width
 
 
+cdef inline int32_t level_of(double x, double low, double span, double n_levels) noexcept nogil:
+    cdef double level = (x - low) * n_levels / span
+    level = level if level > 0 else 0
+    level = level if level < n_levels - 1 else n_levels - 1
+    return <int32_t>(level if x == x else <double>MISSING_LEVEL)
+
+
 cdef inline void levels_of_reals(
-    Leveler rule, const double* x, intp n, sole_ints levels
+    Leveler rule, const double* x, intp n, intp first, const int32_t* columns, sole_ints levels
 ) noexcept nogil:
-    cdef double level, low = rule.low, span = rule.span, n_levels = rule.n_levels
+    """The cells are in `columns` or, without those, in the columns from `first` on."""
+    cdef const double* lows = &rule.lows[first]
+    cdef const double* spans = &rule.spans[first]
+    cdef double level, low = lows[0], span = spans[0], n_levels = rule.n_levels
     cdef intp j
-    if rule.n_levels:
+    if rule.n_levels and rule.has_one_range:
         for j in range(n):
-            level = (x[j] - low) * n_levels / span
-            level = level if level > 0 else 0
-            level = level if level < n_levels - 1 else n_levels - 1
-            levels[j] = <int32_t>(level if x[j] == x[j] else <double>MISSING_LEVEL)
+            levels[j] = level_of(x[j], low, span, n_levels)
+    elif rule.n_levels and columns:
+        for j in range(n):
+            levels[j] = level_of(x[j], lows[columns[j]], spans[columns[j]], n_levels)
+    elif rule.n_levels:
+        for j in range(n):
+            levels[j] = level_of(x[j], lows[j], spans[j], n_levels)
     else:
         for j in range(n):
             level = 2147483647.0 if x[j] > 2147483647.0 else x[j]
@@ -283,8 +355,7 @@ cdef class Leveler(Decoder):
     """
 
     def __init__(
-        self, offsets, widths, int32_t n_levels=0, double low=0, double high=0,
-        bint whole_values=True,
+        self, offsets, widths, int32_t n_levels=0, low=None, high=None, bint whole_values=True
     ):
         Decoder.__init__(
             self, DBL_MAX, signed_values=n_levels > 0, whole_values=whole_values, gaps_allowed=True
@@ -303,25 +374,40 @@ cdef class Leveler(Decoder):
             for k in range(self.repeats):
                 layout[0, k * n + j], layout[1, k * n + j] = <int32_t>starts[j], <int32_t>sizes[j]
         self.offsets, self.widths = layout[0], layout[1]
-        self.n_levels, self.low = max(n_levels, 0), low
-        self.span = high - low if high > low else INFINITY
-        self.has_byte_formula = self.n_levels == 0 or find_byte_formula(self)
+        cdef double[:, ::1] ranges = np.zeros((2, n * self.repeats))
+        cdef const double[::1] lows = low, highs = high
+        self.n_levels, self.has_one_range = max(n_levels, 0), True
+        if self.n_levels and (low is None or high is None or not len(low) == len(high) == n):
+            raise ValueError("There must be a range for each column.")
+        for k in range(n * self.repeats if self.n_levels else 0):
+            j = k % n
+            ranges[0, k] = lows[j] if highs[j] > lows[j] else 0
+            ranges[1, k] = highs[j] - lows[j] if highs[j] > lows[j] else INFINITY
+            self.has_one_range &= ranges[0, k] == ranges[0, 0] and ranges[1, k] == ranges[1, 0]
+        self.lows, self.spans = ranges[0], ranges[1]
+        self.has_byte_formula = n_levels <= 0 or (self.has_one_range and find_byte_formula(self))
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil:
         """Leave the block pointing at levels, in rows that follow each other."""
-        cdef intp i, n, width, step = block.width
+        cdef intp width, i = 0, together = 1, step = block.width
         cdef int32_t* levels = <int32_t*>work.reserve(SLOTS, block.n * step * sizeof(int32_t))
         cdef bint has_gaps = False, as_bytes = X.holds_bytes and self.has_byte_formula
         if as_bytes:
             X.read_bytes(block, work)
         else:
             has_gaps = self.reals(X, block, work)
-        n, width = runs_of(block, step)
-        for i in range(n):
+        if block.contiguous:
+            together = block.n if self.has_one_range else 1
+            together = max(together, self.repeats) if step == self.n_columns else together
+        while i < block.n:
+            width = min(together, block.n - i) * step
             if as_bytes:
                 levels_of_bytes(self, <const uint8_t*>block.cells[i], width, levels + i * step)
             else:
-                levels_of_reals(self, <const double*>block.cells[i], width, levels + i * step)
+                levels_of_reals(
+                    self, <const double*>block.cells[i], width, block.first, NULL, levels + i * step
+                )
+            i += together
         for i in range(block.n):
             block.cells[i] = levels + i * step
         return has_gaps
@@ -366,8 +452,8 @@ cdef class Leveler(Decoder):
         self, const Entries* entries, intp first, bint must_fit, int32_t* slots
     ) except -1 nogil:
         """The slots of checked entries. If they have no columns, they start at column `first`."""
-        levels_of_reals(self, entries.values, entries.n, slots)
         first = 0 if entries.columns else first
+        levels_of_reals(self, entries.values, entries.n, first, entries.columns, slots)
         cdef int32_t beyond = place_levels(
             slots, &self.offsets[first], &self.widths[first], entries.columns, entries.n
         )
@@ -378,7 +464,7 @@ cdef class Leveler(Decoder):
     cdef int32_t zero_slot(self, intp column) noexcept nogil:
         cdef double zero = 0
         cdef int32_t level
-        levels_of_reals(self, &zero, 1, &level)
+        levels_of_reals(self, &zero, 1, column, NULL, &level)
         return self.offsets[column] + bounded(level, self.widths[column])
 
     def write_levels(self, Reader X not None, int32_t[:, ::1] out not None):
@@ -402,8 +488,8 @@ cdef class Leveler(Decoder):
 
 cdef bint find_byte_formula(Leveler rule) noexcept:
     """Try the fixed-point form of the cut on all 256 bytes; it is used only if all agree."""
-    cdef double factor = rule.n_levels / rule.span * (1 << POINT)
-    cdef double offset = -rule.low * factor
+    cdef double factor = rule.n_levels / rule.spans[0] * (1 << POINT)
+    cdef double offset = -rule.lows[0] * factor
     if not 255 * (factor + 1) + fabs(offset) + 1 < 2147483647.0:
         return False
     rule.byte_factor, rule.byte_offset = <int32_t>factor + 1, <int32_t>offset
@@ -415,7 +501,7 @@ cdef bint find_byte_formula(Leveler rule) noexcept:
     for value in range(256):
         values[value], reals[value] = value, value
     levels_of_bytes(rule, values, 256, quick)
-    levels_of_reals(rule, reals, 256, exact)
+    levels_of_reals(rule, reals, 256, 0, NULL, exact)
     for value in range(256):
         if quick[value] != exact[value]:
             return False

@@ -8,6 +8,7 @@ class HeldOutMoments(HeldOut):
         finite: Term,
         moments: Reals,
         stand_ins: Reals,
+        noise: Reals,
         lone_values: Reals,
         borrowed: Mask,
         weighted: bool,

@@ -29,24 +29,27 @@ cdef struct Remainder:
 cdef class HeldOutMoments(HeldOut):
     """For the Gaussian tally, with runners-up, and with all classes together as one more class.
 
-    The variance of a class that is left with no spread is its entry in `stand_ins`, and a column
-    whose stand-ins are 0 is ignored. A value in `lone_values` is the only one that keeps its column
-    from being constant. `borrowed` marks where a class has no value, and so uses all classes'.
+    A class that is left with no spread above `noise` gets its column's entry of `stand_ins`, and a
+    column whose stand-in is 0 is ignored. A value in `lone_values` is the only one that keeps its
+    column from being constant. `borrowed` marks where a class has no value, and uses all classes'.
     """
 
     cdef const double[:, :, ::1] moments
-    cdef const double[:, ::1] stand_ins, lone_values
+    cdef const double[::1] stand_ins, noise
+    cdef const double[:, ::1] lone_values
     cdef const uint8_t[::1] has_single_values
     cdef const uint8_t[:, ::1] borrowed
     cdef bint any_borrowed, weighted
 
-    def __init__(self, Term finite, moments, stand_ins, lone_values, borrowed, bint weighted):
+    def __init__(
+        self, Term finite, moments, stand_ins, noise, lone_values, borrowed, bint weighted
+    ):
         self.wrap(finite, None)
         require(moments.shape == (self.n_classes + 1, NEXT_HIGH + 1, self.n_columns))
-        require(stand_ins.shape == (self.n_classes + 1, self.n_columns))
+        require(stand_ins.shape == noise.shape == (self.n_columns,))
         require(lone_values.shape == (self.n_columns, 2))
         require(borrowed.shape == (self.n_columns, self.n_classes))
-        self.moments, self.stand_ins, self.weighted = moments, stand_ins, weighted
+        self.moments, self.stand_ins, self.noise, self.weighted = moments, stand_ins, noise, weighted
         self.borrowed, self.any_borrowed = borrowed.view(np.uint8), borrowed.any()
         self.has_single_values = np.isinf(moments[:, <int>NEXT_LOW]).any(axis=1).view(np.uint8)
         self.lone_values, self.has_lone_cells = lone_values, not np.isnan(lone_values).all()
@@ -155,6 +158,8 @@ cdef void take_out(
     for k in range(NEXT_HIGH + 1):
         planes[k] = gathered(&term.moments[label, k, 0], cells, first, copies[k])
     cdef const double* x = cells.values
+    cdef double copy[STRIP]
+    cdef const double* noise = gathered(&term.noise[0], cells, first, copy)
     # With no weight, a value need not be one of the class's, and takes no extreme with it.
     cdef double slack = 0.0 if weight > 0 else INFINITY
     cdef double pair = 2.0 if not term.weighted and weight > 0 else NAN
@@ -168,7 +173,7 @@ cdef void take_out(
         low = next_low if x[k] - slack == low else low
         high = next_high if x[k] + slack == high else high
         used[k] = flag if low < INFINITY else 0.0
-        ranges[k] = 0.0 if is_narrow(low, high) else high - low
+        ranges[k] = 0.0 if is_narrow(low, high, noise[k]) else high - low
     for k in range(n):
         whole, before = planes[WEIGHT][k], planes[SQUARES][k]
         inverse = 1 / (whole - weight)
@@ -196,7 +201,7 @@ cdef void add_densities(
     cdef double copy[STRIP]
     cdef double variances[STRIP]
     cdef double squares[STRIP]
-    cdef const double* stand_ins = gathered(&term.stand_ins[label, 0], cells, first, copy)
+    cdef const double* stand_ins = gathered(&term.stand_ins[0], cells, first, copy)
     cdef double variance, square, used
     cdef intp k, n = cells.n
     take_out(term, cells, first, label, weight, &left)

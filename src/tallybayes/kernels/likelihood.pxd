@@ -19,11 +19,13 @@ cdef struct Batch:
 
 cdef class Term:
     cdef readonly intp n_classes, n_columns
-    cdef Decoder decoder
+    cdef readonly Decoder decoder
     cdef Table table
     cdef const double[:, ::1] table_owner
     # The score of a row of zeros, from which sparse rows and bits start.
     cdef double[::1] base
+    # The size of the constants that scores start from, and so of their rounding errors.
+    cdef double magnitude
     # Columns that are scored even where a sparse row stores nothing.
     cdef const int32_t[::1] always
 

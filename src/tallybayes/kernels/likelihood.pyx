@@ -10,7 +10,7 @@ from .accumulation cimport (
 from .blocks cimport (
     BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block, column_of
 )
-from .decoding cimport Binarizer, Leveler
+from .decoding cimport Binarizer, Leveler, refuse_cell
 from .shapes cimport is_shaped, require
 from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
 
@@ -100,6 +100,14 @@ cdef double[::1] padded(values, intp n_classes):
     return result
 
 
+cdef double largest(const double[::1] values) noexcept:
+    cdef double size = 0
+    cdef intp k
+    for k in range(values.shape[0]):
+        size = max(size, values[k], -values[k])
+    return size
+
+
 cdef class Term:
     """A table from `new_table`, and the rule that reads rows of X for it. Never changes."""
 
@@ -173,6 +181,26 @@ cdef class SumTerm(Term):
         return 0
 
 
+cdef class ZeroRateTerm(SumTerm):
+    """Counts factors of zero. A negative count of one would be an infinite factor, and is refused."""
+
+    cdef const uint8_t[::1] has_zero_rate
+
+    def __init__(self, Decoder decoder, table, intp n_columns, intp n_classes):
+        SumTerm.__init__(self, decoder, table, n_columns, n_classes)
+        self.has_zero_rate = table[:n_columns, :n_classes].any(axis=1).view(np.uint8)
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        cdef Entries cells
+        cdef intp row, k
+        for row in range(batch.start, batch.start + batch.n):
+            X.read_row(row, &cells, work)
+            for k in range(cells.n):
+                if cells.values[k] < 0 and self.has_zero_rate[column_of(&cells, 0, k)]:
+                    refuse_cell(X, row, column_of(&cells, 0, k), cells.values[k])
+        return SumTerm.add(self, X, batch, scores, work)
+
+
 cdef inline intp real_block_cells(Term term) noexcept nogil:
     # A table too wide for the cache is fetched once a block, so it wants tall blocks.
     return 16384 if term.table.stride <= 64 else 65536
@@ -194,6 +222,7 @@ cdef class GaussianTerm(Term):
         self.hold(decoder, table, (GAUSSIAN_ROWS + 1) * self.n_columns, len(at_zero))
         self.log_heights = padded(log_heights, self.n_classes)
         self.base = padded(log_heights + at_zero, self.n_classes)
+        self.magnitude = self.n_columns + largest(self.log_heights) + largest(self.base)
         self.in_base = np.logical_not(always).view(np.uint8)
         self.always = np.flatnonzero(always).astype(np.int32)
 
@@ -262,7 +291,7 @@ cdef class LevelTerm(Term):
             zero_slots[j] = decoder.zero_slot(j)
             for c in range(n_classes):
                 self.base[c] += self.table_owner[zero_slots[j], c]
-        self.zero_slots = zero_slots
+        self.zero_slots, self.magnitude = zero_slots, largest(self.base)
         # As many columns as keep their part of the table in first-level cache, if any do.
         cdef intp row_size = min(self.table.stride, 3 * LANES) * sizeof(double)
         self.strip = STRIP_BYTES // (decoder.n_slots // self.n_columns * row_size)
@@ -380,6 +409,7 @@ cdef class BitTerm(Term):
         self.hold(decoder, table, n_columns, len(zero_score))
         self.binarizer, self.n_columns = decoder, n_columns
         self.base = padded(zero_score, self.n_classes)
+        self.magnitude = largest(self.base)
         self.make_zero_rows, self.zero_row_owners = make_zero_rows, []
 
     cdef int fetch_zero_rows(self) except -1 with gil:

@@ -23,28 +23,34 @@ SEGMENT_LENGTH = SEGMENT
 cdef struct Folded:
     # Each sum is exp(peak) * (ties + rest). Keeping the largest terms apart preserves a tiny rest.
     double peak[MAX_SUMS]
+    # Terms from here up count as equal to the peak.
+    double floor[MAX_SUMS]
     double ties[MAX_SUMS]
     double rest[MAX_SUMS]
 
 
 cdef inline void add_exponentials(
-    sole_reals terms, const double* weights, const double* peak, sole_reals ties, sole_reals rest,
-    intp n,
+    sole_reals terms, const double* weights, const double* peak, const double* floor,
+    sole_reals ties, sole_reals rest, intp n,
 ) noexcept nogil:
     cdef double term, weight
     cdef intp k
     for k in range(n):
         weight = weights[k] if weights else 1.0
-        term = exp_nonpositive(0.0 if terms[k] == peak[k] else terms[k] - peak[k])
-        ties[k] += weight if terms[k] == peak[k] else 0.0
-        rest[k] += 0.0 if terms[k] == peak[k] else weight * term
+        term = exp_nonpositive(0.0 if terms[k] >= floor[k] else terms[k] - peak[k])
+        ties[k] += weight if terms[k] >= floor[k] else 0.0
+        rest[k] += 0.0 if terms[k] >= floor[k] else weight * term
         terms[k] = term
 
 
 cdef void fold(
-    sole_reals terms, const double* weights, intp n_terms, intp n_sums, Folded* sums
+    sole_reals terms, const double* weights, intp n_terms, intp n_sums, double magnitude,
+    Folded* sums,
 ) noexcept nogil:
-    """Sum down the columns of `terms`, and leave each as exp(term - peak)."""
+    """Sum down the columns of `terms`, and leave each as exp(term - peak).
+
+    Unless `magnitude` is negative, terms that tie with the peak but for rounding are made equal.
+    """
     cdef intp i, k
     cdef double term
     for k in range(n_sums):
@@ -53,13 +59,18 @@ cdef void fold(
         for k in range(n_sums):
             term = terms[i * n_sums + k]
             sums.peak[k] = term if term > sums.peak[k] else sums.peak[k]
+    for k in range(n_sums):
+        sums.floor[k] = sums.peak[k] if magnitude < 0 else tie_floor(sums.peak[k], magnitude)
     for i in range(n_terms):
         if weights:
             add_exponentials(
-                terms + i * n_sums, weights + i * n_sums, sums.peak, sums.ties, sums.rest, n_sums
+                terms + i * n_sums, weights + i * n_sums, sums.peak, sums.floor, sums.ties,
+                sums.rest, n_sums,
             )
         else:
-            add_exponentials(terms + i * n_sums, NULL, sums.peak, sums.ties, sums.rest, n_sums)
+            add_exponentials(
+                terms + i * n_sums, NULL, sums.peak, sums.floor, sums.ties, sums.rest, n_sums
+            )
 
 
 cdef inline void take_logs(Folded* sums, intp n_sums) noexcept nogil:
@@ -70,14 +81,15 @@ cdef inline void take_logs(Folded* sums, intp n_sums) noexcept nogil:
 
 
 cdef intp normalise(
-    const double* scores, intp pitch, intp n_rows, intp n_classes, bint as_logs, double* out,
-    Workspace work,
+    const double* scores, intp pitch, intp n_rows, intp n_classes, double magnitude, bint as_logs,
+    double* out, Workspace work,
 ) except -1 nogil:
     """Write rows of probabilities. Stops at a row with no finite peak; returns how many it did."""
     cdef intp batch = min(n_rows, max(8, min(<intp>MAX_SUMS, 4096 // n_classes // 8 * 8)))
     cdef double* terms = <double*>work.reserve(FOLDED, batch * n_classes * sizeof(double))
     cdef intp c, k, n, done = 0
     cdef Folded sums
+    cdef double score
     while done < n_rows:
         n = min(batch, n_rows - done)
         if n_classes < n:
@@ -88,7 +100,7 @@ cdef intp normalise(
             for k in range(n):
                 for c in range(n_classes):
                     terms[c * n + k] = scores[k * pitch + c]
-        fold(terms, NULL, n_classes, n, &sums)
+        fold(terms, NULL, n_classes, n, magnitude, &sums)
         for k in range(n):
             if not fabs(sums.peak[k] + sums.rest[k]) < INFINITY:
                 return done + k
@@ -96,7 +108,9 @@ cdef intp normalise(
             take_logs(&sums, n)
             for k in range(n):
                 for c in range(n_classes):
-                    out[k * n_classes + c] = (scores[k * pitch + c] - sums.peak[k]) - sums.rest[k]
+                    score = scores[k * pitch + c]
+                    score = 0.0 if score >= sums.floor[k] else score - sums.peak[k]
+                    out[k * n_classes + c] = score - sums.rest[k]
         else:
             for k in range(n):
                 sums.rest[k] = 1 / (sums.ties[k] + sums.rest[k])
@@ -114,7 +128,7 @@ def softmax(const double[:, ::1] scores not None, double[:, ::1] out not None, b
         raise ValueError("The scores and the output must have one shape, and not be empty.")
     cdef Workspace work = Workspace()
     with nogil:
-        done = normalise(&scores[0, 0], n_classes, n_rows, n_classes, as_logs, &out[0, 0], work)
+        done = normalise(&scores[0, 0], n_classes, n_rows, n_classes, 0, as_logs, &out[0, 0], work)
     if done < n_rows:
         raise ValueError(f"Row {done} has no finite score.")
 
@@ -203,13 +217,13 @@ def sum_segments(
                 load_segments(b, at, n, n_terms, 0, weights)
                 for k in range(n * n_terms):
                     terms[k] = terms[k] if weights[k] != 0 else -INFINITY
-                fold(terms, weights, n_terms, n, &sums)
+                fold(terms, weights, n_terms, n, -1, &sums)
                 for k in range(n):
                     total = sums.ties[k] + sums.rest[k]
                     out[start + k] = sums.peak[k] + log_size(sums.ties[k], sums.rest[k])
                     signs[start + k] = (total > 0) - (total < 0) if total == total else total
             else:
-                fold(terms, NULL, n_terms, n, &sums)
+                fold(terms, NULL, n_terms, n, -1, &sums)
                 take_logs(&sums, n)
                 for k in range(n):
                     out[start + k] = sums.peak[k] + sums.rest[k]

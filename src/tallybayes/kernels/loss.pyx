@@ -57,7 +57,7 @@ def loss_sums(
         while done < n_rows:
             n = min(batch, n_rows - done)
             calibrate(&scores[done, 0], slope, intercepts, n * n_classes, bounded, calibrated)
-            normalise(calibrated, n_classes, n, n_classes, False, proba, work)
+            normalise(calibrated, n_classes, n, n_classes, 0, False, proba, work)
             for i in range(n):
                 weight, at, best = weights[done + i], i * n_classes, 0
                 top = calibrated[at]

@@ -23,8 +23,8 @@ cdef extern from *:
     const double MIN_VARIANCE "1e-280"
 
 
-cdef inline bint is_narrow(double low, double high) noexcept nogil:
-    """Whether values lie within 4 units in the last place, and so show no spread."""
+cdef inline bint is_narrow(double low, double high, double noise) noexcept nogil:
+    """Whether values show no spread: they lie within 64 units in the last place, or under noise."""
     cdef double size = max(fabs(low), fabs(high))
     cdef double last_place = from_bits(to_bits(size) & 0x7FF0000000000000ULL) / 4503599627370496.0
-    return high - low <= 4 * last_place
+    return (high - low <= 64 * last_place) | (size < noise)

@@ -9,7 +9,7 @@ from libc.string cimport memset
 from .accumulation cimport Scores
 from .blocks cimport SCORES, Reader, Workspace, dense_reader, is_readable
 from .likelihood cimport Batch, Term, add_constant, padded
-from .logsumexp cimport normalise
+from .logsumexp cimport normalise, tie_floor
 from .vector cimport LANES, intp, round_up
 
 from .faults import BadCell, Unscorable
@@ -48,13 +48,16 @@ cdef void rule_out(double* scores, const double* zeros, intp n_classes, bint joi
             scores[c] = -INFINITY
 
 
-cdef inline intp best_class(const double* scores, intp n_classes) noexcept nogil:
+cdef inline intp best_class(const double* scores, intp n_classes, double magnitude) noexcept nogil:
+    """The first class that ties with the best, so that no order of summing changes the answer."""
     cdef intp c, best = 0
     cdef double top = scores[0]
     for c in range(1, n_classes):
-        best = c if scores[c] > top else best
         top = max(top, scores[c])
-    return best
+    top = tie_floor(top, magnitude)
+    for c in range(n_classes - 1, -1, -1):
+        best = c if scores[c] >= top else best
+    return best if top == top else -1
 
 
 cdef class Scorer:
@@ -66,6 +69,7 @@ cdef class Scorer:
     cdef tuple terms
     cdef Step steps[MAX_TERMS]
     cdef bint counts_zeros
+    cdef double magnitude
 
     def __init__(self, log_prior, terms, bint counts_zeros):
         """`terms` has a pair per family: its term, and None or its term for zero factors."""
@@ -86,6 +90,7 @@ cdef class Scorer:
             self.steps[self.n_terms].term = <PyObject*>term
             self.steps[self.n_terms].zero_term = NULL if zero_term is None else <PyObject*>zero_term
             self.n_terms += 1
+            self.magnitude += term.magnitude
 
     cdef int score_rows(
         self, PyObject** readers, Batch batch, intp stop, const double* own_priors, int mode,
@@ -123,8 +128,8 @@ cdef class Scorer:
                 rule_out(scores + i * pitch, batch.zeros + i * pitch, n_classes, mode == JOINT)
         if mode == BEST:
             for i in range(batch.n):
-                c = best_class(scores + i * pitch, n_classes)
-                if not fabs(scores[i * pitch + c]) < INFINITY:
+                c = best_class(scores + i * pitch, n_classes, self.magnitude)
+                if c < 0 or not fabs(scores[i * pitch + c]) < INFINITY:
                     refuse_row(batch.start + i)
                 (<intp*>out)[batch.start + i] = c
             return 0
@@ -139,7 +144,9 @@ cdef class Scorer:
             for i in range(batch.n):
                 if batch.fragile[batch.start + i]:
                     memset(scores + i * pitch, 0, pitch * sizeof(double))
-        i = normalise(scores, pitch, batch.n, n_classes, mode == LOG_PROBA, rows, work)
+        i = normalise(
+            scores, pitch, batch.n, n_classes, self.magnitude, mode == LOG_PROBA, rows, work
+        )
         if i < batch.n:
             refuse_row(batch.start + i)
         return 0
