@@ -16,7 +16,7 @@ TEMPERATURE_BOUNDS = (1e-6, 1e9)
 SHRINKAGE = 0.01
 # A few rows are often separable by luck, so each factor e of sharpening must gain a nat, and one
 # more for each time that the rows go into this number.
-FEW_ROWS = 200
+FEW_ROWS = 400
 # With fewer rows a class, intercepts must gain more than chance would: a nat each.
 PLENTY_ROWS = 50
 # Intercepts are dropped if they cost more accuracy than this.
