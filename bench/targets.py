@@ -18,7 +18,7 @@ from sklearn.feature_selection import mutual_info_classif
 from sklearn.model_selection import GridSearchCV
 
 import tallybayes as tb
-from tallybayes.cross_validation import DEFAULT_ALPHAS
+from tallybayes.estimators.naive_bayes_cv import DEFAULT_ALPHAS
 
 from . import measure, peers, workloads
 

@@ -38,7 +38,7 @@ def test_pages(page, tmp_path, monkeypatch):
 
 
 def test_docstring_examples():
-    results = doctest.testmod(sys.modules["tallybayes.priors"])
+    results = doctest.testmod(sys.modules["tallybayes.families.priors"])
     assert results.attempted > 0 == results.failed
 
 

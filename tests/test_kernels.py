@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes.kernels import blocks, counting, decoding, likelihood, logsumexp, scoring, tables
+from tallybayes.kernels import blocks, counters, decoding, log_tables, scoring, term_shapes
 
 from . import twins
 from .cases import CLASSIFIERS, LAYOUTS, assert_close, make_case, untidy_csr
@@ -102,33 +102,40 @@ def test_leave_one_out_matches_the_twin(name, shape, sparse_route):
 def test_log_is_good_to_the_last_place(rng):
     counts = np.concatenate([10 ** rng.uniform(-323, 308, 5000), rng.uniform(0.5, 2, 5000)])[None]
     n = counts.size
-    table = likelihood.new_table(n, 1)
-    tables.fill_log_table(
-        counts, np.zeros(n), np.zeros(n, np.int32), np.zeros((1, 1)), np.ones(1), table, 0, n
-    )
+    table = term_shapes.new_table(n, 1)
+    one_group = np.zeros(n, np.int32), np.ones((1, 1)), np.array([n])
+    log_tables.fill_log_shares(counts, np.zeros(n), *one_group, 1, table, None, 0, n)
     np.testing.assert_array_max_ulp(table[:n, 0], np.log(counts[0]), 2)
 
 
 def test_exp_is_good_to_the_last_place(rng):
-    x = -np.concatenate([rng.uniform(40, 760, 5000), [745.1, 745.2, 1e300, np.inf]])
-    out = np.empty((len(x), 2))
-    logsumexp.softmax(np.column_stack([x, np.zeros(len(x))]), out, False)
+    x = -np.concatenate([rng.uniform(40, 760, 5000), [745.1, 745.2, 1e300]])
+    table = term_shapes.new_table(1, 2)
+    table[:1, :2] = 1, 0
+    decoder = decoding.Decoder(1e308, signed_values=True, whole_values=False, gaps_allowed=False)
+    scorer = scoring.Scorer(
+        np.zeros(2), [(term_shapes.LinearTerm(decoder, table, 1, 2), None, 1)], False
+    )
+    out = scorer.score_array(x[:, None], scoring.PROBA, len(x))
+    ruled_out = scoring.Scorer(np.array([-np.inf, 0]), [], False)
+    ruled_out.score([], certain := ruled_out.new_output(1, scoring.PROBA), scoring.PROBA)
+    assert certain.tolist() == [[0, 1]]
     np.testing.assert_array_max_ulp(out[:, 0], np.exp(x), 2)
 
 
 def test_kernels_refuse_arrays_that_do_not_fit():
     X, labels = blocks.dense_reader(np.zeros((3, 2))), np.array([0, 1, 2], dtype=np.int32)
-    decoder = decoding.Decoder(9, signed_values=True, whole_values=False, gaps_allowed=True)
-    term = likelihood.SumTerm(decoder, likelihood.new_table(2, 2), 2, 2)
-    scorer = scoring.Scorer(np.zeros(2), [(term, None)], False)
+    decoder = decoding.Decoder(9, signed_values=True, whole_values=False, gaps_allowed=False)
+    term = term_shapes.LinearTerm(decoder, term_shapes.new_table(2, 2), 2, 2)
+    scorer = scoring.Scorer(np.zeros(2), [(term, None, 1)], False)
     for misuse in (
         lambda: blocks.dense_reader(np.zeros((3, 2)), [2]),
         lambda: blocks.dense_reader(np.zeros(3)),
-        lambda: counting.SumCounter(decoder, np.zeros((2, 2))).add(X, labels, None),
-        lambda: counting.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
-        lambda: counting.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
+        lambda: counters.SumCounter(decoder, np.zeros((2, 2))).add(X, labels, None),
+        lambda: counters.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
+        lambda: counters.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
         lambda: decoding.Leveler(np.array([0, 2]), np.array([2])),
-        lambda: likelihood.SumTerm(decoder, likelihood.new_table(2, 2), 9, 2),
+        lambda: term_shapes.LinearTerm(decoder, term_shapes.new_table(2, 2), 9, 2),
         lambda: scorer.score([X], np.zeros((2, 2)), scoring.PROBA),
         lambda: scorer.score([X], np.zeros((3, 3)), scoring.PROBA),
     ):

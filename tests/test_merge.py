@@ -1,8 +1,11 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import tallybayes as tb
+from tallybayes.counts.sums import LevelCounts
 
 from .cases import assert_same_model
 
@@ -58,3 +61,41 @@ def test_the_result_is_a_new_model():
 def test_refusals(pieces, match):
     with pytest.raises((ValueError, TypeError), match=match):
         tb.merge(pieces)
+
+
+def growing_batches(n_batches):
+    """Each brings 20 new levels, and every fifth a new class."""
+    for k in range(n_batches):
+        yield [[f"word {k} {j}"] for j in range(20)], [k // 5] * 20
+
+
+@pytest.mark.parametrize("make", [tb.CategoricalNB, tb.MixedNB])
+def test_growth_costs_no_more_than_a_few_copies_of_the_result(make, monkeypatch):
+    batches, sizes, blank = list(growing_batches(400)), [], LevelCounts.blank
+    X, y = ([item for batch in batches for item in batch[k]] for k in (0, 1))
+    whole, pieces = make().fit(X, y), [make().fit(*batch) for batch in batches]
+
+    def counted_blank(*arguments):
+        sizes.append((result := blank(*arguments)).n_cells)
+        return result
+
+    monkeypatch.setattr(LevelCounts, "blank", counted_blank)
+    streamed = make()
+    for batch in batches:
+        streamed.partial_fit(*batch)
+    for model in (streamed, tb.merge(pieces)):
+        np.testing.assert_array_equal(model.predict_proba(X[::99]), whole.predict_proba(X[::99]))
+    assert sum(sizes) < 8 * 80 * 8000
+
+
+def test_a_batch_that_would_wait_is_still_refused_at_once():
+    model = tb.MixedNB().fit([[str(k)] for k in range(9000)], np.arange(9000) % 9)
+    model.partial_fit([["9001"]], [9])
+    for batch, match in (
+        (([["#N/A"]], [0]), "look like numbers"),
+        (([[1.5]], [0]), "one dtype"),
+        (([["9002"]], ["a"]), "Mix of label"),
+    ):
+        with pytest.raises(ValueError, match=match):
+            model.partial_fit(*batch)
+    assert pickle.loads(pickle.dumps(model)).class_count_.tolist() == [1000] * 9 + [1]

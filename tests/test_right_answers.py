@@ -232,7 +232,7 @@ def test_a_refused_thread_loses_no_counts(monkeypatch):
             raise RuntimeError("can't start new thread")
 
     X, y = np.ones((2_000_000, 10)), np.zeros(2_000_000, int)
-    monkeypatch.setattr("tallybayes.threads._pool", Refusing())
+    monkeypatch.setattr("tallybayes.threads.pool._pool", Refusing())
     for _ in range(5):
         assert (tb.MultinomialNB(n_threads=4).fit(X, y).feature_count_ == len(X)).all()
 

@@ -217,7 +217,7 @@ def test_cut_files(path):
         ("multinomial", lambda h, a: a["multinomial.counts"].fill(np.nan), "NaN"),
         ("multinomial", lambda h, a: a.update(classes=a["classes"][::-1]), "not in order"),
         ("multinomial", lambda h, a: a.update(classes=a["classes"].astype(object)), "damaged"),
-        ("categorical", lambda h, a: a["codes.widths"].fill(10**9), "limit"),
+        ("categorical", lambda h, a: a["codes.ends"].fill(np.inf), "do not fit their range"),
         ("tuned", lambda h, a: h["calibration"].update(temperature=0), "calibration"),
     ],
 )
@@ -225,6 +225,13 @@ def test_files_that_contradict_themselves(path, name, change, match):
     saved(name, path)
     rewrite(path, change)
     with pytest.raises(ValueError, match=match):
+        tb.load(path)
+
+
+def test_a_declared_number_of_levels_is_not_allocated(path):
+    tb.CategoricalNB().fit([[0], [1]], [0, 1]).save(path)
+    rewrite(path, lambda _, arrays: arrays["codes.widths"].fill(10**9))
+    with pytest.raises(ValueError, match="limit"):
         tb.load(path)
 
 

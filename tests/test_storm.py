@@ -30,7 +30,6 @@ EXTREMES = [
 WIDTHS = [0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 63, 64, 65, 255, 257, 415, 417, 831, 833]
 HEIGHTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 247, 249, 513]
 COUNTS = ("multinomial", "complement")
-SCORES_NEGATIVE_COUNTS = True
 
 
 def awkward_array(rng, values):
@@ -125,7 +124,7 @@ def without_zero_rates(case, batches):
 def prediction_faults(case, cells, batches):
     if not batches:
         return ["not fitted"]
-    signed = SCORES_NEGATIVE_COUNTS and without_zero_rates(case, batches)
+    signed = without_zero_rates(case, batches)
     return model_faults(case, batches) or cell_faults(case, cells, is_counted=False, signed=signed)
 
 

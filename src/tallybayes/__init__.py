@@ -7,15 +7,23 @@ import importlib
 import importlib.metadata
 from types import ModuleType
 
-from .config import show_config
-from .cross_validation import NaiveBayesCV, loo_predict_proba
-from .engine.explanation import Explanation
-from .estimators import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB, MultinomialNB
-from .features import mutual_information, quantize
-from .loading import load
-from .log_space import logsumexp
-from .merging import merge
-from .priors import Beta, Dirichlet
+from .estimators import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MixedNB,
+    MultinomialNB,
+    NaiveBayesCV,
+)
+from .estimators.naive_bayes_cv import loo_predict_proba
+from .explain.explanation import Explanation
+from .families.priors import Beta, Dirichlet
+from .functions.config import show_config
+from .functions.features import mutual_information, quantize
+from .functions.log_space import logsumexp
+from .functions.merge import merge
+from .storage.loading import load
 
 __version__ = importlib.metadata.version(__name__)
 __all__ = [

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .cross_validation import NaiveBayesCV
-from .engine.explanation import Explanation, short_text
+from .estimators import NaiveBayesCV
 from .estimators.base import Classifier
 from .estimators.parameters import Parameters
 from .estimators.selective import SelectiveNaiveBayes
+from .explain.explanation import Explanation, short_text
+from .explain.profiles import Profiles
+from .families.shapes import Bars, Bells
 from .inputs.columns import feature_labels
-from .profiles import Bars, Bells, Profiles
 from .threads import lock_for
 
 try:

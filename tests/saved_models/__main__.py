@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from tallybayes.model_file import FORMAT_VERSION
+from tallybayes.storage.model_file import FORMAT_VERSION
 
 from . import MODELS
 

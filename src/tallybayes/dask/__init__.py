@@ -11,12 +11,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ..engine.counting import count
-from ..engine.tally import Tally, merge_tallies
 from ..estimators import NaiveBayes
-from ..estimators.base import read_rows, require_naive_bayes
-from ..families.settings import Settings
+from ..estimators.naive_bayes import require_naive_bayes
 from ..inputs.labels import require_length
+from ..inputs.rows import read_rows
+from ..model.counting import count
+from ..model.merging import merge_tallies
+from ..model.settings import Settings
+from ..model.tally import Tally
 from ..threads import thread_count
 
 try:
@@ -122,8 +124,8 @@ def _count(
         return None
     try:
         require_length("y", len(y), X.shape[0])
-        rows = read_rows(_readable(X), y, weights)
-        return count(settings, *rows, _threads_each(n_threads, n_tasks), is_all_data=False)
+        rows = read_rows(_readable(X), y, weights, 1)
+        return count(settings, rows, _threads_each(n_threads, n_tasks), is_all_data=False)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 

@@ -1,11 +1,12 @@
 """scikit-learn's protocol: parameters, methods and fitted attributes. No arithmetic."""
 
-from .base import NaiveBayes
-from .bernoulli import BernoulliNB
-from .categorical import CategoricalNB
-from .gaussian import GaussianNB
-from .mixed import MixedNB
-from .multinomial import ComplementNB, MultinomialNB
+from .bernoulli_nb import BernoulliNB
+from .categorical_nb import CategoricalNB
+from .gaussian_nb import GaussianNB
+from .mixed_nb import MixedNB
+from .multinomial_nb import ComplementNB, MultinomialNB
+from .naive_bayes import NaiveBayes
+from .naive_bayes_cv import NaiveBayesCV
 
 __all__ = [
     "BernoulliNB",
@@ -15,4 +16,5 @@ __all__ = [
     "MixedNB",
     "MultinomialNB",
     "NaiveBayes",
+    "NaiveBayesCV",
 ]

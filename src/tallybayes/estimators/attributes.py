@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays import frozen
-from ..engine.tally import Tally
+from ..model.tally import Tally
 
 
 def fitted(derive: Callable[[Any, Tally], Any]) -> Any:

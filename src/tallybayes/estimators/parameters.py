@@ -1,19 +1,19 @@
 """Check parameters, and put them in the form that `Settings` wants."""
 
 import numbers
+import operator
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..arrays import Positions
-from ..families.base import MAX_VALUE
-from ..families.categorical import are_ranges
-from ..families.levels import MAX_LEVELS
-from ..inputs.values import plain_list
+from ..arrays import Positions, Reals
+from ..encoders.numbers import are_ranges
+from ..families.priors import Beta, Dirichlet
+from ..inputs.cells import plain_list
 from ..inputs.warning import warn
-from ..priors import Beta, Dirichlet
+from ..limits import MAX_LEVELS, MAX_VALUE
 
 # scikit-learn's floor under alpha when force_alpha is False.
 MIN_ALPHA = 1e-10
@@ -34,12 +34,8 @@ def same(a: Any, b: Any) -> bool:
         )
     if any(isinstance(value, str | Beta | Dirichlet) for value in (a, b)):
         return type(a) is type(b) and a == b
-    if any(
-        isinstance(value, list | tuple)
-        and np.ndim(value[-1:] and value[-1]) + np.ndim(value[:1] and value[0])
-        for value in (a, b)
-    ):
-        return np.iterable(a) and np.iterable(b) and len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(same, a, b)))
     return np.array_equal(a, b, equal_nan=all(np.asarray(v).dtype.kind == "f" for v in (a, b)))
 
 
@@ -116,8 +112,11 @@ class Parameters:
     def priors(self) -> dict[str, Any]:
         return {**self.class_prior("class_prior"), "fit_prior": self.flag("fit_prior")}
 
-    def alpha(self, prior_type: type | None, n_columns: int | None) -> dict[str, Any]:
-        """Pseudo-counts from a number, a prior or, if `n_columns` is given, one number a column."""
+    def alpha(self, prior_type: type | None, n_columns: int | None) -> tuple[Reals, float | None]:
+        """Pseudo-counts from a number, a prior or, if `n_columns` is given, one number a column.
+
+        A `Beta` prior also gives one for zeros.
+        """
         value, for_zeros = self.values["alpha"], None
         wanted = f"a float in the range [0, {MAX_VALUE:g}]"
         wanted += ", one of those per feature" * bool(n_columns)
@@ -153,12 +152,12 @@ class Parameters:
             )
             alpha = np.array(np.maximum(alpha, MIN_ALPHA))
             for_zeros = None if for_zeros is None else max(for_zeros, MIN_ALPHA)
-        return {"alpha": alpha, "alpha_for_zeros": for_zeros}
+        return alpha, for_zeros
 
-    def cut(self, n_columns: int) -> dict[str, Any]:
-        levels, given = self.count("levels", 2, MAX_LEVELS), self.values["value_range"]
-        if given is None:
-            return {"levels": levels, "value_range": None}
+    def ends(self, n_columns: int) -> Reals:
+        """The low and the high end of each column, NaN without a value_range."""
+        if (given := self.values["value_range"]) is None:
+            return np.full((2, n_columns), np.nan)
         wanted = "None or (low, high) with low < high, each a finite number or one per feature"
         try:
             low, high = (
@@ -169,9 +168,9 @@ class Parameters:
             self.refuse("value_range", wanted)
         if not are_ranges(low, high) or not ((low < high).any() or any(map(np.ndim, given))):
             self.refuse("value_range", wanted)
-        if levels is None:
+        if self.values["levels"] is None:
             self.refuse("value_range", "None unless levels is set")
-        return {"levels": levels, "value_range": (low, high)}
+        return np.array([low, high])
 
     def min_categories(self, n_columns: int) -> Positions | None:
         if self.values["min_categories"] is None:

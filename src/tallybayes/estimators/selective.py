@@ -3,11 +3,11 @@
 from typing import Any
 
 from ..arrays import Mask, Reals
-from ..engine.information import information, support
-from ..engine.tally import Tally
+from ..model.information import information, support
+from ..model.tally import Tally
 from ..threads import lock_for
 from .attributes import fitted
-from .base import NaiveBayes
+from .naive_bayes import NaiveBayes
 from .parameters import Parameters
 
 

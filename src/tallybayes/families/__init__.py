@@ -1,14 +1,12 @@
-"""One file per kind of feature: its tally, how tallies merge, and the tables derived from it."""
+"""A family names an encoder and counts, and has the likelihood that turns those into a term."""
 
+from . import bernoulli, categorical, gaussian, multinomial
 from .base import Family
-from .bernoulli import Bernoulli
-from .by_value import ByValue
-from .categorical import Categorical
-from .gaussian import Gaussian
-from .multinomial import Complement, Multinomial
 
-# In the order in which their terms are added.
-FAMILIES: dict[str, type[Family]] = {
-    family.kind: family
-    for family in (Bernoulli, Categorical, ByValue, Gaussian, Multinomial, Complement)
-}
+# The kinds of column in a mixed table, in the order in which their terms are added.
+KINDS: tuple[type[Family], ...] = (
+    bernoulli.Bernoulli,
+    categorical.Categorical,
+    gaussian.Gaussian,
+    multinomial.Multinomial,
+)

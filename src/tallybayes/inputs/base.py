@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader
+from .cells import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
 from .quantities import is_quantity
-from .values import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
 
 # Input that must be converted is taken this many cells at a time.
 CONVERTED_CELLS = 2**19
@@ -30,12 +30,12 @@ class Input(ABC):
     first_row = 0
     sparse = False
     # Whether kernels read the numbers where they are, without a converted copy.
-    in_place = True
+    needs_no_copy = True
 
     @property
     def keeps_dtype(self) -> bool:
         """Whether kernels see the type in which the user stored the numbers."""
-        return self.in_place
+        return self.needs_no_copy
 
     @property
     def row_cells(self) -> int:
@@ -46,6 +46,10 @@ class Input(ABC):
     def converted_rows(self) -> int:
         """How many rows to convert at a time."""
         return max(CONVERTED_CELLS // self.row_cells, 16)
+
+    def rows_to_convert(self, as_numbers: bool) -> int | None:
+        """How many rows to read at a time, or None if reading them takes no copy."""
+        return None if as_numbers and self.needs_no_copy else self.converted_rows
 
     def rows(self, start: int, stop: int) -> Self:
         if start == 0 and stop == self.n_rows:

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader, dense_reader, is_readable
 from .base import Input, narrow_floats_of, require_two_dimensions
-from .values import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
+from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 
 # Not so other subclasses: NumPy turns a member of a (str, Enum) class into the start of its name.
 CONVERTED_FAITHFULLY = {str, bytes, int, bool, np.str_, np.bytes_}
@@ -69,15 +69,15 @@ class DenseInput(Input):
             require_two_dimensions(values.shape)
         self.values, self.names = values, names
         self.n_rows, self.n_columns = values.shape
-        self.in_place = type(values) is np.ndarray and is_readable(values)
-        if not self.in_place and values.dtype.kind == "c":
+        self.needs_no_copy = type(values) is np.ndarray and is_readable(values)
+        if not self.needs_no_copy and values.dtype.kind == "c":
             raise ValueError("Complex data not supported: take the real part or the size of X.")
 
     def take(self, rows: slice | Positions) -> Self:
         return type(self)(self.values[rows], self.names)
 
     def numbers(self, columns: Positions | None) -> Reader:
-        if self.in_place:
+        if self.needs_no_copy:
             return dense_reader(self.values, columns)
         reals = as_reals(self.values if columns is None else self.values[:, columns])
         if reals is None:

@@ -1,6 +1,7 @@
 """Class labels and row weights."""
 
 import datetime
+import itertools
 from enum import EnumType
 from typing import Any, NamedTuple
 
@@ -10,10 +11,9 @@ import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
 from ..arrays import Codes, Positions, Reals
-from ..kernels.encoding import renumber
-from .dense import as_array, as_reals
-from .libraries import densified, recognise_series
-from .values import (
+from ..kernels.numbering import renumber
+from ..threads import parallel_map, plan
+from .cells import (
     CATEGORY,
     NUMBER,
     TEXT,
@@ -24,6 +24,8 @@ from .values import (
     type_name,
     type_names,
 )
+from .dense import as_array, as_reals
+from .libraries import densified, recognise_series
 from .warning import warn
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
@@ -130,7 +132,28 @@ def _sort_keys(labels: np.ndarray) -> np.ndarray:
     return np.fromiter(map(_sort_key, labels), dtype=object)
 
 
-def encode_labels(y: Any, name: str = "y") -> Labels:
+def encode_labels(y: Any, name: str = "y", n_threads: int | None = 1) -> Labels:
+    """A long vector is numbered span by span, and the spans' labels are then united."""
+    is_plain = type(y) is np.ndarray and y.ndim == 1
+    series = None if is_plain else recognise_series(y)
+    if not (is_plain or series) or len(spans := plan.label_spans(len(y))) == 1:
+        return _encode(y, name)
+    codes = np.empty(len(y), dtype=np.int32)
+
+    def number(span: plan.Range) -> Labels:
+        return _encode(series[0].take(series[1], slice(*span)) if series else y[slice(*span)], name)
+
+    parts = parallel_map(number, spans, n_threads)
+    classes = unite_classes([part.classes for part in parts])
+
+    def place(k: int) -> None:
+        codes[slice(*spans[k])] = parts[k].among(classes).codes
+
+    parallel_map(place, range(len(spans)), n_threads)
+    return Labels(classes, codes)
+
+
+def _encode(y: Any, name: str) -> Labels:
     if scipy.sparse.issparse(y):
         raise TypeError(f"Sparse data was passed for {name}, but labels must be a dense vector.")
     try:
@@ -164,18 +187,24 @@ def require_one_label_type(classes: np.ndarray, others: np.ndarray) -> None:
     _check_labels(plain_list([classes[0], others[0]]), "y with the labels seen before")
 
 
-def unite_classes(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    new = others[class_positions(others, classes) < 0]
-    if not len(new):
-        return classes
-    require_one_label_type(classes, new)
-    kinds = {classes.dtype.kind, new.dtype.kind}
+def unite_classes(lists: list[np.ndarray]) -> np.ndarray:
+    """A new sorted array of the labels in any of these."""
+    seen, parts = set(plain_list(lists[0])), [lists[0]]
+    for classes in lists[1:]:
+        labels = plain_list(classes)
+        if len(new := classes[[label not in seen for label in labels]]):
+            require_one_label_type(lists[0], new)
+            parts.append(new)
+            seen.update(labels)
+    if len(parts) == 1:
+        return lists[0].copy()
+    kinds = {part.dtype.kind for part in parts}
     if kinds in ({"O", "M"}, {"O", "m"}):
         # As objects, NumPy's nanosecond times would turn into integers.
-        united = np.fromiter(plain_list([*classes, *new]), dtype=object)
-    elif (united := np.concatenate([classes, new])).dtype.kind == "f" and "f" not in kinds:
+        united = np.fromiter(plain_list(itertools.chain(*parts)), dtype=object)
+    elif (united := np.concatenate(parts)).dtype.kind == "f" and "f" not in kinds:
         # NumPy's common type of signed and unsigned 64-bit integers would round them.
-        united = np.array([*classes.tolist(), *new.tolist()], dtype=object)
+        united = np.array([label for part in parts for label in part.tolist()], dtype=object)
     return united[_sort_keys(united).argsort()]
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import is_readable
-from ..kernels.encoding import number_values, renumber
-from .values import Distinct, distinct_in_array, distinct_in_list, number_distinct, plain_list
+from ..kernels.numbering import number_values, renumber
+from .cells import Distinct, distinct_in_array, distinct_in_list, number_distinct, plain_list
 
 # Up to this many cells of a Polars column are read faster as Python's objects.
 FEW_CELLS = 1024

@@ -1,46 +1,32 @@
-"""One row of X, in the forms in which users pick it out."""
+"""X, y and sample_weight together."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
-import scipy.sparse
 
+from ..arrays import Codes, Positions, Reals
 from . import as_input
 from .base import Input
-from .dense import DenseInput, as_array
-from .libraries import recognise_table
-from .tables import column_names
-from .values import BOOLEAN, NUMBER
+from .labels import check_weights, encode_labels, require_length
 
 
-def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
-    """A row without names is taken to have the fitted ones: a 1-D row cannot carry any."""
-    if scipy.sparse.issparse(row):
-        data = as_input(row.reshape(1, -1) if row.ndim == 1 else row)
-    elif recognise_table(row):
-        data = as_input(row)
-    else:
-        names = None
-        if isinstance(row, dict):
-            names, row = column_names(list(row)), np.fromiter(row.values(), dtype=object)
-        elif nw.dependencies.is_pandas_series(row):
-            names = column_names(row.index.tolist())
-        values = as_array(row)
-        data = DenseInput(values[None] if values.ndim == 1 else values, names)
-    if data.n_rows != 1:
-        raise ValueError(f"explain takes one row, but got {data.n_rows}. Pick one out first.")
-    if data.names is None and fitted_names and len(fitted_names) == data.n_columns:
-        data.names = fitted_names
-    return data
+class Rows(NamedTuple):
+    data: Input
+    # The sorted labels, and each row's position among them.
+    classes: np.ndarray
+    codes: Codes
+    weights: Reals | None
+
+    def part(self, start: int, stop: int) -> "Rows":
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Rows(self.data.rows(start, stop), self.classes, self.codes[start:stop], weights)
+
+    def take(self, chosen: Positions) -> "Rows":
+        weights = None if self.weights is None else self.weights[chosen]
+        return Rows(self.data.take(chosen), self.classes, self.codes[chosen], weights)
 
 
-def row_values(data: Input) -> np.ndarray:
-    """The first row's values: floats if all are numbers, and else objects."""
-    columns = np.arange(data.n_columns)
-    stored = data.stored_types(columns)
-    if stored.keys() == {NUMBER} or (stored.keys() == {BOOLEAN}):
-        values = data.numbers(None).to_array()[0]
-        return values.astype(bool) if BOOLEAN in stored and not np.isnan(values).any() else values
-    found = (data.distinct(column) for column in range(data.n_columns))
-    return np.fromiter(([*values, None][codes[0]] for codes, values in found), dtype=object)
+def read_rows(X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
+    data, labels = as_input(X), encode_labels(y, n_threads=n_threads)
+    require_length("y", len(labels.codes), data.n_rows)
+    return Rows(data, *labels, check_weights(sample_weight, data.n_rows))

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import Reader, is_readable, sparse_reader
+from ..kernels.decoding import PLAIN
 from ..kernels.faults import malformed
 from .base import Input, narrow_floats_of, require_two_dimensions
+from .cells import Distinct, distinct_in_array
 from .dense import stored_type
-from .values import Distinct, distinct_in_array
 
 MAX_DENSE_COLUMNS = 256
 
@@ -94,11 +95,11 @@ class SparseInput(Input):
         self.dtype = dtype
         self.data, self.indices, self.indptr = data, indices, indptr
         self.n_rows, self.n_columns = len(indptr) - 1, n_columns
-        self.in_place = is_readable(data) and data.flags.c_contiguous
+        self.needs_no_copy = is_readable(data) and data.flags.c_contiguous
 
     @property
     def keeps_dtype(self) -> bool:
-        return self.in_place and self.data.dtype == self.dtype
+        return self.needs_no_copy and self.data.dtype == self.dtype
 
     @property
     def row_cells(self) -> int:
@@ -117,7 +118,7 @@ class SparseInput(Input):
 
     def numbers(self, columns: Positions | None) -> Reader:
         parts = self.data, self.indices, self.indptr
-        if not self.in_place:
+        if not self.needs_no_copy:
             stored = slice(self.indptr[0], self.indptr[-1])
             data = self.data[stored].astype(bool if self.data.dtype == bool else np.float64)
             parts = data, self.indices[stored], self.indptr - self.indptr[0]
@@ -126,7 +127,9 @@ class SparseInput(Input):
         return sparse_reader(*parts, self.n_columns, columns, as_dense)
 
     def column(self, column: int, rows: slice | None) -> Distinct:
-        values = (self.take(rows) if rows else self).numbers(np.array([column])).to_array()[:, 0]
+        values = PLAIN.to_array((self.take(rows) if rows else self).numbers(np.array([column])))[
+            :, 0
+        ]
         return distinct_in_array(values if self.data.dtype.kind == "f" else values.astype(np.int64))
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:

@@ -11,10 +11,10 @@ import scipy.sparse
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader, dense_reader, is_readable
 from .base import CONVERTED_CELLS, Input
+from .cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
 from .dense import DenseInput, as_reals, stored_type
 from .libraries import PANDAS, Library
 from .sparse import sparse_input
-from .values import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
 
 
 class Storage(NamedTuple):
@@ -90,7 +90,7 @@ def table_input(library: Library, table: Any, expected_names: tuple[str, ...] | 
 
 
 class TableInput(Input):
-    in_place = False
+    needs_no_copy = False
 
     def __init__(
         self,

@@ -1,9 +1,10 @@
 """Read any dense or CSR matrix in cache-sized blocks, so that each hot loop exists once."""
 
 cimport numpy as cnp
+from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 import numpy as np
 
@@ -356,18 +357,18 @@ cdef class Reader:
         """Have kernels read a sparse matrix's unstored cells too, as if it were dense."""
         self.sparse = False
 
-    def to_array(self):
-        """All cells as a dense float64 array, for a few rows or a few columns."""
-        cdef cnp.ndarray array = np.empty((self.n_rows, self.n_columns))
-        cdef double* values = <double*>cnp.PyArray_DATA(array)
-        cdef Workspace work = Workspace()
-        cdef Block block
-        cdef intp row
-        block.rows, block.n, block.first, block.width = &row, 1, 0, self.n_columns
-        for row in range(self.n_rows):
-            self.read_reals(&block, work)
-            memcpy(values + row * self.n_columns, block.cells[0], self.n_columns * sizeof(double))
-        return array
+    def may_have_gaps(self):
+        """False if no cell is missing. Only the values that a sparse matrix stores are read."""
+        if self.holds_whole_numbers or not self.indptr:
+            return not self.holds_whole_numbers
+        cdef intp k, odd = 0, start = max(index_at(self.indptr, self.wide_indptr, 0), 0)
+        cdef intp stop = min(index_at(self.indptr, self.wide_indptr, self.n_rows), self.n_stored)
+        # Huge values that are stored twice can add up to NaN.
+        for k in range(start, stop if self.type_number == FLOAT32 else 0):
+            odd |= not fabs((<const float*>self.data)[k]) < 1e290
+        for k in range(start, stop if self.type_number == FLOAT64 else 0):
+            odd |= not fabs((<const double*>self.data)[k]) < 1e290
+        return odd != 0
 
 
 cdef cnp.ndarray checked_selection(selected, intp n_columns):

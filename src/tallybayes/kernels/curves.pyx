@@ -5,8 +5,9 @@ from libc.string cimport memcpy
 
 from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
 from .elementary cimport log_or_zero
-from .moments cimport HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
-from .shapes cimport clear_rows, has_room, is_shaped, require
+from .formulas cimport curvature, log_height, variance_in_use
+from .moment_counter cimport HIGH, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
+from .checks cimport clear_rows, has_room, is_shaped, require
 from .vector cimport intp, weighted_sum
 
 import numpy as np
@@ -26,7 +27,7 @@ cdef inline double spread(const double* cell, intp step, double noise) noexcept 
 
 
 def spreads(const double[:, ::1] moments not None):
-    """The `spread` of each column of one class."""
+    """The `spread` of each column. moments: (planes, columns), of one class."""
     cdef intp j, n = moments.shape[1]
     require(moments.shape[0] > HIGH and n > 0)
     cdef double[::1] out = np.empty(n)
@@ -42,7 +43,11 @@ def fill_curves(
     const double[::1] noise not None, double epsilon, double[::1] stand_ins not None,
     double[:, :, ::1] curves not None, intp start, intp stop,
 ):
-    """Fill in two planes of classes by columns, means and variances, and stand-ins that are NaN.
+    """curves[0, c, j] = the mean, and curves[1, c, j] = squares / weight + epsilon
+
+    moments: (classes, planes, columns). overall: (planes, columns), of all classes together.
+    noise, stand_ins: (columns,). A stand-in that is NaN becomes the pooled variance within classes
+    or, if that is 0, the overall variance over the weight plus 1.
 
     A class with no spread gets its column's stand-in, and one with no values the moments of all
     classes. A column with no spread overall gets a variance of 0, unless epsilon is added.
@@ -70,7 +75,7 @@ def fill_curves(
             for k in range(n):
                 weight, shared = everyone[WEIGHT * step + k], stand_ins[start + k]
                 own = pooled[k] / weight if pooled[k] > 0 else total[k] / (weight + 1)
-                own = epsilon if epsilon > 0 else own if shared != shared else shared
+                own = variance_in_use(0, epsilon, own if shared != shared else shared)
                 total[k] = total[k] + epsilon if weight > 0 else 0.0
                 pooled[k] = max(own, MIN_VARIANCE) if total[k] > 0 else 0.0
                 stand_ins[start + k] = pooled[k]
@@ -78,8 +83,7 @@ def fill_curves(
                 cells = &moments[c, 0, start]
                 for k in range(n):
                     weight, own = cells[WEIGHT * step + k], spread(cells + k, step, floors[k])
-                    own = own + epsilon if own > 0 else pooled[k]
-                    own = own if weight > 0 else total[k]
+                    own = variance_in_use(own, epsilon, pooled[k]) if weight > 0 else total[k]
                     results[1][k] = own if total[k] > 0 else 0.0
                     own, shared = cells[MEAN * step + k], everyone[MEAN * step + k]
                     results[0][k] = own if weight > 0 else shared
@@ -92,8 +96,10 @@ def fill_gaussian_table(
     const double[:, ::1] means not None, const double[:, ::1] variances not None,
     uint8_t[::1] always not None, double[:, ::1] table not None, intp start, intp stop,
 ):
-    """Returns each class's sum of log heights, and of what zeros add outside `always` columns.
+    """table[2 j] = means[:, j], table[2 j + 1] = curvatures, table[2 columns + j] = log heights
 
+    means, variances: (classes, columns). always: (columns,). Returns (2, classes): the sums of the
+    log heights, and of what zeros add outside `always` columns.
     A variance of 0 leaves its column out. Columns far from zero are added to `always`.
     """
     cdef intp c, k, n, n_classes = means.shape[0], n_columns = means.shape[1]
@@ -124,8 +130,8 @@ def fill_gaussian_table(
             for c in range(n_classes):
                 mean, variance = &means[c, start], &variances[c, start]
                 for k in range(n):
-                    curvatures[k] = -0.5 / variance[k] if variance[k] > 0 else 0.0
-                    heights[k] = -0.5 * (LOG_TWO_PI + log_or_zero(variance[k]))
+                    curvatures[k] = curvature(variance[k]) if variance[k] > 0 else 0.0
+                    heights[k] = log_height(log_or_zero(variance[k]), 1)
                     heights[k] = heights[k] if variance[k] > 0 else 0.0
                     at_zero[k] = mean[k] * curvatures[k] * mean[k] if is_near[k] > 0 else 0.0
                 for k in range(n):

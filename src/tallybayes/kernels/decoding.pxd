@@ -5,8 +5,9 @@ from .vector cimport intp
 
 
 cdef class Decoder:
-    cdef double largest
-    cdef bint signed_values, whole_values, gaps_allowed
+    cdef readonly double largest
+    cdef bint signed_values, whole_values
+    cdef readonly bint gaps_allowed
 
     cdef int check(self, Reader X, const Block* block) except -1 nogil
     cdef int reals(self, Reader X, Block* block, Workspace work) except -1 nogil

@@ -6,6 +6,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .blocks cimport MAX_ROWS, SLOTS, float_size, look_ahead
+from .checks cimport require
 from .vector cimport sole_bytes, sole_ints, to_bits
 
 import numpy as np
@@ -27,7 +28,7 @@ cdef int refuse_cell(Reader X, intp row, intp column, double value) except -1 wi
 
 
 cdef int outgrow() except -1 with gil:
-    raise Outgrown
+    raise Outgrown("X changed while it was counted, or is a malformed sparse matrix.")
 
 
 cdef inline double fraction(double x) noexcept nogil:
@@ -117,16 +118,17 @@ cdef class Decoder:
                     refuse_cell(X, row, entries.columns[k], entries.values[k])
         return found != 0
 
-    def to_array(self, Reader X not None):
-        """All cells as this reads them, in a dense float64 array."""
-        cdef double[:, ::1] array = np.empty((X.n_rows, X.n_columns))
+    def to_array(self, Reader X not None, intp start=0, stop=None):
+        """Some rows, by default all, as this reads them, in a dense float64 array."""
+        cdef intp row, end = X.n_rows if stop is None else stop
+        require(0 <= start <= end <= X.n_rows)
+        cdef double[:, ::1] array = np.empty((end - start, X.n_columns))
         cdef Workspace work = Workspace()
         cdef Block block
-        cdef intp row
         block.rows, block.n, block.first, block.width = &row, 1, 0, X.n_columns
-        for row in range(X.n_rows if X.n_columns else 0):
+        for row in range(start, end if X.n_columns else 0):
             self.reals(X, &block, work)
-            memcpy(&array[row, 0], block.cells[0], X.n_columns * sizeof(double))
+            memcpy(&array[row - start, 0], block.cells[0], X.n_columns * sizeof(double))
         return array.base
 
 
@@ -192,6 +194,9 @@ cdef inline void clear_equals(Binarizer rule, Reader X, Entries cells, intp firs
         size = float_size(X, cells.columns[k] if cells.columns else first + k)
         if size < 8 and cells.values[k] == (rule.as_half if size == 2 else rounded):
             cells.values[k] = 0
+
+
+PLAIN = Decoder(INFINITY, signed_values=True, whole_values=False, gaps_allowed=True)
 
 
 cdef class Binarizer(Decoder):

@@ -10,8 +10,8 @@ class BadCell(Exception):
         self.reader, self.row, self.column, self.value = reader, row, column, value
 
 
-class Outgrown(Exception):
-    """Valid data that the tally, as it is laid out, has no place for."""
+class Outgrown(ValueError):
+    """A value that the counts have no place for: in a dry run, or if X changes while it is read."""
 
 
 class Unscorable(Exception):

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t
 
-from .blocks cimport Block, Reader, Workspace
+from .blocks cimport Block, Entries, Reader, Workspace
+from .decoding cimport Decoder
 from .vector cimport intp
 
 cdef struct Group:
@@ -11,6 +12,8 @@ cdef struct Group:
     const double* weights
     # False in a dry run, which checks the rows and changes nothing.
     bint commit
+    # The columns that this call may add to.
+    intp first_column, stop_column
 
 cdef struct Share:
     # The part of the tally that one call owns.
@@ -40,6 +43,20 @@ cdef class Counter:
 
 cdef inline double weight_of(const Group* group, intp i) noexcept nogil:
     return group.weights[i] if group.weights else 1.0
+
+
+cdef inline int owned_entries(
+    Decoder decoder, Reader X, const Group* group, intp i, Entries* row, Workspace work
+) except -1 nogil:
+    """Read the group's row i, less the columns of other calls. Returns whether it has gaps."""
+    cdef bint has_gaps = decoder.entries(X, group.rows[i], NULL, 0, row, work)
+    cdef intp k, kept = 0
+    if group.stop_column - group.first_column < X.n_columns:
+        for k in range(row.n):
+            row.columns[kept], row.values[kept] = row.columns[k], row.values[k]
+            kept += group.first_column <= row.columns[k] < group.stop_column
+        row.n = kept
+    return has_gaps
 
 
 cdef Stored* nothing_stored(intp n_columns, Workspace work) except NULL nogil

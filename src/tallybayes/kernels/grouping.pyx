@@ -8,6 +8,10 @@ from libc.string cimport memset
 
 from .blocks cimport CLASS_ENDS, LISTED, MAX_ROWS, SORTED, STORED, Role
 
+import numpy as np
+
+from .faults import BadCell, Outgrown
+
 
 cdef Stored* nothing_stored(intp n_columns, Workspace work) except NULL nogil:
     cdef Stored* stored = <Stored*>work.reserve(STORED, n_columns * sizeof(Stored))
@@ -148,6 +152,7 @@ cdef class Counter:
         reserve_window(&listed, LISTED, size, work)
         reserve_window(&window, SORTED, size, work)
         group.commit = commit
+        group.first_column, group.stop_column = share.first_column, share.stop_column
         while start < X.n_rows:
             list_rows(
                 labels, weights, start, min(start + size, X.n_rows), self.n_classes, share, &listed
@@ -182,9 +187,12 @@ cdef class Counter:
         self, Reader X not None, const int32_t[::1] labels not None, const double[::1] weights,
         columns=None, classes=None,
     ):
-        """Count the rows of X. Threads may each take a range of dense columns, or of classes."""
+        """Count the rows of X. Threads may each take a range of columns and of classes.
+
+        labels, weights: (rows,). Each cell gets its rows in order, whatever the ranges are.
+        """
         cdef Share share = whole_tally(self, X, labels, weights)
-        if columns is not None and not X.sparse:
+        if columns is not None:
             share.first_column, share.stop_column = slice(*columns).indices(self.n_columns)[:2]
         if classes is not None:
             share.first_class, share.stop_class = slice(*classes).indices(self.n_classes)[:2]
@@ -214,10 +222,11 @@ cdef Share whole_tally(
 
 def add_all_or_nothing(
     list counters, list readers, const int32_t[::1] labels not None, const double[::1] weights,
-    double[::1] class_weights not None,
+    double[::1] class_count not None,
 ):
     """Check a small batch against every counter, and only then count it.
 
+    Returns False, having changed nothing, for one that has a bad cell or needs more room.
     The GIL is kept, so neither an interrupt nor a fork can see half of the batch.
     """
     cdef Workspace work = Workspace()
@@ -227,26 +236,38 @@ def add_all_or_nothing(
     cdef intp row
     cdef int commit
     for row in range(labels.shape[0]):
-        if not 0 <= labels[row] < class_weights.shape[0]:
+        if not 0 <= labels[row] < class_count.shape[0]:
             refuse_label()
     if labels.shape[0] == 0 or (weights is not None and weights.shape[0] != labels.shape[0]):
         raise ValueError("A batch needs rows, and a weight for each or none.")
-    for commit in range(2):
-        for row in range(len(counters)):
-            counter, X = <Counter?>counters[row], <Reader?>readers[row]
-            share = whole_tally(counter, X, labels, weights)
-            counter.add_rows(X, &labels[0], start_of(weights), share, commit, work)
-    add_class_weights(labels, weights, class_weights)
+    try:
+        for commit in range(2):
+            for row in range(len(counters)):
+                counter, X = <Counter?>counters[row], <Reader?>readers[row]
+                share = whole_tally(counter, X, labels, weights)
+                counter.add_rows(X, &labels[0], start_of(weights), share, commit, work)
+    except (BadCell, Outgrown):
+        return False
+    add_to_classes(&labels[0], start_of(weights), labels.shape[0], class_count)
+    return True
 
 
-cpdef add_class_weights(
-    const int32_t[::1] labels, const double[::1] weights, double[::1] class_weights
-):
-    """Add each row's weight, or 1, to its class."""
-    cdef intp row, n_classes = class_weights.shape[0], n_rows = labels.shape[0]
-    cdef bint weighted = weights is not None
-    if weighted and weights.shape[0] != n_rows:
+def class_weights(const int32_t[::1] labels not None, const double[::1] weights, intp n_classes):
+    """result[c] = the sum of weights[i], or of 1, where labels[i] == c"""
+    cdef double[::1] sums = np.zeros(n_classes)
+    cdef const double* first_weight = start_of(weights)
+    if weights is not None and weights.shape[0] != labels.shape[0]:
         raise ValueError("The labels and the weights differ in length.")
+    with nogil:
+        if labels.shape[0]:
+            add_to_classes(&labels[0], first_weight, labels.shape[0], sums)
+    return sums.base
+
+
+cdef int add_to_classes(
+    const int32_t* labels, const double* weights, intp n_rows, double[::1] totals
+) except -1 nogil:
+    cdef intp row, n_classes = totals.shape[0]
     # With few classes each addition would wait for the last, so rows take turns among four sums.
     cdef double sums[4][64]
     cdef bint takes_turns = n_classes <= 64 < n_rows
@@ -256,8 +277,9 @@ cpdef add_class_weights(
         if not 0 <= labels[row] < n_classes:
             refuse_label()
         if takes_turns:
-            sums[row & 3][labels[row]] += weights[row] if weighted else 1.0
+            sums[row & 3][labels[row]] += weights[row] if weights else 1.0
         else:
-            class_weights[labels[row]] += weights[row] if weighted else 1.0
+            totals[labels[row]] += weights[row] if weights else 1.0
     for row in range(n_classes if takes_turns else 0):
-        class_weights[row] += (sums[0][row] + sums[1][row]) + (sums[2][row] + sums[3][row])
+        totals[row] += (sums[0][row] + sums[1][row]) + (sums[2][row] + sums[3][row])
+    return 0

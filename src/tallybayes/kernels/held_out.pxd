@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t
 from .accumulation cimport Scores
 from .blocks cimport Entries, Reader, Workspace
 from .elementary cimport log_positive
-from .likelihood cimport Batch, Term
+from .term_shapes cimport Batch, Term
 from .vector cimport intp, weighted_sum
 
 cdef struct Row:

@@ -1,3 +1,11 @@
-from .likelihood import Term
+from collections.abc import Callable
+
+from ..arrays import Codes, Mask, Reals
+from .term_shapes import Term
 
 class HeldOut(Term): ...
+
+class HeldOutByFormula(Term):
+    def __init__(
+        self, ordinary: Term, formula: Callable[[Reals, Codes, Reals], tuple[Reals, Reals, Mask]]
+    ) -> None: ...

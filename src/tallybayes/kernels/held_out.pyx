@@ -10,6 +10,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from .blocks cimport ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block, column_of
+from .checks cimport require
+
+import numpy as np
 
 cdef struct ZeroRow:
     # The evidence of a row of zeros, from which sparse rows of that class and weight start.
@@ -145,6 +148,50 @@ cdef class HeldOut(Term):
         if row.zeros:
             row.zeros[row.label] += total.zeros
         row.fragile = row.fragile or total.fragile > 0
+        return 0
+
+
+cdef class HeldOutByFormula(Term):
+    """For a likelihood that is written in NumPy, at the price of holding the GIL.
+
+    `formula(x, labels, weights)` gets x: (rows, columns). It returns the finite scores and the
+    counts of zero factors, each (rows, classes), and which rows are fragile.
+    """
+
+    cdef object formula
+
+    def __init__(self, Term ordinary not None, formula):
+        self.decoder, self.formula = ordinary.decoder, formula
+        self.n_classes, self.n_columns = ordinary.n_classes, ordinary.n_columns
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        if not batch.labels:
+            refuse_use()
+        cdef intp first, height = 1 + 16384 // self.n_columns
+        with gil:
+            for first in range(0, batch.n, height):
+                self.add_rows(X, batch, first, min(batch.n - first, height), scores)
+        return 0
+
+    cdef int add_rows(
+        self, Reader X, const Batch* batch, intp first, intp n, Scores scores
+    ) except -1:
+        cdef intp i, c, at, start = batch.start + first
+        cdef const double[:, :] finite, zeros
+        cdef const uint8_t[:] fragile
+        finite, zeros, fragile = self.formula(
+            self.decoder.to_array(X, start, start + n),
+            np.array(<int32_t[:n]><int32_t*>(batch.labels + start)),
+            np.array(<double[:n]><double*>(batch.weights + start)) if batch.weights else np.ones(n),
+        )
+        require(finite.base.shape == zeros.base.shape == (n, self.n_classes) and len(fragile) == n)
+        for i in range(n):
+            batch.fragile[start + i] |= fragile[i]
+            for c in range(self.n_classes):
+                at = (first + i) * scores.pitch + c
+                scores.rows[at] += finite[i, c]
+                if batch.zeros:
+                    batch.zeros[at] += zeros[i, c]
         return 0
 
 

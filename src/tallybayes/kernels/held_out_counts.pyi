@@ -1,6 +1,6 @@
 from ..arrays import Reals
 from .held_out import HeldOut
-from .likelihood import Term
+from .term_shapes import Term
 
 class HeldOutBits(HeldOut):
     def __init__(

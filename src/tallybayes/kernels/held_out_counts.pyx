@@ -5,12 +5,13 @@ from libc.stdint cimport int32_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
 from .decoding cimport Binarizer, Leveler
-from .elementary cimport log_or_zero
+from .elementary cimport log_positive
+from .formulas cimport denominator, is_zero_factor, numerator
 from .held_out cimport (
     STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
 )
-from .likelihood cimport Term
-from .shapes cimport require
+from .term_shapes cimport Term
+from .checks cimport require
 from .vector cimport intp, prefetch, weighted_sum
 
 cdef struct Fractions:
@@ -39,16 +40,19 @@ cdef inline void add_fractions(
         ratios[k] = cells.top[k] / cells.bottom[k]
         has_zeros |= cells.top[k] <= 0
     for k in range(strip.n if has_zeros else 0):
-        if cells.bottom[k] <= 0:
-            ratios[k] = 1.0 / (widths[column_of(strip, first, k)] if widths else 2)
-        elif cells.top[k] <= 0:
-            ratios[k] = 1.0 / cells.bottom[k]
-            evidence.zeros += 1
+        ratios[k] = numerator(cells.top[k]) / denominator(
+            cells.bottom[k], widths[column_of(strip, first, k)] if widths else 2
+        )
+        evidence.zeros += is_zero_factor(cells.top[k], cells.bottom[k])
     evidence.log += log_of_product(ratios, strip.n)
 
 
 cdef class HeldOutBits(HeldOut):
-    """For the Bernoulli tally. `exact` says that all its counts are whole, so nothing rounds."""
+    """A bit's share of its class, with the row's weight taken from its count and from the total.
+
+    totals: (classes,). ones, marked: (classes, columns). alpha_one, alpha_zero: (columns,).
+    `exact` says that all counts are whole, so nothing rounds.
+    """
 
     cdef const double[::1] totals, alpha_one, alpha_zero
     cdef const double[:, ::1] ones, marked
@@ -104,8 +108,9 @@ cdef class HeldOutBits(HeldOut):
 
 
 cdef class HeldOutLevels(HeldOut):
-    """For the categorical tally. `masses` is each column's sum of alpha.
+    """(counts[c, slot] - w + alpha[slot]) / (totals[c, column] - w + masses[column])
 
+    counts: (classes, slots). totals: (classes, columns). `masses` is each column's sum of alpha.
     `slot_weights`, each slot's count over all classes, is given where levels are matched by value.
     """
 
@@ -166,9 +171,10 @@ cdef class HeldOutLevels(HeldOut):
 
 
 cdef class HeldOutSums(HeldOut):
-    """For the multinomial tally or, with `complement`, the complements that all other classes use.
+    """The sum over j of x[j] log((counts[c, j] - w x[j] + alpha[j]) / (totals[c] - w sum(x)))
 
-    `totals` has each class's counts plus alpha. With `log_sums`, each class's sum of
+    counts: (classes, columns). totals: (classes,), with alpha. With `complement`, the counts are
+    those of all other classes, and the sign turns. With `log_sums`, each class's sum of
     log(count + alpha), complement weights are normalised.
     """
 
@@ -228,11 +234,11 @@ cdef class HeldOutSums(HeldOut):
                 tops[k] = (0.0 if counts[k] == taken else counts[k] - taken) + alpha[k]
             fragile += weighted_sum(terms, NULL, cells.n)
             for k in range(cells.n):
-                terms[k] = log_or_zero(tops[k])
+                terms[k] = log_positive(numerator(tops[k]))
             score += weighted_sum(terms, cells.values, cells.n)
             if row.zeros:
                 for k in range(cells.n):
-                    terms[k] = 1.0 if tops[k] <= 0 else 0.0
+                    terms[k] = 1.0 if is_zero_factor(tops[k], 1) else 0.0
                 zeros += weighted_sum(terms, cells.values, cells.n)
             if self.log_sums is not None:
                 for k in range(cells.n):

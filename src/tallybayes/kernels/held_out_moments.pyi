@@ -1,6 +1,6 @@
 from ..arrays import Mask, Reals
 from .held_out import HeldOut
-from .likelihood import Term
+from .term_shapes import Term
 
 class HeldOutMoments(HeldOut):
     def __init__(

@@ -4,15 +4,16 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint8_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
+from .formulas cimport curvature, log_height, variance_in_use
 from .held_out cimport (
     STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
 )
-from .likelihood cimport Term
-from .moments cimport (
-    HIGH, LOG_TWO_PI, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT,
+from .term_shapes cimport Term
+from .moment_counter cimport (
+    HIGH, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT,
     is_narrow,
 )
-from .shapes cimport require
+from .checks cimport require
 from .vector cimport intp, weighted_sum
 
 import numpy as np
@@ -27,7 +28,10 @@ cdef struct Remainder:
 
 
 cdef class HeldOutMoments(HeldOut):
-    """For the Gaussian tally, with runners-up, and with all classes together as one more class.
+    """Takes x of weight w from a class of weight W: squares -= w (x - mean)**2 W / (W - w)
+
+    moments: (classes + 1, 8 planes, columns), the last class being all together. stand_ins, noise:
+    (columns,). lone_values: (columns, 2). borrowed: (columns, classes).
 
     A class that is left with no spread above `noise` gets its column's entry of `stand_ins`, and a
     column whose stand-in is 0 is ignored. A value in `lone_values` is the only one that keeps its
@@ -49,7 +53,8 @@ cdef class HeldOutMoments(HeldOut):
         require(stand_ins.shape == noise.shape == (self.n_columns,))
         require(lone_values.shape == (self.n_columns, 2))
         require(borrowed.shape == (self.n_columns, self.n_classes))
-        self.moments, self.stand_ins, self.noise, self.weighted = moments, stand_ins, noise, weighted
+        self.moments, self.stand_ins, self.noise = moments, stand_ins, noise
+        self.weighted = weighted
         self.borrowed, self.any_borrowed = borrowed.view(np.uint8), borrowed.any()
         self.has_single_values = np.isinf(moments[:, <int>NEXT_LOW]).any(axis=1).view(np.uint8)
         self.lone_values, self.has_lone_cells = lone_values, not np.isnan(lone_values).all()
@@ -203,13 +208,15 @@ cdef void add_densities(
     cdef double squares[STRIP]
     cdef const double* stand_ins = gathered(&term.stand_ins[0], cells, first, copy)
     cdef double variance, square, used
+    cdef double n_used[STRIP]
     cdef intp k, n = cells.n
     take_out(term, cells, first, label, weight, &left)
     for k in range(n):
-        variance = epsilon if epsilon > 0 else stand_ins[k]
-        variance = left.variances[k] + epsilon if left.variances[k] >= MIN_VARIANCE else variance
-        square = left.distances[k] * left.distances[k] / variance + LOG_TWO_PI
-        used = left.used[k] if stand_ins[k] > 0 else 0.0
+        variance = left.variances[k] if left.variances[k] >= MIN_VARIANCE else 0.0
+        variance = variance_in_use(variance, epsilon, stand_ins[k])
+        square = left.distances[k] * curvature(variance) * left.distances[k]
+        n_used[k] = used = left.used[k] if stand_ins[k] > 0 else 0.0
         variances[k], squares[k] = variance if used > 0 else 1.0, square if used > 0 else 0.0
-    evidence.log -= 0.5 * (weighted_sum(squares, NULL, n) + log_of_product(variances, n))
+    evidence.log += weighted_sum(squares, NULL, n)
+    evidence.log += log_height(log_of_product(variances, n), weighted_sum(n_used, NULL, n))
     evidence.fragile += weighted_sum(left.doubts, NULL, n)

@@ -1,5 +1,12 @@
 from ..arrays import Codes, Reals
 
 def loss_sums(
-    scores: Reals, labels: Codes, weights: Reals, slope: float, intercept: Reals, max_loss: float
+    terms: Reals,
+    labels: Codes,
+    row_weights: Reals,
+    weights: Reals,
+    intercept: Reals,
+    max_loss: float,
+    start: int,
+    stop: int,
 ) -> Reals: ...

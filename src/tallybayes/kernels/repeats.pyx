@@ -4,7 +4,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint64_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
-from .shapes cimport require
+from .checks cimport require
 from .vector cimport intp, to_bits
 
 cdef enum:
@@ -21,7 +21,8 @@ cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
 
 
 cdef inline uint64_t cell_hash(intp column, double value) noexcept nogil:
-    return mixed((to_bits(value) if value == value else 1) + <uint64_t>column * 0x2545F4914F6CDD1DULL)
+    cdef uint64_t bits = to_bits(value) if value == value else 1
+    return mixed(bits + <uint64_t>column * 0x2545F4914F6CDD1DULL)
 
 
 def hash_rows(Reader X not None, uint64_t[::1] hashes not None):
@@ -64,7 +65,7 @@ def count_values(
     Reader X not None, const int32_t[::1] labels not None, const double[::1] weights not None,
     double[::1] buckets not None, double[:, ::1] nonzero not None,
 ):
-    """For each cell that is not 0, add its row's weight to its bucket and to nonzero[class, column].
+    """Each cell that is not 0 adds its row's weight to its bucket and to nonzero[class, column].
 
     labels, weights: (rows,). buckets: (N_BUCKETS,). nonzero: (classes, columns).
     """

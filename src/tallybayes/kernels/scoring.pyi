@@ -5,7 +5,7 @@ import numpy as np
 
 from ..arrays import Reals
 from .blocks import Reader
-from .likelihood import Term
+from .term_shapes import Term
 
 JOINT: int
 LOG_PROBA: int
@@ -14,7 +14,7 @@ BEST: int
 
 class Scorer:
     def __init__(
-        self, log_prior: Reals, terms: Iterable[tuple[Term, Term | None]], counts_zeros: bool
+        self, log_prior: Reals, terms: Iterable[tuple[Term, Term | None, float]], counts_zeros: bool
     ) -> None: ...
     @property
     def n_classes(self) -> int: ...

@@ -7,9 +7,9 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from .accumulation cimport Scores
-from .blocks cimport SCORES, Reader, Workspace, dense_reader, is_readable
-from .likelihood cimport Batch, Term, add_constant, padded
-from .logsumexp cimport normalise, tie_floor
+from .blocks cimport SCORES, UNWEIGHTED, Reader, Workspace, dense_reader, is_readable
+from .term_shapes cimport Batch, Term, add_constant, padded
+from .log_sums cimport normalise, tie_floor
 from .vector cimport LANES, intp, round_up
 
 from .faults import BadCell, Unscorable
@@ -23,12 +23,13 @@ cpdef enum:
     BEST = 3
 
 cdef enum:
-    MAX_TERMS = 8
+    MAX_TERMS = 16
 
-cdef struct Step:
+cdef struct Weighted:
     PyObject* term
     # The same family's term for counting zero factors, or NULL.
     PyObject* zero_term
+    double weight
 
 
 cdef int refuse_row(intp row) except -1 with gil:
@@ -60,37 +61,53 @@ cdef inline intp best_class(const double* scores, intp n_classes, double magnitu
     return best if top == top else -1
 
 
+cdef int add_weighted(
+    const Weighted* part, Reader X, const Batch* batch, Scores scores, intp size, Workspace work
+) except -1 nogil:
+    if part.weight == 1:
+        return (<Term>part.term).add(X, batch, scores, work)
+    cdef double* own = <double*>work.reserve(UNWEIGHTED, size * sizeof(double))
+    cdef intp k
+    memset(own, 0, size * sizeof(double))
+    (<Term>part.term).add(X, batch, Scores(own, scores.pitch), work)
+    for k in range(size):
+        scores.rows[k] += part.weight * own[k]
+    return 0
+
+
 cdef class Scorer:
-    """A log prior and the terms of a model's families. Never changes, so threads can share it."""
+    """scores = log_prior + the sum of weight * term. Never changes, so threads can share it."""
 
     cdef readonly intp n_classes, batch_rows
     cdef intp n_terms, pitch
     cdef double[::1] log_prior
     cdef tuple terms
-    cdef Step steps[MAX_TERMS]
+    cdef Weighted parts[MAX_TERMS]
     cdef bint counts_zeros
     cdef double magnitude
 
     def __init__(self, log_prior, terms, bint counts_zeros):
-        """`terms` has a pair per family: its term, and None or its term for zero factors."""
+        """`terms` has for each: the term, None or its term for zero factors, and its weight."""
         self.n_classes, self.terms = len(log_prior), tuple(map(tuple, terms))
         if self.n_classes == 0 or len(self.terms) > MAX_TERMS:
-            raise ValueError("A scorer needs classes, and at most eight terms.")
+            raise ValueError("A scorer needs classes, and at most 16 terms.")
         self.log_prior, self.counts_zeros = padded(log_prior, self.n_classes), counts_zeros
         self.pitch = round_up(self.n_classes, LANES)
         self.batch_rows = min(2048, round_up(131072 // round_up(self.n_classes, 8) + 1, 8))
         cdef Term term, zero_term
+        cdef double weight
         self.n_terms = 0
-        for term, zero_term in self.terms:
+        for term, zero_term, weight in self.terms:
             if term is None or term.n_classes != self.n_classes or (zero_term is not None and (
                 (zero_term.n_classes, zero_term.n_columns) != (term.n_classes, term.n_columns)
                 or not counts_zeros
             )):
                 raise ValueError("The terms do not fit the scorer.")
-            self.steps[self.n_terms].term = <PyObject*>term
-            self.steps[self.n_terms].zero_term = NULL if zero_term is None else <PyObject*>zero_term
+            self.parts[self.n_terms].term = <PyObject*>term
+            self.parts[self.n_terms].zero_term = NULL if zero_term is None else <PyObject*>zero_term
+            self.parts[self.n_terms].weight = weight
             self.n_terms += 1
-            self.magnitude += term.magnitude
+            self.magnitude += weight * term.magnitude
 
     cdef int score_rows(
         self, PyObject** readers, Batch batch, intp stop, const double* own_priors, int mode,
@@ -109,9 +126,9 @@ cdef class Scorer:
                 for i in range(batch.start, batch.start + batch.n):
                     scores.rows[(i - batch.start) * self.pitch + batch.labels[i]] = own_priors[i]
             for t in range(self.n_terms):
-                (<Term>self.steps[t].term).add(<Reader>readers[t], &batch, scores, work)
-                if self.steps[t].zero_term:
-                    (<Term>self.steps[t].zero_term).add(
+                add_weighted(&self.parts[t], <Reader>readers[t], &batch, scores, size, work)
+                if self.parts[t].zero_term:
+                    (<Term>self.parts[t].zero_term).add(
                         <Reader>readers[t], &batch, Scores(batch.zeros, self.pitch), work
                     )
             self.finish(&batch, scores.rows, mode, out, work)
@@ -178,7 +195,7 @@ cdef class Scorer:
             raise ValueError("The readers or the output do not fit the scorer.")
         for t in range(self.n_terms):
             X = <Reader?>readers[t]
-            if X.n_rows != n_rows or X.n_columns != (<Term>self.steps[t].term).n_columns:
+            if X.n_rows != n_rows or X.n_columns != (<Term>self.parts[t].term).n_columns:
                 raise ValueError("A reader does not fit its term.")
             pointers[t] = <PyObject*>X
         if n_rows == 0:
@@ -212,7 +229,7 @@ cdef class Scorer:
         if (
             not cnp.PyArray_CheckExact(values) or self.n_terms != 1 or cnp.PyArray_NDIM(values) != 2
             or not 0 < cnp.PyArray_DIM(values, 0) <= max_rows or not is_readable(values)
-            or cnp.PyArray_DIM(values, 1) != (<Term>self.steps[0].term).n_columns
+            or cnp.PyArray_DIM(values, 1) != (<Term>self.parts[0].term).n_columns
         ):
             return None
         cdef Reader X = dense_reader(values)

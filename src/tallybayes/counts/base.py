@@ -1,0 +1,103 @@
+"""What all counts share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..encoders.base import Record, SharedSlots
+from ..kernels.blocks import Reader
+from ..kernels.grouping import Counter
+
+
+class Counts(ABC):
+    """Sums for the slots of one encoder. Once a model holds them, only their values change."""
+
+    # What counting a cell costs, in the planner's unit.
+    cell_work = 1.0
+    # Whether threads may count different classes of one column at once.
+    splits_by_class = True
+
+    def __init__(self, encoder: Any, n_classes: int) -> None:
+        """Empty counts."""
+        self.encoder, self.n_classes = encoder, n_classes
+
+    @property
+    @abstractmethod
+    def n_cells(self) -> int:
+        """Their size in float64 values."""
+
+    def make_ready(self, reader: Reader, weights: Reals | None) -> None:
+        """Called before the rows of each reader are counted."""
+        # Unstored zeros are counted by subtraction, in which heavy rows would swallow light ones.
+        if reader.sparse and are_uneven(weights):
+            reader.visit_zeros()
+
+    @abstractmethod
+    def counter(self) -> Counter: ...
+
+    def trim(self) -> None:  # noqa: B027
+        """Drop what counting needed, and the model does not."""
+
+    @abstractmethod
+    def has_values(self) -> Mask:
+        """For each column, whether anything was counted."""
+
+    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
+        """Empty counts that can take these parts."""
+        return type(self)(encoder, n_classes)
+
+    @abstractmethod
+    def add(self, other: Self, classes: Positions) -> None:
+        """The one merge: add the slots that both have. `classes` places the other's classes."""
+
+    def moved_to(self, encoder: Any) -> Self:
+        """A copy for an encoder with more slots, or with fewer columns."""
+        result = self.blank(encoder, self.n_classes, [self])
+        result.add(self, np.arange(self.n_classes))
+        return result
+
+    def select(self, keep: Mask) -> Self:
+        return self if keep.all() else self.moved_to(self.encoder.select(keep))
+
+    @abstractmethod
+    def record(self) -> Record: ...
+
+    @abstractmethod
+    def restore(
+        self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
+    ) -> None:
+        """Fill empty counts. Raises ValueError for a record that no counting could have given."""
+
+
+def merge_counts(parts: Sequence[Counts], classes: Sequence[Positions], n_classes: int) -> Counts:
+    """New counts of all parts. `classes` places the classes of each."""
+    encoder = parts[0].encoder.united([part.encoder for part in parts[1:]])
+    merged = parts[0].blank(encoder, n_classes, parts)
+    for part, places in zip(parts, classes, strict=True):
+        merged.add(part, places)
+    return merged
+
+
+def lightest(weights: Reals | None) -> float:
+    return 1.0 if weights is None else weights.min(where=weights > 0, initial=np.inf)
+
+
+def are_uneven(weights: Reals | None) -> bool:
+    """Whether rounding their sum can lose a visible part of a light row, and of a count of 1."""
+    return weights is not None and weights.sum() > 2**30 * max(lightest(weights), 1)
+
+
+def add_into(target: Reals, source: Reals, classes: Positions, slots: SharedSlots | None) -> None:
+    """`target[classes, slots] += source`, without NumPy's slow indexing where it can be spared."""
+    if slots is None and len(classes) == len(target):
+        target += source
+    elif slots is None:
+        target[classes] += source
+    elif len(slots.ours) < 8 * len(classes):
+        target[np.ix_(classes, slots.ours)] += source.take(slots.theirs, axis=1)
+    else:
+        for row, added in zip(classes, source, strict=True):
+            np.add.at(target[row], slots.ours, added.take(slots.theirs))

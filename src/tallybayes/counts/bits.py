@@ -1,0 +1,90 @@
+"""The ones and zeros of binary columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..encoders.base import Record
+from ..kernels.blocks import Reader
+from ..kernels.counters import BitCounter
+from ..limits import require, require_size
+from ..storage.checks import require_within, restored_array, restored_counts
+from .base import Counts, add_into
+
+
+class BitCounts(Counts):
+    """Counts ones and leaves zeros implicit, so that a sparse row costs only what it stores.
+
+    Zeros are `totals` less `marked`, as `BitCounter` explains. Until it must differ, `marked` is
+    the same array as `ones`.
+    """
+
+    cell_work = 1 / 4
+
+    def __init__(self, encoder: Any, n_classes: int) -> None:
+        super().__init__(encoder, n_classes)
+        require_size(n_classes, encoder.n_slots)
+        self.totals = np.zeros(n_classes)
+        self.ones = self.marked = np.zeros((n_classes, encoder.n_slots))
+
+    @property
+    def has_marks(self) -> bool:
+        return self.marked is not self.ones
+
+    @property
+    def n_cells(self) -> int:
+        return self.ones.size * (1 + self.has_marks)
+
+    def weight_of_zeros(self) -> Reals:
+        return self.totals[:, None] - self.marked
+
+    def make_ready(self, reader: Reader, weights: Reals | None) -> None:
+        super().make_ready(reader, weights)
+        is_weighted = weights is not None and not reader.sparse
+        if not self.has_marks and (is_weighted or reader.may_have_gaps()):
+            self.marked = self.ones.copy()
+
+    def counter(self) -> BitCounter:
+        marked = self.marked if self.has_marks else None
+        return BitCounter(self.encoder.decoder, self.totals, self.ones, marked)
+
+    def trim(self) -> None:
+        if self.has_marks and np.array_equal(self.marked, self.ones):
+            self.marked = self.ones
+
+    def has_values(self) -> Mask:
+        return (self.ones + self.weight_of_zeros()).max(axis=0) > 0
+
+    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
+        result = type(self)(encoder, n_classes)
+        if any(part.has_marks or part.encoder.n_slots < encoder.n_slots for part in parts):
+            result.marked = np.zeros(result.ones.shape)
+        return result
+
+    def add(self, other: Self, classes: Positions) -> None:
+        slots, marked = self.encoder.shared_slots(other.encoder), other.marked
+        self.totals[classes] += other.totals
+        add_into(self.ones, other.ones, classes, slots)
+        if self.has_marks:
+            if slots is not None:
+                # To the other's rows, a column that it lacks was missing.
+                marked = np.repeat(other.totals[:, None], self.encoder.n_slots, axis=1)
+                marked[:, slots.ours] = other.marked[:, slots.theirs]
+            add_into(self.marked, marked, classes, None)
+
+    def record(self) -> Record:
+        marked = {"marked": self.marked} if self.has_marks else {}
+        return {"has_marks": self.has_marks}, {"totals": self.totals, "ones": self.ones, **marked}
+
+    def restore(
+        self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
+    ) -> None:
+        self.totals = restored_counts(arrays, "totals", self.totals.shape)
+        self.ones = self.marked = restored_counts(arrays, "ones", self.ones.shape)
+        if facts["has_marks"]:
+            self.marked = restored_array(arrays, "marked", self.ones.shape)
+        zeros = self.weight_of_zeros()
+        require((zeros >= 0).all(), "a column has more ones than its class has rows")
+        require_within(np.column_stack([self.totals, self.ones + zeros]), class_count)

@@ -1,0 +1,215 @@
+"""Levels that are the values seen: words, or any others."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..inputs import Input
+from ..inputs.base import describe_column
+from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names
+from ..inputs.quantities import refuse_numbers_as_text, telling_cell
+from ..inputs.rows import Rows
+from ..kernels.blocks import Reader, dense_reader
+from ..limits import MAX_LEVELS, require
+from .base import Names, Record, SharedSlots, united_columns
+from .levels import Levels
+
+# So many levels tell ordinary text, or codes, from numbers in disguise.
+TELLING_LEVELS = 64
+
+
+class SeenValues:
+    """One column's levels, numbered in the order in which they came."""
+
+    def __init__(self, values: Any = (), is_declared: bool = False) -> None:
+        self.codes: dict[Any, int] = {}
+        self.types: set[str] = set()
+        # Whether a kind or a dtype has said that these are categories, whatever they look like.
+        self.is_declared = is_declared
+        self.learn(values)
+
+    def learn(self, values: Any) -> None:
+        new = [value for value in dict.fromkeys(values) if value not in self.codes]
+        self.codes.update(zip(new, itertools.count(len(self.codes))))
+        self.types |= type_names(new)
+
+    @property
+    def is_plain_text(self) -> bool:
+        return not self.is_declared and self.types == {TEXT}
+
+    def check_types(self, values: Any, column: str) -> None:
+        """A word among numbers, or a number among words, is a reader's doing and no new level."""
+        if self.types and (strange := type_names(values) - self.types):
+            value = next(value for value in values if type_name(type(value)) in strange)
+            raise ValueError(
+                f"The levels of {column} are {' and '.join(sorted(self.types))} values, but it "
+                f"also holds the {type_name(type(value))} value {value!r}. Read all of it with "
+                "one dtype."
+            )
+
+    def sorted_values(self) -> np.ndarray:
+        values = sorted(self.codes, key=sort_key)
+        types = set(map(type, values))
+        if types in ({bool}, {float}) or (types == {int} and np.array(values).dtype.kind in "iu"):
+            return np.array(values)
+        return np.fromiter(values, dtype=object)
+
+
+class ByValue(Levels):
+    reads_numbers = False
+
+    def __init__(self, columns: Positions, refuses_numbers_as_text: bool) -> None:
+        super().__init__(columns, np.zeros(len(columns), dtype=np.intp))
+        self.seen = {column: SeenValues() for column in columns.tolist()}
+        self.refuses_numbers_as_text = refuses_numbers_as_text
+
+    def _with_seen(self, seen: dict[int, SeenValues]) -> Self:
+        widths = np.array([len(values.codes) for values in seen.values()], dtype=np.intp)
+        result = self.resized(np.array(list(seen), dtype=np.intp), widths)
+        result.seen = seen
+        return result
+
+    def _encode(
+        self, data: Input, on_values: Callable[[int, SeenValues, Distinct], None]
+    ) -> Reader:
+        codes = np.empty((data.n_rows, len(self.columns)), dtype=np.float32, order="F")
+        for place, (column, seen) in enumerate(self.seen.items()):
+            distinct = data.distinct(column)
+            on_values(column, seen, distinct)
+            code_of = seen.codes.get
+            distinct.translate(
+                [np.nan if v is None else code_of(v, MAX_LEVELS) for v in distinct.values],
+                codes[:, place],
+            )
+        return dense_reader(codes)
+
+    def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
+        def check(column: int, seen: SeenValues, distinct: Distinct) -> None:
+            values = [value for value in distinct.values if value is not None]
+            if new := [value for value in values if value not in seen.codes]:
+                seen.check_types(new, data.describe(column))
+                _refuse_infinity(new, data.describe(column))
+            if matched is not None and values:
+                if len(new) < len(values):
+                    matched[column] = True
+                matched.setdefault(column, False)
+
+        return self._encode(data, check)
+
+    def for_span(self) -> Self:
+        return self._with_seen({column: SeenValues() for column in self.seen})
+
+    def extended(self, data: Input, weights: Reals | None, n_threads: int) -> tuple[Self, Reader]:
+        def learn(column: int, seen: SeenValues, distinct: Distinct) -> None:
+            values = distinct.values if weights is None else distinct.occurring(weights > 0)
+            _refuse_infinity(values, data.describe(column))
+            seen.learn(value for value in values if value is not None)
+            _check_size(seen, data.describe(column))
+
+        # Values only get added, so the slots that this encoder has keep their meaning.
+        reader = self._encode(data, learn)
+        result = self._with_seen(self.seen)
+        return self if np.array_equal(result.widths, self.widths) else result, reader
+
+    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Mask) -> None:
+        typed = set(rows.data.stored_types(self.columns).get(CATEGORY, ()))
+        for inferred, (column, seen) in zip(is_inferred, self.seen.items(), strict=True):
+            seen.is_declared = not inferred or column in typed
+            # Only a column that the user gave its kind may mix types.
+            if inferred and len(seen.types) > 1:
+                raise rows.data.stray_cell(column, rows.weights)
+
+    def check_all_values(self, names: Names) -> None:
+        for column, seen in self.seen.items():
+            if self.refuses_numbers_as_text and seen.is_plain_text:
+                refuse_numbers_as_text(seen.codes, describe_column(names, column))
+
+    def check_unitable(self, others: Sequence[Self], names: Names) -> None:
+        first = {column: seen for column, seen in self.seen.items() if seen.types}
+        for other in others:
+            for column, theirs in other.seen.items():
+                if theirs.types and not theirs.types <= first.setdefault(column, theirs).types:
+                    first[column].check_types(theirs.codes, describe_column(names, column))
+
+    def united(self, others: Sequence[Self]) -> Self:
+        parts = [self, *others]
+        seen = {column: SeenValues() for column in united_columns(parts).tolist()}
+        for column, theirs in (item for part in parts for item in part.seen.items()):
+            seen[column].learn(theirs.codes)
+            seen[column].is_declared |= theirs.is_declared
+            _check_size(seen[column], describe_column(None, column))
+        return self._with_seen(seen)
+
+    def surely_unites(self, other: Self) -> bool:
+        for column, theirs in other.seen.items():
+            ours = self.seen[column]
+            sample = {*itertools.islice(ours.codes, TELLING_LEVELS), *theirs.codes}
+            if (
+                not theirs.types <= ours.types
+                or len(ours.codes) > MAX_LEVELS // 4
+                or (self.refuses_numbers_as_text and ours.is_plain_text and telling_cell(sample))
+            ):
+                return False
+        return True
+
+    def select(self, keep: Mask) -> Self:
+        return self._with_seen(
+            {column: self.seen[column] for column in self.columns[keep].tolist()}
+        )
+
+    def shared_slots(self, other: Self) -> SharedSlots | None:
+        if all(self.seen.get(column, seen) is seen for column, seen in other.seen.items()):
+            return super().shared_slots(other)
+        ours: list[int] = []
+        for place, seen in zip(
+            self.columns.searchsorted(other.columns), other.seen.values(), strict=True
+        ):
+            first, codes = int(self.offsets[place]), self.seen[int(self.columns[place])].codes
+            ours += [first + codes[value] for value in seen.codes]
+        return SharedSlots(other.live_slots(), np.array(ours, dtype=np.intp))
+
+    def ordered_slots(self) -> Positions:
+        slots = [
+            first + seen.codes[value]
+            for first, seen in zip(self.offsets.tolist(), self.seen.values(), strict=False)
+            for value in sorted(seen.codes, key=sort_key)
+        ]
+        return np.array(slots, dtype=np.intp)
+
+    def slot_numbers(self) -> Reals:
+        """Words have no order, and so no mean."""
+        return np.full(self.n_slots, np.nan)
+
+    def level_values(self) -> list[np.ndarray]:
+        return [seen.sorted_values() for seen in self.seen.values()]
+
+    def record(self) -> Record:
+        levels = [list(seen.codes) for seen in self.seen.values()]
+        return {"levels": levels, "declared": [seen.is_declared for seen in self.seen.values()]}, {}
+
+    def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        levels, declared = facts["levels"], facts["declared"]
+        require(len(levels) == len(declared) == len(self.seen), "the levels do not fit the columns")
+        seen = map(SeenValues, levels, map(bool, declared))
+        result = self._with_seen(dict(zip(self.seen, seen, strict=True)))
+        require(
+            result.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),
+            "a level is repeated or missing",
+        )
+        return result
+
+
+def _check_size(seen: SeenValues, column: str) -> None:
+    if len(seen.codes) > MAX_LEVELS:
+        raise ValueError(
+            f"{column} is past the limit of {MAX_LEVELS:,} levels. If it identifies rows, leave it "
+            "out."
+        )
+
+
+def _refuse_infinity(values: list[Any], column: str) -> None:
+    if np.inf in values or -np.inf in values:
+        raise ValueError(f"Input X contains infinity in {column}. Clip it, or replace it.")

@@ -1,0 +1,238 @@
+"""What the classifiers that learn from any batch of rows share."""
+
+import copy
+import operator
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Reals
+from ..inputs import Input, as_input
+from ..inputs.columns import check_columns
+from ..inputs.labels import (
+    check_weights,
+    class_positions,
+    encode_labels,
+    require_length,
+)
+from ..inputs.rows import Rows, read_rows
+from ..model.counting import count
+from ..model.merging import Backlog
+from ..model.settings import Settings
+from ..model.tally import Tally
+from ..model.terms import SIZEABLE_ROWS, Model
+from ..threads import lock_for
+from .attributes import fitted
+from .base import Classifier, describe, refuse_private_overrides
+from .parameters import Parameters, same
+
+# Counts made under one value of these mean nothing under another.
+FIXED_BY_FIT = ("levels", "value_range", "kinds")
+
+
+class NaiveBayes(Classifier):
+    """A class prior plus families of features. Subclasses say which, through `_configure`."""
+
+    n_threads: int | None
+    _backlog: Backlog
+
+    @abstractmethod
+    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
+        """Check the parameters, and return the fields of `Settings`, with a list of families."""
+
+    def _settings(self, n_columns: int) -> Settings:
+        owner = type(self).__name__
+        params = describe(self)["params"]
+        del params["n_threads"]
+        params = copy.deepcopy(params)
+        refuse_private_overrides(type(self))
+        self._checked_threads()
+        fields = self._configure(Parameters(owner, params), n_columns)
+        families = {family.kind: family for family in fields.pop("families")}
+        return Settings(owner, params, families, **fields)
+
+    def _checked_threads(self) -> int | None:
+        if self.n_threads is None:
+            return None
+        return Parameters(type(self).__name__, {"n_threads": self.n_threads}).count("n_threads")
+
+    def _fitted_tally(self) -> Tally:
+        try:
+            backlog = self._backlog
+        except AttributeError:
+            raise self._not_fitted() from None
+        if not backlog.batches:
+            return backlog.tally
+        with lock_for(self):
+            self._backlog = Backlog(self._backlog.merged())
+            return self._backlog.tally
+
+    def _model(self, tally: Tally) -> Model:
+        return tally.cache.get(Model) or tally.derived(
+            Model, lambda tally: Model.naive(tally, self._checked_threads())
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.pop("_backlog", None):
+            state["_tally"] = self._fitted_tally()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_tally" in state:
+            state["_backlog"] = Backlog(state.pop("_tally"))
+        super().__setstate__(state)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_backlog" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __copy__(self) -> Self:
+        # Small batches are added in place, so two models must never share a tally.
+        return copy.deepcopy(self)
+
+    def _adopt(self, tally: Tally) -> Self:
+        """Become the model of a tally of all the data."""
+        tally.check_scorable()
+        self._warn_about(tally)
+        with lock_for(self):
+            self._backlog = Backlog(tally)
+        return self
+
+    def _warn_about(self, tally: Tally) -> None:
+        pass
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Count the rows of X, forgetting any counted before.
+
+        Parameters
+        ----------
+        X : array, list, sparse matrix, or pandas, Polars or PyArrow table
+        y : one label per row
+        sample_weight : one weight per row, optional
+            A row of weight 2 counts as two rows, and a row of weight 0 only declares its label.
+        """
+        rows = read_rows(X, y, sample_weight, n_threads := self._checked_threads())
+        settings = self._settings(rows.data.n_columns)
+        return self._adopt(count(settings, rows, n_threads, is_all_data=True))
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows to the model. Any split into batches gives the model that `fit` gives.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`
+        classes : all labels, optional
+            Once given, any other label is refused. Without it, new classes may come at any time.
+        """
+        data = as_input(X)
+        weights = check_weights(sample_weight, data.n_rows)
+        with lock_for(self):
+            backlog = vars(self).get("_backlog")
+            if backlog is not None:
+                tally = backlog.tally
+                check_columns(tally, data, type(self).__name__)
+                if self._is_unchanged(tally, classes) and tally.add_small_batch(data, y, weights):
+                    return self
+            self._backlog = self._with_batch(backlog, data, y, classes, weights)
+        return self
+
+    def _is_unchanged(self, tally: Tally, classes: Any) -> bool:
+        then = tally.settings.params
+        pairs = [getattr(self, name) for name in then], then.values()
+        if not (all(map(operator.is_, *pairs)) or all(map(same, *pairs))):
+            return False
+        if classes is None:
+            return True
+        return tally.classes_declared and np.array_equal(classes, tally.classes)
+
+    def _with_batch(
+        self, backlog: Backlog | None, data: Input, y: Any, classes: Any, weights: Reals | None
+    ) -> Backlog:
+        if backlog and classes is not None and not backlog.tally.classes_declared:
+            backlog = Backlog(backlog.merged())
+        earlier = backlog.tally if backlog else None
+        settings, labels = self._settings(data.n_columns), encode_labels(y, "y", self.n_threads)
+        require_length("y", len(labels.codes), data.n_rows)
+        if earlier:
+            _refuse_changes(earlier.settings.params, settings.params)
+        declared = _declared_classes(earlier, classes)
+        if declared is not None:
+            strangers = labels.classes[class_positions(labels.classes, declared) < 0]
+            if len(strangers):
+                raise ValueError(
+                    f"The target label(s) {strangers} in y do not exist in the initial classes "
+                    f"{declared}. List them in classes, or never pass classes."
+                )
+            labels = labels.among(declared)
+        rows = Rows(data, *labels, weights)
+        batch = count(settings, rows, self.n_threads, is_all_data=False, earlier=earlier)
+        batch.classes_declared = declared is not None
+        if backlog:
+            batch.names = backlog.tally.names
+            return backlog.with_batch(batch, self._is_unchanged(backlog.tally, None))
+        if data.n_rows >= SIZEABLE_ROWS:
+            self._warn_about(batch)
+        return Backlog(batch.checked())
+
+    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        tally = self._fitted_tally()
+        facts, arrays = tally.record()
+        return {**describe(self), "fitted_params": tally.settings.params, "tally": facts}, arrays
+
+    @fitted
+    def class_count_(self, tally: Tally) -> Reals:
+        """The weight of the rows seen in each class."""
+        return tally.class_count.copy()
+
+    @fitted
+    def class_log_prior_(self, tally: Tally) -> Reals:
+        """The log probability of each class."""
+        return tally.log_prior()
+
+
+def require_naive_bayes(estimator: Any) -> NaiveBayes:
+    if not isinstance(estimator, NaiveBayes):
+        raise TypeError(
+            "estimator must be one of tallybayes's six classifiers, such as "
+            f"tallybayes.BernoulliNB(). Got {estimator!r} from {type(estimator).__module__}."
+        )
+    return estimator
+
+
+def _refuse_changes(then: dict[str, Any], now: dict[str, Any]) -> None:
+    for name in FIXED_BY_FIT:
+        if not same(then.get(name), now.get(name)):
+            raise ValueError(
+                f"{name} cannot change between batches: it was {then[name]!r}, and is now "
+                f"{now[name]!r}. Set it back, or start again with fit."
+            )
+
+
+def _declared_classes(earlier: Tally | None, classes: Any) -> np.ndarray | None:
+    if classes is None:
+        return earlier.classes if earlier and earlier.classes_declared else None
+    declared = encode_labels(
+        list(classes) if isinstance(classes, set) else classes, "classes"
+    ).classes
+    if earlier and (
+        (class_positions(earlier.classes, declared) < 0).any()
+        or (earlier.classes_declared and len(declared) != len(earlier.classes))
+    ):
+        raise ValueError(
+            f"`classes={classes!r}` is not the same as on last call to partial_fit, was: "
+            f"{earlier.classes!r}. Pass the same classes, or none."
+        )
+    return declared

@@ -1,0 +1,179 @@
+"""Split one decision's log odds into a weight per feature."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals, frozen
+from ..inputs.cells import plain, plain_list
+from ..inputs.columns import check_columns, feature_labels
+from ..inputs.one_row import as_row, row_values
+from ..kernels.scoring import LOG_PROBA
+from ..model.tally import Tally
+from ..model.terms import Model
+
+SHOWN_PER_SIDE = 5
+SHOWN_SKIPPED = 8
+MAX_TEXT = 40
+
+
+class Line(NamedTuple):
+    feature: str
+    value: str
+    weight: float
+
+
+def short_text(value: Any) -> str:
+    """A value on one line of a table, with no control characters."""
+    text = f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+    text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 3] + "..."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Why a row is `label` rather than `against`. Print it for a short table.
+
+    `prior + weights.sum()` is `log P(label | row) - log P(against | row)`.
+
+    Attributes
+    ----------
+    label, against : the two classes
+    prior : the log odds before looking at the row
+    features, values, weights : each feature's name, its value in the row, and the log odds it adds
+    skipped : which cells were missing or held a level not seen in training. They weigh 0.
+    """
+
+    label: Any
+    against: Any
+    prior: float
+    features: np.ndarray
+    values: np.ndarray
+    weights: Reals
+    skipped: Mask
+
+    @property
+    def log_odds(self) -> float:
+        """The prior plus all weights."""
+        return self.prior + float(self.weights.sum())
+
+    def lines(self) -> list[Line]:
+        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+        order = np.argsort(-self.weights, kind="stable")
+        shown: Positions = np.concatenate(
+            [
+                order[self.weights[order] > 0][:SHOWN_PER_SIDE],
+                order[self.weights[order] < 0][-SHOWN_PER_SIDE:],
+            ]
+        )
+        lines = [Line("prior", "", self.prior)]
+        lines += [
+            Line(short_text(self.features[j]), short_text(self.values[j]), float(self.weights[j]))
+            for j in shown
+        ]
+        rest = ~self.skipped
+        rest[shown] = False
+        if n_rest := int(rest.sum()):
+            name = f"{n_rest:,} other feature{'s' * (n_rest > 1)}"
+            lines.append(Line(name, "", float(self.weights[rest].sum())))
+        return lines
+
+    def _cells(self) -> list[tuple[str, str, str]]:
+        lines = [*self.lines(), Line("total", "", self.log_odds)]
+        return [("feature", "value", "log odds"), *((f, v, f"{w:+.3f}") for f, v, w in lines)]
+
+    @property
+    def title(self) -> str:
+        """The two classes in words."""
+        return f"{short_text(self.label)} rather than {short_text(self.against)}"
+
+    def _footnote(self) -> str:
+        skipped, notes = np.flatnonzero(self.skipped), []
+        for j in skipped[:SHOWN_SKIPPED]:
+            value = plain(self.values[j])
+            reason = "missing" if value is None else f"unseen: {short_text(value)}"
+            notes.append(f"{short_text(self.features[j])} ({reason})")
+        if len(skipped) > SHOWN_SKIPPED:
+            notes.append(f"and {len(skipped) - SHOWN_SKIPPED:,} more")
+        return f"skipped: {', '.join(notes)}" if notes else ""
+
+    def __repr__(self) -> str:
+        cells = self._cells()
+        first, second, third = (max(map(len, column)) for column in zip(*cells, strict=True))
+        table = [f"{f:<{first}}  {v:<{second}}  {w:>{third}}" for f, v, w in cells]
+        return "\n".join([self.title, *table, self._footnote()]).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        def text(words: str) -> str:
+            # In an element of its own, a dollar sign cannot open a formula in a notebook.
+            return html.escape(words).replace("$", "<span>$</span>")
+
+        rows = "".join(
+            "<tr>" + "".join(f"<{tag}>{text(cell)}</{tag}>" for cell in cells) + "</tr>"
+            for number, cells in enumerate(self._cells())
+            for tag in ["td" if number else "th"]
+        )
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{text(self.title)}'
+            f"</caption>{rows}</table><p>{text(self._footnote())}</p></div>"
+        )
+
+
+def _pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -> tuple[int, int]:
+    if len(classes) < 2:
+        raise ValueError("An explanation compares two classes, and this model has only one.")
+    places: dict[str, int] = {}
+    for name, given in (("label", label), ("against", against)):
+        if given is not None:
+            if plain(given) not in classes:
+                raise ValueError(f"{name}={given!r} is not a class. Choose one from classes_.")
+            places[name] = classes.index(plain(given))
+    if len(set(places.values())) < len(places):
+        raise ValueError(f"label and against are both {label!r}. Choose two different classes.")
+    others = (int(c) for c in np.argsort(-scores, kind="stable") if c not in places.values())
+    first = places["label"] if "label" in places else next(others)
+    return first, places["against"] if "against" in places else next(others)
+
+
+def explain(
+    tally: Tally,
+    model: Model,
+    row: Any,
+    label: Any,
+    against: Any,
+    feature_names: Sequence[str] | None,
+) -> Explanation:
+    data = as_row(row, tally.names)
+    check_columns(tally, data, model.owner)
+    scores = model.score(data, LOG_PROBA, 1)[0]
+    classes = plain_list(tally.classes)
+    first, second = _pick_classes(classes, scores, label, against)
+
+    weights, zeros = np.zeros(tally.n_columns), np.zeros(tally.n_columns)
+    skipped = np.ones(tally.n_columns, dtype=bool)
+    for counts in tally.counts.values():
+        skipped[counts.encoder.columns] = False
+    for shape, weight in zip(model.shapes, model.weights, strict=True):
+        cells, columns = shape.cell_scores(data, [first, second]), shape.encoder.columns
+        skipped[columns] = cells.skipped
+        for by_class, into in ((weight * cells.finite, weights), (cells.zeros, zeros)):
+            if by_class is not None:
+                with np.errstate(invalid="ignore"):
+                    into[columns] += np.where(cells.skipped, 0, by_class[:, 0] - by_class[:, 1])
+
+    if np.isnan(weights).any():
+        raise ValueError("The row lies so far from both classes that their scores overflow.")
+    priors = model.log_prior[[first, second]]
+    if priors.max() == -np.inf:
+        raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
+    prior = priors[0] - priors[1]
+    # Zero factors on both sides cancel, as in the probabilities. Only a surplus is infinite.
+    surplus = zeros.sum()
+    if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
+        weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf
+    features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
+    arrays = features, row_values(data), weights, skipped
+    return Explanation(classes[first], classes[second], float(prior), *map(frozen, arrays))

@@ -1,0 +1,46 @@
+"""Bags of counts, where a class scores by how badly the other classes' counts explain the row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Reals
+from ..counts.sums import Sums
+from ..encoders.base import Encoder
+from ..kernels.log_tables import fill_complements
+from ..kernels.term_shapes import Term
+from ..threads.plan import map_ranges
+from .base import per_column
+from .multinomial import QUERIES, Multinomial
+from .shapes import Linear
+
+
+def _complements(sums: Reals, n_threads: int | None) -> Reals:
+    others = np.empty(sums.shape)
+    n_classes, n_columns = sums.shape
+    map_ranges(
+        lambda *share: fill_complements(sums, others, *share), n_columns, n_classes, n_threads
+    )
+    return others
+
+
+@dataclass(frozen=True, eq=False)
+class Complement(Multinomial):
+    kind = "complement"
+
+    # Whether each class's slopes are scaled to sum to 1.
+    norm: bool
+
+    def shape(self, counts: Sums, n_threads: int | None, full: Any = None) -> Linear:
+        columns = counts.encoder.columns
+        table = self._tables(_complements(counts.sums, n_threads), columns, -1.0, n_threads)[0]
+        if self.norm:
+            sums = table.sum(axis=0)
+            table *= np.divide(1, sums, out=0 * sums, where=(sums > 0) & (len(columns) > 1))
+        return Linear(Encoder(columns, QUERIES), counts.n_classes, table, None)
+
+    def held_out(self, counts: Sums, shape: Linear, weights: Reals | None) -> Term:
+        others, alpha = _complements(counts.sums, 1), per_column(self.alpha, counts.encoder.columns)
+        log_sums = np.log(others + alpha).sum(axis=1) if self.norm else None
+        return self._held_out(counts, others, shape, complement=True, log_sums=log_sums)

@@ -1,0 +1,271 @@
+"""The three shapes that a likelihood can take: lookup, linear and quadratic.
+
+Whatever uses a likelihood is written once per shape. A table has a row per slot and a column per
+class. With alpha=0 a second one counts the factors of zero, which the first takes for 1.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Mask, Reals
+from ..encoders.base import Encoder
+from ..encoders.levels import Levels
+from ..encoders.threshold import Threshold
+from ..inputs import Input
+from ..kernels.curves import fill_gaussian_table
+from ..kernels.term_shapes import (
+    BitTerm,
+    LinearTerm,
+    LookupTerm,
+    QuadraticTerm,
+    Term,
+    ZeroRateTerm,
+    new_table,
+)
+from ..threads.plan import map_ranges
+
+Classes = slice | list[int]
+
+
+class CellScores(NamedTuple):
+    """Per column and class, finite log factors and counts of zero factors. And what to skip."""
+
+    finite: Reals
+    zeros: Reals | None
+    skipped: Mask
+
+
+class Bells(NamedTuple):
+    means: Reals
+    deviations: Reals
+
+
+class Bars(NamedTuple):
+    """A height per class and level."""
+
+    levels: list[Any]
+    heights: Reals
+
+
+class Profile(NamedTuple):
+    """For pictures: typical values as classes by columns, how far classes differ in each column
+    from 0 to about 1, and the distribution of a column."""
+
+    typical: Reals
+    contrast: Reals
+    distribution: Callable[[int], Bells | Bars]
+
+
+def table_from(rows: np.ndarray) -> Reals:
+    table = new_table(len(rows), rows.shape[1])
+    table[:] = 0
+    table[: len(rows), : rows.shape[1]] = rows
+    return table
+
+
+class Shape(ABC):
+    """Never changes, and shares no array with the counts that it came from."""
+
+    encoder: Encoder
+    table: Reals
+    term: Term
+    zero_table: Reals | None = None
+    zero_term: Term | None = None
+
+    @abstractmethod
+    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+        """What each cell of one row adds to these classes."""
+
+    @abstractmethod
+    def profile(self) -> Profile: ...
+
+    def _values(self, row: Input) -> Reals:
+        return self.encoder.decoder.to_array(self.encoder.read(row))[0]
+
+    def log_probs(self) -> Reals:
+        """The table as classes by slots, with -inf for zero factors."""
+        cells = slice(self.encoder.n_slots), slice(self.term.n_classes)
+        logs = np.array(self.table[cells].T, order="C")
+        if self.zero_table is not None:
+            logs[self.zero_table[cells].T > 0] = -np.inf
+        return logs
+
+
+class Lookup(Shape):
+    """A cell adds the row of its level."""
+
+    encoder: Levels
+
+    def __init__(
+        self, encoder: Levels, n_classes: int, table: Reals, zero_table: Reals | None
+    ) -> None:
+        self.encoder, self.table, self.zero_table = encoder, table, zero_table
+        self.term = LookupTerm(encoder.decoder, table, n_classes)
+        if zero_table is not None:
+            self.zero_term = LookupTerm(encoder.decoder, zero_table, n_classes)
+
+    def levels_in(self, row: Input) -> np.ndarray:
+        levels = np.empty((1, len(self.encoder.columns)), dtype=np.int32)
+        self.encoder.decoder.write_levels(self.encoder.read(row), levels)
+        return levels[0]
+
+    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+        levels = self.levels_in(row)
+        skipped = (levels < 0) | (levels >= self.encoder.widths)
+        slots = self.encoder.offsets[:-1] + np.where(skipped, 0, levels)
+        zeros = None if self.zero_table is None else self.zero_table[slots][:, classes]
+        return CellScores(self.table[slots][:, classes], zeros, skipped)
+
+    def log_probs(self) -> Reals:
+        logs = super().log_probs()
+        logs[:, self.encoder.spare_slots()] = -np.inf
+        return logs
+
+    def profile(self) -> Profile:
+        encoder, proba = self.encoder, np.exp(self.log_probs())
+        values, heights = encoder.level_values(), encoder.by_column(proba)
+        contrast = encoder.sum_by_column(2 * np.sqrt(proba).var(axis=0))
+        return Profile(
+            encoder.sum_by_column(proba * encoder.slot_numbers()),
+            np.where(encoder.widths, contrast, -1),
+            lambda place: Bars(values[place].tolist(), heights[place]),
+        )
+
+
+class Linear(Shape):
+    """A cell adds its value times a slope and, where cells can be missing, a constant.
+
+    The constants are the second half of the table.
+    """
+
+    def __init__(
+        self, encoder: Encoder, n_classes: int, table: Reals, zero_table: Reals | None
+    ) -> None:
+        self.encoder, self.table, self.zero_table = encoder, table, zero_table
+        self.term = LinearTerm(encoder.decoder, table, encoder.n_slots, n_classes)
+        if zero_table is not None:
+            self.zero_term = ZeroRateTerm(encoder.decoder, zero_table, encoder.n_slots, n_classes)
+
+    def _constants(self, classes: Classes) -> tuple[Any, Any]:
+        """What a 0 adds, and its zero factors."""
+        n = self.encoder.n_slots
+        return self.table[n : 2 * n, classes] if self.encoder.decoder.gaps_allowed else 0, 0
+
+    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+        return self._scores_of(self._values(row), classes)
+
+    def _scores_of(self, values: Reals, classes: Classes) -> CellScores:
+        n, x, (finite, zeros) = len(values), values[:, None], self._constants(classes)
+        zeros = None if self.zero_table is None else zeros + x * self.zero_table[:n, classes]
+        return CellScores(finite + x * self.table[:n, classes], zeros, np.isnan(values))
+
+    def profile(self) -> Profile:
+        rates = np.exp(self.log_probs())
+        return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
+
+
+def rate_profile(rates: Reals, name: str, roots: Reals) -> Profile:
+    def distribution(place: int) -> Bars:
+        return Bars([f"{name}, up to {rates[:, place].max():.2g}"], rates[:, [place]])
+
+    return Profile(rates, roots.var(axis=0), distribution)
+
+
+class LinearInBits(Linear):
+    """The slopes are the log odds of a 1, and the constants follow from them.
+
+    The zero table has 1 where a 1 is impossible, and -1 where a 0 is.
+    """
+
+    encoder: Threshold
+
+    def __init__(
+        self, encoder: Threshold, of_zeros: Reals, table: Reals, zero_table: Reals | None
+    ) -> None:
+        """`of_zeros` is each class's sum of the constants."""
+        self.encoder, self.table, self.zero_table = encoder, table, zero_table
+        n, classes = encoder.n_slots, slice(len(of_zeros))
+
+        # Tables and not self, or the term would keep the shape alive until a collection.
+        def constants(part: int) -> Callable[[], Reals]:
+            return lambda: table_from(_bit_constants(table, zero_table, n, classes)[part])
+
+        self.term = BitTerm(encoder.decoder, table, n, of_zeros, constants(0))
+        if zero_table is not None:
+            n_zeros = (zero_table[:n, classes] < 0).sum(axis=0)
+            self.zero_term = BitTerm(encoder.decoder, zero_table, n, n_zeros, constants(1))
+
+    def _constants(self, classes: Classes) -> tuple[Any, Any]:
+        return _bit_constants(self.table, self.zero_table, self.encoder.n_slots, classes)
+
+    def _values(self, row: Input) -> Reals:
+        values = super()._values(row)
+        return np.where(np.isnan(values), np.nan, values > self.encoder.threshold)
+
+    def log_probs(self) -> Reals:
+        """Classes by columns by the bits 0 and 1."""
+        logs, classes = [], slice(self.term.n_classes)
+        for bit in (0.0, 1.0):
+            finite, zeros, _ = self._scores_of(np.full(self.encoder.n_slots, bit), classes)
+            logs.append((finite if zeros is None else np.where(zeros > 0, -np.inf, finite)).T)
+        return np.stack(logs, axis=2)
+
+    def profile(self) -> Profile:
+        proba = np.exp(self.log_probs())
+        contrast = 2 * np.sqrt(proba).var(axis=0).sum(axis=1)
+        return Profile(proba[:, :, 1], contrast, lambda place: Bars(["no", "yes"], proba[:, place]))
+
+
+def _bit_constants(
+    table: Reals, zero_table: Reals | None, n: int, classes: Classes
+) -> tuple[Any, Any]:
+    odds = table[:n, classes]
+    logs = -np.logaddexp(0, odds)
+    if zero_table is None:
+        return logs, 0
+    surplus = zero_table[:n, classes]
+    return np.where(surplus > 0, 0, np.where(surplus < 0, -odds, logs)), surplus < 0
+
+
+class Quadratic(Shape):
+    """A cell adds the log density of a bell curve. A variance of 0 leaves its column out."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        means: Reals,
+        variances: Reals,
+        n_threads: int | None,
+        listed: Mask | None = None,
+    ) -> None:
+        """`listed` columns are scored one by one even where a sparse row stores nothing."""
+        n_classes, n = means.shape
+        self.encoder, self.means, self.variances = encoder, means, variances
+        self.table = table = new_table(3 * n, n_classes)
+        always = np.zeros(n, dtype=np.uint8) if listed is None else listed.view(np.uint8)
+        sums = map_ranges(
+            lambda *share: fill_gaussian_table(means, variances, always, table, *share),
+            n,
+            3 * n_classes,
+            n_threads,
+        )
+        log_heights, at_zero = np.sum(sums, axis=0)
+        self.term = QuadraticTerm(encoder.decoder, table, log_heights, at_zero, always)
+
+    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+        values, rows = self._values(row), self.table[:, classes]
+        n, distances = len(values), values[:, None] - rows[: 2 * len(values) : 2]
+        with np.errstate(over="ignore"):
+            squares = distances * rows[1 : 2 * n : 2] * distances
+        return CellScores(rows[2 * n : 3 * n] + squares, None, np.isnan(values))
+
+    def profile(self) -> Profile:
+        between, deviations = self.means.var(axis=0), np.sqrt(self.variances)
+        return Profile(
+            self.means,
+            between / np.maximum(between + self.variances.mean(axis=0), 1e-300),
+            lambda place: Bells(self.means[:, place], deviations[:, place]),
+        )

@@ -1,0 +1,45 @@
+"""Add fitted models together."""
+
+import copy
+from collections.abc import Iterable
+from typing import TypeVar
+
+from sklearn.base import clone
+
+from ..estimators import NaiveBayes
+from ..estimators.parameters import same
+from ..model.merging import Backlog, merge_tallies
+
+Model = TypeVar("Model", bound=NaiveBayes)
+
+
+def merge(models: Iterable[Model]) -> Model:
+    """A new model, equal to one fitted on all the rows that these were fitted on.
+
+    Their classes and levels may differ. Their parameters, columns and value ranges may not.
+    """
+    pieces = list(models)
+    if not pieces:
+        raise ValueError("merge needs at least one fitted model.")
+    first = pieces[0]
+    for piece in pieces:
+        if not isinstance(piece, NaiveBayes) or type(piece) is not type(first):
+            raise TypeError(
+                "merge takes fitted tallybayes classifiers of one class, with no calibration, but "
+                f"got {' and '.join(sorted({type(piece).__name__ for piece in pieces}))}."
+            )
+    tallies = [piece._fitted_tally() for piece in pieces]
+    settings = tallies[0].settings
+    for tally in tallies[1:]:
+        for name, value in settings.params.items():
+            if not same(value, other := tally.settings.params[name]):
+                raise ValueError(
+                    f"The models' parameters differ: {name} is {value!r} in one and {other!r} in "
+                    "another. Fit them all with the same."
+                )
+        if (tally.names is None) != (tallies[0].names is None):
+            raise ValueError("The models' columns differ: only some have feature names.")
+    merged = clone(first)
+    vars(merged).update(copy.deepcopy(settings.params))
+    merged._backlog = Backlog(merge_tallies(tallies, settings).checked())
+    return merged

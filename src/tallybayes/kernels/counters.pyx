@@ -1,0 +1,257 @@
+"""Add rows of class c and weight w to counts: the counters of bits, of levels and of sums."""
+
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
+
+from .blocks cimport (
+    BITS, CACHE_LINE, GAPS, SLOTS, TILE, Block, Entries, Reader, Workspace, look_ahead, row_ahead
+)
+from .decoding cimport Binarizer, Decoder, Leveler, outgrow, spare_slot
+from .grouping cimport (
+    Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of
+)
+from .vector cimport (
+    LANES, intp, prefetch, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat, vec_store
+)
+
+
+cdef inline void sum_pieces(
+    const uint8_t* bits, intp n_rows, intp width, intp piece, sole_bytes sums
+) noexcept nogil:
+    """Sum down the columns, a register's worth at a time. The last piece overlaps its neighbour."""
+    cdef uint8_t running[64]
+    cdef intp i, j, k, first
+    for k in range((width + piece - 1) // piece):
+        first = min(k * piece, width - piece)
+        for j in range(piece):
+            running[j] = 0
+        for i in range(n_rows):
+            for j in range(piece):
+                running[j] += bits[i * width + first + j]
+        for j in range(piece):
+            sums[first + j] = running[j]
+
+
+cdef void add_bits(
+    sole_reals counts, const uint8_t* bits, const Group* group, intp width, double sign
+) noexcept nogil:
+    cdef uint8_t whole[TILE]
+    cdef double weighted[TILE]
+    cdef double weight
+    cdef intp i, j
+    if group.weights:
+        memset(weighted, 0, width * sizeof(double))
+        for i in range(group.n):
+            weight = group.weights[i]
+            for j in range(width):
+                weighted[j] += weight * bits[i * width + j]
+        for j in range(width):
+            counts[j] += sign * weighted[j]
+    else:
+        if width >= 64:
+            sum_pieces(bits, group.n, width, 64, whole)
+        elif width >= 16:
+            sum_pieces(bits, group.n, width, 16, whole)
+        else:
+            sum_pieces(bits, group.n, width, 1, whole)
+        for j in range(width):
+            counts[j] += sign * whole[j]
+
+
+cdef class BitCounter(Counter):
+    """ones[c, j] += w for each 1. Zeros are totals[c] - marked[c, j], so sparse rows skip them.
+
+    A row adds its weight to `totals`, and to `marked` where it has a one or a missing value. Both
+    are summed in one order, so a count of zeros that should be 0 is exactly 0. A dense row with a
+    weight instead takes that from `marked` where it has a zero, which loses no digits at all.
+
+    `marked` may be None, for "the same as ones", if no cell is missing and no dense row has a
+    weight.
+    """
+
+    cdef Binarizer decoder
+    cdef double[::1] totals
+    cdef double[:, ::1] ones, marked
+    cdef bint keeps_marked
+
+    def __init__(
+        self, Binarizer decoder not None, double[::1] totals not None,
+        double[:, ::1] ones not None, double[:, ::1] marked,
+    ):
+        self.decoder, self.totals, self.ones, self.marked = decoder, totals, ones, marked
+        self.keeps_marked = marked is not None
+        if len(totals) != len(ones) or (
+            self.keeps_marked and (len(marked), marked.shape[1]) != (len(ones), ones.shape[1])
+        ):
+            raise ValueError("The parts of the tally differ in shape.")
+        self.shape(len(ones), ones.shape[1], len(ones) * ones.shape[1], True)
+        self.tile, self.block_cells = TILE, 32768
+
+    cdef int add_block(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil:
+        cdef intp k, size = block.n * block.width
+        cdef uint8_t* bits = <uint8_t*>work.reserve(BITS, size)
+        cdef uint8_t* gaps = <uint8_t*>work.reserve(GAPS, size)
+        cdef bint has_gaps = self.decoder.bits(X, block, block.width, bits, gaps, work)
+        if (has_gaps or group.weights) and not self.keeps_marked:
+            outgrow()
+        if not group.commit:
+            return 0
+        add_bits(&self.ones[group.labels[0], block.first], bits, group, block.width, 1)
+        if self.keeps_marked:
+            for k in range(size if has_gaps else 0):
+                bits[k] |= gaps[k]
+            for k in range(size if group.weights else 0):
+                bits[k] ^= 1
+            add_bits(
+                &self.marked[group.labels[0], block.first], bits, group, block.width,
+                -1 if group.weights else 1,
+            )
+        if block.first == 0 and not group.weights:
+            self.totals[group.labels[0]] += group.n
+        return 0
+
+    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
+        cdef double weight, threshold = self.decoder.threshold
+        cdef double* ones = &self.ones[group.labels[0], 0]
+        cdef double* marked = &self.marked[group.labels[0], 0] if self.keeps_marked else NULL
+        cdef Entries row
+        cdef intp i, k
+        for i in range(group.n):
+            if owned_entries(self.decoder, X, group, i, &row, work) and not marked:
+                outgrow()
+            if not group.commit:
+                continue
+            weight = weight_of(group, i)
+            if group.first_column == 0:
+                self.totals[group.labels[0]] += weight
+            for k in range(row.n):
+                ones[row.columns[k]] += weight * (row.values[k] > threshold)
+            if marked:
+                for k in range(row.n):
+                    marked[row.columns[k]] += weight * (not row.values[k] <= threshold)
+        return 0
+
+
+cdef class LevelCounter(Counter):
+    """counts[c, slot] += w for the slot of each cell's level. counts: (classes, slots)"""
+
+    cdef Leveler decoder
+    cdef double[:, ::1] counts
+
+    def __init__(self, Leveler decoder not None, double[:, ::1] counts not None):
+        if counts.shape[1] != decoder.n_slots:
+            raise ValueError("The tally needs a column for each slot.")
+        self.decoder, self.counts = decoder, counts
+        self.shape(len(counts), decoder.n_columns, len(counts) * counts.shape[1], False)
+        self.tile, self.block_cells = 256, 2048
+
+    cdef int add_block(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil:
+        cdef bint has_gaps = self.decoder.block_slots(X, block, True, work)
+        cdef intp i, j, width = block.width
+        cdef double* counts
+        cdef const int32_t* slots
+        cdef double weight
+        for i in range(group.n if group.commit else 0):
+            look_ahead(X, block, i)
+            counts = &self.counts[group.labels[i], 0]
+            slots, weight = <const int32_t*>block.cells[i], weight_of(group, i)
+            for j in range(width // 4):
+                counts[slots[4 * j]] += weight
+                counts[slots[4 * j + 1]] += weight
+                counts[slots[4 * j + 2]] += weight
+                counts[slots[4 * j + 3]] += weight
+            for j in range(width // 4 * 4, width):
+                counts[slots[j]] += weight
+            # Missing cells fell into the spare slots, which is cheaper than a branch on each.
+            if has_gaps and (i + 1 == group.n or group.labels[i + 1] != group.labels[i]):
+                for j in range(block.first, block.first + width):
+                    counts[spare_slot(self.decoder, j)] = 0
+        return 0
+
+    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
+        cdef Stored* stored = nothing_stored(self.n_columns, work)
+        cdef double* counts = &self.counts[group.labels[0], 0]
+        cdef intp i, k, slot
+        cdef int32_t* slots
+        cdef double weight, total = total_weight(group)
+        cdef Entries row
+        for i in range(group.n):
+            owned_entries(self.decoder, X, group, i, &row, work)
+            slots = <int32_t*>work.reserve(SLOTS, row.n * sizeof(int32_t))
+            self.decoder.entry_slots(&row, 0, True, slots)
+            weight = weight_of(group, i)
+            for k in range(row.n):
+                stored[row.columns[k]].weight += weight
+                stored[row.columns[k]].rows += 1
+                if group.commit and row.values[k] == row.values[k]:
+                    counts[slots[k]] += weight
+        for k in range(group.first_column, group.stop_column):
+            if stored[k].rows < group.n:
+                slot = self.decoder.zero_slot(k)
+                if slot == spare_slot(self.decoder, k):
+                    outgrow()
+                if group.commit:
+                    counts[slot] += total - stored[k].weight
+        return 0
+
+
+cdef inline void add_scaled(
+    sole_reals sums, const double* values, double weight, intp n, const char* upcoming
+) noexcept nogil:
+    """Fetches as much of `upcoming` as it reads, a line at a time, which keeps memory busy."""
+    cdef intp j
+    cdef vec factor = vec_splat(weight)
+    for j in range(n // 8):
+        prefetch(upcoming + j * CACHE_LINE)
+        for _ in range(8 // LANES):
+            vec_store(sums, vec_fma(factor, vec_load(values), vec_load(sums)))
+            sums, values = sums + LANES, values + LANES
+    for j in range(n % 8):
+        sums[j] += weight * values[j]
+
+
+cdef class SumCounter(Counter):
+    """counts[c, j] += w x[j]. counts: (classes, columns)"""
+
+    cdef Decoder decoder
+    cdef double[:, ::1] counts
+
+    def __init__(self, Decoder decoder not None, double[:, ::1] counts not None):
+        self.decoder, self.counts = decoder, counts
+        self.shape(len(counts), counts.shape[1], len(counts) * counts.shape[1], False)
+        self.tile, self.block_cells = TILE, 2048
+
+    cdef int add_block(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil:
+        cdef const char* upcoming
+        cdef intp i
+        X.read_reals(block, work)
+        for i in range(group.n if group.commit else 0):
+            upcoming = row_ahead(X, block, i)
+            if not upcoming or X.item_size != sizeof(double):
+                look_ahead(X, block, i)
+                upcoming = <const char*>block.cells[i]
+            add_scaled(
+                &self.counts[group.labels[i], block.first], <const double*>block.cells[i],
+                weight_of(group, i), block.width, upcoming,
+            )
+        # Checked afterwards, from cache. A tally that can be spoiled is scratch, and is dropped.
+        self.decoder.check(X, block)
+        return 0
+
+    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
+        cdef double* counts = &self.counts[group.labels[0], 0]
+        cdef double weight
+        cdef Entries row
+        cdef intp i, k
+        for i in range(group.n):
+            owned_entries(self.decoder, X, group, i, &row, work)
+            weight = weight_of(group, i)
+            for k in range(row.n if group.commit else 0):
+                counts[row.columns[k]] += weight * row.values[k]
+        return 0

@@ -1,0 +1,39 @@
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Reals
+from .decoding import Binarizer, Decoder, Leveler
+
+def new_table(n_rows: int, n_classes: int) -> Reals: ...
+
+class Term:
+    @property
+    def decoder(self) -> Decoder: ...
+    @property
+    def n_classes(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+
+class LinearTerm(Term):
+    def __init__(self, decoder: Decoder, table: Reals, n_columns: int, n_classes: int) -> None: ...
+
+class ZeroRateTerm(LinearTerm): ...
+
+class QuadraticTerm(Term):
+    def __init__(
+        self, decoder: Decoder, table: Reals, log_heights: Reals, at_zero: Reals, always: np.ndarray
+    ) -> None: ...
+
+class LookupTerm(Term):
+    def __init__(self, decoder: Leveler, table: Reals, n_classes: int) -> None: ...
+
+class BitTerm(Term):
+    def __init__(
+        self,
+        decoder: Binarizer,
+        table: Reals,
+        n_columns: int,
+        zero_score: Reals,
+        make_zero_rows: Callable[[], Reals],
+    ) -> None: ...

@@ -1,0 +1,575 @@
+"""The shapes of terms. Each adds its evidence to scores: (rows, classes), for a batch of rows x."""
+
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .accumulation cimport (
+    GAUSSIAN_ROWS, Codes, Listed, add_codes, add_listed_rows, add_listed_squares, add_products,
+    add_slots, add_squares,
+)
+from .blocks cimport (
+    BITS, GAPS, LIST_FACTORS, LIST_ROWS, MAX_ROWS, PACKED, SUBSET_SUMS, TILE, Block, column_of
+)
+from .decoding cimport Binarizer, Leveler, refuse_cell
+from .checks cimport is_shaped, require
+from .vector cimport LANES, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
+
+import numpy as np
+
+cdef enum:
+    STRIP_BYTES = 36000
+
+
+def new_table(intp n_rows, intp n_classes):
+    """An aligned table to fill, then rows of zeros so that no vector load runs past the end.
+
+    Rows are padded to whole vectors. For a few classes they are packed closer than that, to keep
+    the table small, and the lanes that spill into the next row are ignored.
+    """
+    cdef intp stride = round_up(n_classes, 2 if n_classes <= 4 else LANES)
+    cdef intp size = (n_rows + spare_rows(stride)) * stride
+    cdef double[::1] memory = np.empty(size + 8)
+    cdef intp skip = (64 - <size_t>&memory[0] % 64) % 64 // sizeof(double)
+    memset(&memory[skip + n_rows * stride], 0, spare_rows(stride) * stride * sizeof(double))
+    return memory.base[skip:skip + size].reshape(-1, stride)
+
+
+cdef inline intp spare_rows(intp stride) noexcept nogil:
+    return (LANES - 1) // stride
+
+
+cdef struct Walk:
+    # A batch's blocks in the order that keeps a tile of the table in cache: all rows, then on.
+    Block block
+    intp rows[2 * MAX_ROWS]
+    intp done, height, tile, stop_column
+
+
+cdef inline void begin_walk(
+    Walk* walk, Reader X, intp first, intp stop, intp tile, intp block_cells
+) noexcept nogil:
+    if not X.row_major:
+        # Long runs down a few columns.
+        tile, block_cells = min(tile, 64), max(block_cells, 8192)
+    walk.tile, walk.stop_column, walk.done = tile, stop, 0
+    walk.height = min(max(block_cells // max(min(tile, stop - first), 1) // 4 * 4, 4), MAX_ROWS)
+    walk.block.rows, walk.block.n, walk.block.first = walk.rows, 0, first
+
+
+cdef inline bint next_block(Walk* walk, const Batch* batch) noexcept nogil:
+    cdef intp i
+    walk.done += walk.block.n
+    if walk.done == batch.n:
+        walk.done, walk.block.first = 0, walk.block.first + walk.tile
+    walk.block.width = min(walk.tile, walk.stop_column - walk.block.first)
+    walk.block.n = min(walk.height, batch.n - walk.done)
+    walk.block.n_ahead = min(walk.block.n, batch.n - walk.done - walk.block.n)
+    for i in range(walk.block.n + walk.block.n_ahead):
+        walk.rows[i] = batch.start + walk.done + i
+    return walk.block.width > 0
+
+
+cdef inline int reserve_list(Listed* listed, intp size, Workspace work) except -1 nogil:
+    listed.n = 0
+    listed.rows = <int32_t*>work.reserve(LIST_ROWS, size * sizeof(int32_t))
+    listed.factors = <double*>work.reserve(LIST_FACTORS, 2 * size * sizeof(double))
+    listed.values = listed.factors + size
+    return 0
+
+
+cdef inline void append(Listed* listed, intp row, double factor, bint wanted) noexcept nogil:
+    # Writing always and stepping sometimes avoids a branch that no processor could predict.
+    listed.rows[listed.n], listed.factors[listed.n] = <int32_t>row, factor
+    listed.n += wanted
+
+
+cdef void add_constant(
+    Scores scores, intp n_rows, const double* constant, intp n_classes
+) noexcept nogil:
+    cdef intp i, v, n_vectors = round_up(n_classes, LANES) // LANES
+    cdef double* row
+    for i in range(n_rows):
+        for v in range(n_vectors):
+            row = scores.rows + i * scores.pitch + v * LANES
+            vec_store(row, vec_add(vec_load(row), vec_load(constant + v * LANES)))
+
+
+cdef double[::1] padded(values, intp n_classes):
+    result = np.zeros(round_up(n_classes, LANES))
+    result[:n_classes] = values
+    return result
+
+
+cdef double largest(const double[::1] values) noexcept:
+    cdef double size = 0
+    cdef intp k
+    for k in range(values.shape[0]):
+        size = max(size, values[k], -values[k])
+    return size
+
+
+cdef class Term:
+    """A table from `new_table`, and the rule that reads rows of X for it. Never changes."""
+
+    cdef int hold(self, Decoder decoder, table, intp n_rows, intp n_classes) except -1:
+        self.decoder, self.table_owner, self.n_classes = decoder, table, n_classes
+        cdef intp stride = self.table_owner.shape[1]
+        if (
+            decoder is None or not 0 < n_classes <= stride <= round_up(n_classes, LANES)
+            or (stride > LANES and stride % LANES) or not 0 < n_rows < 2 ** 31
+            or self.table_owner.shape[0] < n_rows + spare_rows(stride)
+        ):
+            raise ValueError("The table does not fit its columns and classes.")
+        self.table = Table(&self.table_owner[0, 0], stride)
+        return 0
+
+    cdef int read_entries(
+        self, Reader X, intp row, Entries* entries, Workspace work
+    ) except -1 nogil:
+        if self.always is None or self.always.shape[0] == 0:
+            return self.decoder.entries(X, row, NULL, 0, entries, work)
+        return self.decoder.entries(X, row, &self.always[0], self.always.shape[0], entries, work)
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        cdef Entries entries
+        cdef intp i
+        if not X.sparse:
+            return self.add_dense(X, batch, scores, work)
+        for i in range(batch.n):
+            self.read_entries(X, batch.start + i, &entries, work)
+            self.add_entries(&entries, scores_from(scores, i), work)
+        return 0
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        return 0
+
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
+        return 0
+
+    def __cinit__(self):
+        self.always = None
+
+
+cdef int take_back_missing(
+    Table constants, const Entries* cells, intp first, Scores scores, Workspace work
+) except -1 nogil:
+    """Rows start from the sum of all columns' constants, which a missing cell must not add."""
+    cdef Listed listed
+    cdef intp k
+    reserve_list(&listed, cells.n, work)
+    for k in range(cells.n):
+        append(&listed, column_of(cells, first, k), -1, cells.values[k] != cells.values[k])
+    if listed.n:
+        add_listed_rows(&listed, constants, scores)
+    return 0
+
+
+cdef inline Table rows_from(Table table, intp row) noexcept nogil:
+    return Table(table.rows + row * table.stride, table.stride)
+
+
+cdef class LinearTerm(Term):
+    """scores += the sum over j of x[j] * table[j] + table[columns + j]
+
+    The second half of the table, the constants, is there only if the decoder allows gaps.
+    """
+
+    def __init__(self, Decoder decoder not None, table, intp n_columns, intp n_classes):
+        self.hold(decoder, table, n_columns * (1 + decoder.gaps_allowed), n_classes)
+        self.n_columns = n_columns
+        if decoder.gaps_allowed:
+            self.base = padded(table[n_columns:2 * n_columns, :n_classes].sum(axis=0), n_classes)
+            self.magnitude = largest(self.base)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        cdef Block* block = &walk.block
+        cdef Entries cells
+        cdef intp i
+        cdef bint gaps_allowed = self.decoder.gaps_allowed
+        if gaps_allowed:
+            add_constant(scores, batch.n, &self.base[0], self.n_classes)
+        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
+        while next_block(&walk, batch):
+            X.read_reals(block, work)
+            if gaps_allowed and self.decoder.check(X, block):
+                for i in range(block.n):
+                    cells = Entries(block.width, NULL, <double*>block.cells[i])
+                    self.add_cells(&cells, block.first, scores_from(scores, walk.done + i), work)
+                continue
+            add_products(block, self.table, scores_from(scores, walk.done))
+            # Checked afterwards, from cache, so that the arithmetic overlaps the wait for memory.
+            if not gaps_allowed:
+                self.decoder.check(X, block)
+        return 0
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Listed listed
+        cdef const double* x = cells.values
+        cdef intp k
+        reserve_list(&listed, cells.n, work)
+        for k in range(cells.n):
+            append(&listed, column_of(cells, first, k), x[k], x[k] == x[k])
+        add_listed_rows(&listed, self.table, scores)
+        return take_back_missing(rows_from(self.table, self.n_columns), cells, first, scores, work)
+
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Listed listed = Listed(entries.n, entries.columns, entries.values, NULL)
+        if self.decoder.gaps_allowed:
+            add_constant(scores, 1, &self.base[0], self.n_classes)
+            return self.add_cells(entries, 0, scores, work)
+        add_listed_rows(&listed, self.table, scores)
+        return 0
+
+
+cdef class ZeroRateTerm(LinearTerm):
+    """Counts zero factors. A negative count of one would be an infinite factor, and is refused."""
+
+    cdef const uint8_t[::1] has_zero_rate
+
+    def __init__(self, Decoder decoder, table, intp n_columns, intp n_classes):
+        LinearTerm.__init__(self, decoder, table, n_columns, n_classes)
+        self.has_zero_rate = table[:n_columns, :n_classes].any(axis=1).view(np.uint8)
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        cdef Entries cells
+        cdef intp row, k
+        for row in range(batch.start, batch.start + batch.n):
+            X.read_row(row, &cells, work)
+            for k in range(cells.n):
+                if cells.values[k] < 0 and self.has_zero_rate[column_of(&cells, 0, k)]:
+                    refuse_cell(X, row, column_of(&cells, 0, k), cells.values[k])
+        return LinearTerm.add(self, X, batch, scores, work)
+
+
+cdef inline intp real_block_cells(Term term) noexcept nogil:
+    # A table too wide for the cache is fetched once a block, so it wants tall blocks.
+    return 16384 if term.table.stride <= 64 else 65536
+
+
+cdef class QuadraticTerm(Term):
+    """scores += the sum over j of table[2 j + 1] * (x[j] - table[2 j])**2 + table[2 columns + j]
+
+    Every row starts from the sum of all log heights. A sparse row also starts from `at_zero`, what
+    zeros add in every column but the `always` ones. Those are the columns in which zero is so
+    unlikely that undoing it would lose digits.
+    """
+
+    cdef double[::1] log_heights
+    cdef uint8_t[::1] in_base
+
+    def __init__(self, Decoder decoder, table, log_heights, at_zero, always):
+        self.n_columns = len(always)
+        self.hold(decoder, table, (GAUSSIAN_ROWS + 1) * self.n_columns, len(at_zero))
+        self.log_heights = padded(log_heights, self.n_classes)
+        self.base = padded(log_heights + at_zero, self.n_classes)
+        self.magnitude = self.n_columns + largest(self.log_heights) + largest(self.base)
+        self.in_base = np.logical_not(always).view(np.uint8)
+        self.always = np.flatnonzero(always).astype(np.int32)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        cdef Block* block = &walk.block
+        cdef Entries cells
+        cdef intp i
+        add_constant(scores, batch.n, &self.log_heights[0], self.n_classes)
+        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
+        while next_block(&walk, batch):
+            if not self.decoder.reals(X, block, work):
+                add_squares(block, self.table, scores_from(scores, walk.done))
+                continue
+            for i in range(block.n):
+                cells = Entries(block.width, NULL, <double*>block.cells[i])
+                self.add_cells(&cells, block.first, scores_from(scores, walk.done + i), work)
+        return 0
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, Scores scores, Workspace work
+    ) except -1 nogil:
+        """Add each value's square, and take back the log height of each missing cell."""
+        cdef Listed listed
+        cdef intp k
+        cdef Table heights = rows_from(self.table, GAUSSIAN_ROWS * self.n_columns)
+        cdef const double* x = cells.values
+        reserve_list(&listed, 2 * cells.n, work)
+        for k in range(cells.n):
+            listed.values[listed.n] = x[k]
+            append(&listed, column_of(cells, first, k), 1, x[k] == x[k])
+        cdef bint has_gaps = listed.n < cells.n
+        for k in range(cells.n if cells.columns else 0):
+            listed.values[listed.n] = 0
+            append(&listed, cells.columns[k], -1, self.in_base[cells.columns[k]])
+        add_listed_squares(&listed, self.table, scores)
+        return take_back_missing(heights, cells, first, scores, work) if has_gaps else 0
+
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        return self.add_cells(entries, 0, scores, work)
+
+
+cdef class LookupTerm(Term):
+    """scores += the sum over j of table[the slot of x[j]]. Each column's spare row is zeros."""
+
+    cdef Leveler leveler
+    cdef const int32_t[::1] zero_slots
+    cdef intp strip
+
+    def __init__(self, Leveler decoder not None, table, intp n_classes):
+        self.hold(decoder, table, decoder.n_slots, n_classes)
+        self.leveler, self.n_columns = decoder, decoder.n_columns
+        cdef int32_t[::1] zero_slots = np.empty(self.n_columns, dtype=np.int32)
+        cdef intp j, c
+        self.base = padded(0, n_classes)
+        for j in range(self.n_columns):
+            zero_slots[j] = decoder.zero_slot(j)
+            for c in range(n_classes):
+                self.base[c] += self.table_owner[zero_slots[j], c]
+        self.zero_slots, self.magnitude = zero_slots, largest(self.base)
+        # As many columns as keep their part of the table in first-level cache, if any do.
+        cdef intp row_size = min(self.table.stride, 3 * LANES) * sizeof(double)
+        self.strip = STRIP_BYTES // (decoder.n_slots // self.n_columns * row_size)
+        self.strip = min(max(self.strip // 8 * 8, 8), 64)
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Walk walk
+        if self.leveler.fits_bytes(X):
+            return self.add_as_bytes(X, batch, scores, work)
+        begin_walk(&walk, X, 0, self.n_columns, 32, 4096)
+        while next_block(&walk, batch):
+            self.leveler.block_slots(X, &walk.block, False, work)
+            add_slots(&walk.block, self.table, scores_from(scores, walk.done))
+        return 0
+
+    cdef int add_as_bytes(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        """Decode a wide tile of all rows, then walk its narrow strips while they are in cache."""
+        cdef intp tile = min(self.n_columns, TILE // 2 // self.strip * self.strip)
+        cdef intp first = 0, stop, start, end
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * tile)
+        cdef const int32_t* offsets = &self.leveler.offsets[0]
+        cdef Codes strip
+        cdef Walk walk
+        while first < self.n_columns:
+            stop = min(first + tile, self.n_columns)
+            strip.n, strip.step = batch.n, stop - first
+            begin_walk(&walk, X, first, stop, tile, 2048)
+            while next_block(&walk, batch):
+                self.leveler.block_codes(
+                    X, &walk.block, codes + walk.done * strip.step + (walk.block.first - first),
+                    strip.step, work,
+                )
+            while first < stop:
+                strip.rows, strip.offsets = codes + (strip.step - (stop - first)), offsets + first
+                strip.width = min(self.strip, stop - first)
+                first += strip.width
+                start, end = self.slot_at(first), self.slot_at(first + self.strip)
+                strip.upcoming = self.table.rows + start * self.table.stride
+                # Fetching it all pays only if the rows will use most of it.
+                strip.n_upcoming = 0
+                if batch.n * self.strip > 2 * (end - start):
+                    strip.n_upcoming = (end - start) * self.table.stride
+                add_codes(strip, self.table, scores)
+        return 0
+
+    cdef intp slot_at(self, intp column) noexcept nogil:
+        return self.leveler.offsets[column] if column < self.n_columns else self.leveler.n_slots
+
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Listed listed
+        cdef intp k
+        reserve_list(&listed, 2 * entries.n, work)
+        self.leveler.entry_slots(entries, 0, False, listed.rows)
+        for k in range(entries.n):
+            listed.factors[k], listed.factors[entries.n + k] = 1, -1
+            listed.rows[entries.n + k] = self.zero_slots[entries.columns[k]]
+        listed.n = 2 * entries.n
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        add_listed_rows(&listed, self.table, scores)
+        return 0
+
+
+cdef inline void pack_bits(const uint8_t* bits, intp n, int size, sole_bytes codes) noexcept nogil:
+    """Pack 8 or 4 bytes of 0 or 1 into each of n codes: one product moves them all to the top."""
+    cdef uint64_t eight
+    cdef uint32_t four
+    cdef intp k
+    if size == 8:
+        for k in range(n):
+            memcpy(&eight, bits + 8 * k, 8)
+            codes[k] = <uint8_t>((eight * 0x0102040810204080ULL) >> 56)
+    else:
+        for k in range(n):
+            memcpy(&four, bits + 4 * k, 4)
+            codes[k] = <uint8_t>((four * <uint32_t>0x10204080U) >> 28)
+
+
+cdef inline void sum_subsets(
+    const double* rows, intp stride, intp n_rows, intp width, double* sums
+) noexcept nogil:
+    """The sum of every subset of a few table rows, numbered by its bits."""
+    cdef intp bit, subset, v, n_subsets
+    cdef vec added
+    memset(sums, 0, width * sizeof(double))
+    for bit in range(n_rows):
+        n_subsets = <intp>1 << bit
+        for v in range(width // LANES):
+            added = vec_load(rows + bit * stride + v * LANES)
+            for subset in range(n_subsets):
+                vec_store(
+                    sums + (n_subsets + subset) * width + v * LANES,
+                    vec_add(vec_load(sums + subset * width + v * LANES), added),
+                )
+
+
+cdef class BitTerm(Term):
+    """The linear shape for bits: scores += zero_score + the sum over j of bit(x[j]) * table[j]
+
+    A missing cell takes back what its 0 added. Most data has none, so the table of those, which
+    `make_zero_rows` returns, is only asked for when one turns up.
+    """
+
+    cdef Binarizer binarizer
+    cdef object make_zero_rows
+    cdef list zero_row_owners
+    cdef const double* zero_rows
+
+    def __init__(self, Binarizer decoder, table, intp n_columns, zero_score, make_zero_rows):
+        self.hold(decoder, table, n_columns, len(zero_score))
+        self.binarizer, self.n_columns = decoder, n_columns
+        self.base = padded(zero_score, self.n_classes)
+        self.magnitude = largest(self.base)
+        self.make_zero_rows, self.zero_row_owners = make_zero_rows, []
+
+    cdef int fetch_zero_rows(self) except -1 with gil:
+        cdef const double[:, ::1] rows = self.make_zero_rows()
+        require(is_shaped(rows, self.table_owner.shape[0], self.table.stride))
+        # Threads may race to here. All their tables are equal, and all are kept alive.
+        self.zero_row_owners.append(rows.base)
+        self.zero_rows = &rows[0, 0]
+        return 0
+
+    cdef int add_listed(self, Listed* listed, bint missing, Scores scores) except -1 nogil:
+        if missing and not self.zero_rows:
+            self.fetch_zero_rows()
+        add_listed_rows(
+            listed, Table(self.zero_rows, self.table.stride) if missing else self.table, scores
+        )
+        return 0
+
+    cdef int add_dense(
+        self, Reader X, const Batch* batch, Scores scores, Workspace work
+    ) except -1 nogil:
+        # With enough rows it pays to sum all subsets of 4 or 8 columns, and look those up.
+        cdef int size = 8 if batch.n >= 512 else 4 if batch.n >= 8 else 0
+        cdef intp i, step, stop, first = 0
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (TILE // max(size, 4)))
+        cdef uint8_t* bits
+        cdef uint8_t* gaps
+        cdef bint has_gaps
+        cdef Scores row
+        cdef Walk walk
+        cdef Block* block = &walk.block
+        add_constant(scores, batch.n, &self.base[0], self.n_classes)
+        while first < self.n_columns:
+            stop = min(first + TILE, self.n_columns)
+            begin_walk(&walk, X, first, stop, TILE, 8192)
+            while next_block(&walk, batch):
+                step = round_up(block.width, 8)
+                bits = <uint8_t*>work.reserve(BITS, block.n * step)
+                gaps = <uint8_t*>work.reserve(GAPS, block.n * step)
+                if step != block.width:
+                    memset(bits, 0, block.n * step)
+                has_gaps = self.binarizer.bits(X, block, step, bits, gaps, work)
+                for i in range(walk.done, walk.done + block.n):
+                    row = scores_from(scores, i)
+                    if size:
+                        pack_bits(
+                            bits, step // size, size,
+                            codes + i * (TILE // size) + (block.first - first) // size,
+                        )
+                    else:
+                        self.add_marked(bits, block, False, row, work)
+                    if has_gaps:
+                        self.add_marked(gaps, block, True, row, work)
+                    bits, gaps = bits + step, gaps + step
+            if size:
+                self.add_packed(codes, batch.n, size, first, stop, scores, work)
+            first = stop
+        return 0
+
+    cdef int add_marked(
+        self, const uint8_t* marks, const Block* block, bint missing, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef Listed listed
+        cdef intp j
+        reserve_list(&listed, block.width, work)
+        for j in range(block.width):
+            append(&listed, block.first + j, -1 if missing else 1, marks[j])
+        return self.add_listed(&listed, missing, scores)
+
+    cdef int add_packed(
+        self, const uint8_t* codes, intp n_rows, int size, intp first, intp stop, Scores scores,
+        Workspace work,
+    ) except -1 nogil:
+        """Take a few vectors of classes and 64 columns at a time, so the sums stay in cache."""
+        cdef intp stride = self.table.stride, lane = 0, width, start, column, k
+        cdef intp n_subsets = 64 // size << size
+        cdef double* sums = <double*>work.reserve(SUBSET_SUMS, n_subsets * 3 * sizeof(vec))
+        cdef int32_t offsets[16]
+        cdef Codes strip = Codes(NULL, n_rows, 0, TILE // size, &offsets[0], NULL, 0)
+        for k in range(16):
+            offsets[k] = <int32_t>k << size
+        while lane < stride:
+            width, start = min(round_up(stride - lane, LANES), 3 * LANES), first
+            while start < stop:
+                strip.rows = codes + (start - first) // size
+                strip.width = (min(64, stop - start) + size - 1) // size
+                for k in range(strip.width):
+                    column = start + k * size
+                    sum_subsets(
+                        self.table.rows + column * stride + lane, stride,
+                        min(<intp>size, stop - column), width, sums + offsets[k] * width,
+                    )
+                add_codes(strip, Table(sums, width), Scores(scores.rows + lane, scores.pitch))
+                start += 64
+            lane += width
+        return 0
+
+    cdef int add_entries(
+        self, const Entries* entries, Scores scores, Workspace work
+    ) except -1 nogil:
+        cdef const double* x = entries.values
+        cdef double threshold = self.binarizer.threshold
+        cdef Listed listed
+        cdef intp k, n_missing = 0
+        reserve_list(&listed, entries.n, work)
+        for k in range(entries.n):
+            append(&listed, entries.columns[k], 1, x[k] > threshold)
+            n_missing += x[k] != x[k]
+        add_constant(scores, 1, &self.base[0], self.n_classes)
+        self.add_listed(&listed, False, scores)
+        if n_missing:
+            listed.n = 0
+            for k in range(entries.n):
+                append(&listed, entries.columns[k], -1, x[k] != x[k])
+            self.add_listed(&listed, True, scores)
+        return 0

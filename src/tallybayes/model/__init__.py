@@ -1,0 +1,1 @@
+"""A model apart from scikit-learn's protocol: its tally, and its prior plus weighted terms."""

@@ -1,0 +1,77 @@
+"""Tell copies of a row, as oversampling makes them, from rows that are equal by chance."""
+
+import numpy as np
+
+from ..arrays import Reals
+from ..encoders.base import Encoder
+from ..inputs import Input
+from ..inputs.rows import Rows
+from ..kernels.numbering import number_values
+from ..kernels.repeats import N_BUCKETS, add_log_odds_to_zeros, count_values, hash_rows
+from ..threads import parallel_map, plan
+from .tally import Tally
+
+# Equal rows are copies if there are this many times more of them than chance would give.
+SURPRISE = 20
+
+
+def split_weights(tally: Tally, rows: Rows, n_threads: int | None) -> tuple[Reals, Reals]:
+    """Each row's weight once copies are joined into the first of them, and the part that leaves.
+
+    A row of weight w is w rows. Copies leave together, and of any others one row leaves.
+    """
+    data, _, codes, given = rows
+    weights = np.ones(data.n_rows) if given is None else given
+    encoders, hashes = (
+        [c.encoder for c in tally.counts.values()],
+        np.zeros(data.n_rows, dtype=np.uint64),
+    )
+
+    def hash_span(span: tuple[int, int]) -> None:
+        for encoder in encoders:
+            hash_rows(encoder.read(data.rows(*span)), hashes[slice(*span)])
+
+    counted = np.flatnonzero(weights)
+    parallel_map(hash_span, _spans(data, encoders), n_threads)
+    patterns = number_values(hashes[counted])[0]
+    groups, firsts = number_values(patterns.astype(np.int64) << 32 | codes[counted])
+    n_rows = np.maximum(weights, weights > 0)
+    sizes, class_sizes = np.bincount(groups, n_rows[counted]), np.bincount(codes, n_rows)
+    # Copying gives a row no second label, and a class that is mostly one row needs that row.
+    has_one_label = np.bincount(patterns[firsts])[patterns[firsts]] == 1
+    firsts = counted[firsts]
+    are_copies = (sizes > 1) & has_one_label & (2 * sizes <= class_sizes[codes[firsts]])
+    if are_copies.any():
+        suspects = rows.take(firsts[are_copies])
+        chances = sum(_log_chances(e, rows._replace(weights=n_rows), suspects) for e in encoders)
+        expected = class_sizes[suspects.codes] * np.exp(chances)
+        are_copies[are_copies] = SURPRISE * expected < sizes[are_copies] - 1
+    joined, leaving = weights.copy(), np.minimum(weights, 1)
+    for array in (joined, leaving):
+        array[counted[are_copies[groups]]] = 0
+        array[firsts[are_copies]] = np.bincount(groups, weights[counted])[are_copies]
+    return joined, leaving
+
+
+def _spans(data: Input, encoders: list[Encoder]) -> list[plan.Range]:
+    converted = data.rows_to_convert(all(encoder.reads_numbers for encoder in encoders))
+    return plan.reading_spans(data.n_rows, data.row_cells, converted)
+
+
+def _log_chances(encoder: Encoder, rows: Rows, suspects: Rows) -> Reals:
+    """The log probability of each suspect in its class, if columns drew their values apart."""
+    buckets, nonzero = np.zeros(N_BUCKETS), np.zeros((len(rows.classes), len(encoder.columns)))
+    totals = np.bincount(rows.codes, rows.weights, len(rows.classes)).astype(float)
+    for span in _spans(rows.data, [encoder]):
+        data, _, codes, weights = rows.part(*span)
+        assert weights is not None
+        count_values(encoder.read(data), codes, weights, buckets, nonzero)
+    classes, columns = np.nonzero((nonzero > 0) & (totals[:, None] - nonzero > 0.5))
+    of_zeros = np.log1p(-nonzero[classes, columns] / totals[classes])
+    chances = np.bincount(classes, of_zeros, len(totals)).astype(float)[suspects.codes]
+    for span in _spans(suspects.data, [encoder]):
+        data, _, codes, _ = suspects.part(*span)
+        add_log_odds_to_zeros(
+            encoder.read(data), codes, buckets, nonzero, totals, chances[slice(*span)]
+        )
+    return chances

@@ -1,0 +1,109 @@
+"""Count rows into a new tally: encoders learn, and counts take what they read."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..arrays import Reals
+from ..counts.base import Counts, merge_counts
+from ..inputs.rows import Rows
+from ..kernels.grouping import class_weights
+from ..threads import parallel_map, plan, run, thread_count
+from .kinds import assign_kinds
+from .settings import Settings
+from .tally import Tally
+
+
+def count(
+    settings: Settings,
+    rows: Rows,
+    n_threads: int | None,
+    *,
+    is_all_data: bool,
+    earlier: Tally | None = None,
+    for_held_out: bool = False,
+) -> Tally:
+    """The tally of these rows alone. An earlier tally only lends its kinds and value ranges."""
+    known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
+    assigned, is_inferred = assign_kinds(settings, rows, known)
+    empty = []
+    for kind, columns in assigned.items():
+        family = settings.families[kind]
+        encoder = family.encoder(columns)
+        with encoder.refusing(rows.data, settings.owner):
+            encoder = encoder.prepared(rows, known.get(kind), is_all_data, n_threads)
+        empty.append(family.new_counts(encoder.for_span(), len(rows.classes), for_held_out))
+    filled, class_count = count_rows(empty, rows, settings.owner, n_threads)
+    kept = {}
+    for kind, counts in zip(assigned, filled, strict=True):
+        inferred = is_inferred[counts.encoder.columns]
+        has_values = counts.has_values() if inferred.any() else ~inferred
+        counts.encoder.conclude(rows, inferred, has_values)
+        # A dtype says nothing about a column that has no values.
+        if (keep := has_values | ~inferred).any():
+            kept[kind] = counts.select(keep)
+    return Tally(settings, rows.classes, class_count, kept, rows.data.n_columns, rows.data.names)
+
+
+def count_rows(
+    empty: list[Counts], rows: Rows, owner: str, n_threads: int | None
+) -> tuple[list[Counts], Reals]:
+    """Each span of rows gets counts of its own, and those are merged in order."""
+    data, n_classes = rows.data, len(rows.classes)
+    converted = data.rows_to_convert(all(counts.encoder.reads_numbers for counts in empty))
+    work = data.n_rows * data.row_cells * _cell_work(empty, data.sparse)
+    spans = plan.counting_spans(data.n_rows, work, sum(c.n_cells for c in empty), converted)
+    threads_each = (
+        max(thread_count(n_threads) // len(spans), 1) if work >= plan.MIN_SHARED_WORK else 1
+    )
+    by_span, class_counts = [list(empty) for _ in spans], np.zeros((len(spans), n_classes))
+
+    def count_span(number: int) -> Iterator[None]:
+        span, own = rows.part(*spans[number]), by_span[number]
+        if number:
+            own[:] = [c.blank(c.encoder.for_span(), n_classes, [c]) for c in empty]
+        for step in plan.steps(span.data.n_rows, data.row_cells, converted):
+            part = span.part(*step)
+            class_counts[number] += class_weights(part.codes, part.weights, n_classes)
+            for place, counts in enumerate(own):
+                with counts.encoder.refusing(part.data, owner):
+                    own[place] = _count_step(counts, part, threads_each)
+                yield
+
+    run([count_span(number) for number in range(len(spans))], n_threads)
+    all_classes = [np.arange(n_classes)] * len(spans)
+    filled = [
+        parts[0] if len(parts) == 1 else merge_counts(parts, all_classes, n_classes)
+        for parts in zip(*by_span, strict=True)
+    ]
+    for counts in filled:
+        counts.trim()
+    return filled, class_counts.sum(axis=0)
+
+
+def _cell_work(parts: Sequence[Counts], sparse: bool) -> float:
+    return plan.SPARSE_CELL_WORK if sparse else max((c.cell_work for c in parts), default=1)
+
+
+def _count_step(counts: Counts, rows: Rows, n_threads: int) -> Counts:
+    """Returns the same counts, or a larger copy if the encoder had to add slots."""
+    data, _, codes, weights = rows
+    encoder, reader = counts.encoder.extended(data, weights, n_threads)
+    if encoder is not counts.encoder:
+        counts = counts.moved_to(encoder)
+    counts.make_ready(reader, weights)
+    counter = counts.counter()
+    if n_threads == 1:
+        counter.add(reader, codes, weights)
+        return counts
+    work = data.n_rows * data.row_cells * _cell_work([counts], reader.sparse)
+    shares = plan.counting_shares(
+        work,
+        reader.n_columns,
+        counts.n_classes,
+        n_threads,
+        sparse=reader.sparse,
+        by_class=counts.splits_by_class,
+    )
+    parallel_map(lambda share: counter.add(reader, codes, weights, *share), shares, n_threads)
+    return counts

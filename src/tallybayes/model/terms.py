@@ -1,0 +1,92 @@
+"""A model is a prior plus weighted terms."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Reals
+from ..encoders.base import Encoder
+from ..families.shapes import Shape
+from ..inputs import Input
+from ..inputs.warning import warn
+from ..kernels.faults import BadCell, Unscorable
+from ..kernels.scoring import Scorer
+from ..threads import parallel_map, plan
+from .information import support
+from .tally import Tally
+
+# From this many rows on, a column without one known value is more likely a mistake than chance.
+SIZEABLE_ROWS = 20
+
+
+class Model:
+    """scores = log_prior + the sum of weight * term
+
+    It is a snapshot: rows that its tally learns later don't change its answers.
+    """
+
+    def __init__(self, tally: Tally, log_prior: Reals, shapes: list[Shape], weights: Reals) -> None:
+        self.owner, self.classes = tally.settings.owner, tally.classes
+        self.log_prior, self.shapes, self.weights = log_prior, shapes, weights
+        self.encoders = [shape.encoder for shape in shapes]
+        terms = [(s.term, s.zero_term, w) for s, w in zip(shapes, weights, strict=True)]
+        self.scorer = Scorer(log_prior, terms, any(s.zero_term is not None for s in shapes))
+        # How many rows of a plain array may go straight to the kernel.
+        self.direct_rows = 0
+        widths = [len(e.columns) for e in self.encoders if e.reads_numbers]
+        if not tally.names and widths == [tally.n_columns]:
+            work = plan.row_scoring_work(tally.n_columns, len(self.classes), sparse=False)
+            self.direct_rows = (plan.MIN_SHARED_WORK - 1) // work
+
+    @classmethod
+    def naive(cls, tally: Tally, n_threads: int | None, full: Tally | None = None) -> Self:
+        """A term per kind of column, each of weight 1. For `full`, see `Family.shape`."""
+        tally.check_scorable()
+        chosen, shapes = support(tally, n_threads), []
+        for family, counts in tally.families():
+            if (keep := chosen[counts.encoder.columns]).any():
+                whole = full and full.counts[family.kind]
+                shapes.append(family.shape(counts.select(keep), n_threads, whole))
+        return cls(tally, tally.scoring_prior(), shapes, np.ones(len(shapes)))
+
+    def score(self, data: Input, mode: int, n_threads: int | None) -> np.ndarray:
+        return score_rows(self.scorer, self.encoders, self.owner, data, mode, n_threads)
+
+
+def score_rows(
+    scorer: Scorer,
+    encoders: Sequence[Encoder],
+    owner: str,
+    data: Input,
+    mode: int,
+    n_threads: int | None,
+    held_out: Callable[[slice], tuple[Any, ...]] | None = None,
+) -> np.ndarray:
+    out = scorer.new_output(data.n_rows, mode)
+    matched: dict[int, bool] = {}
+
+    def score(span: plan.Range) -> None:
+        part, rows = data.rows(*span), slice(*span)
+        readers = [encoder.read(part, matched) for encoder in encoders]
+        try:
+            scorer.score(readers, out[rows], mode, held_out and held_out(rows))
+        except BadCell as cell:
+            raise encoders[readers.index(cell.reader)].refusal(cell, part, owner) from None
+        except Unscorable as fault:
+            raise ValueError(
+                f"Row {part.first_row + fault.row} lies so far from every class that its score "
+                "overflows. Check its units."
+            ) from None
+
+    work = plan.row_scoring_work(data.row_cells, scorer.n_classes, sparse=data.sparse)
+    converted = data.rows_to_convert(all(encoder.reads_numbers for encoder in encoders))
+    parallel_map(
+        score, plan.scoring_spans(data.n_rows, work, scorer.batch_rows, converted), n_threads
+    )
+    if data.n_rows >= SIZEABLE_ROWS and (unknown := sorted(c for c in matched if not matched[c])):
+        warn(
+            f"No value in {', '.join(map(data.describe, unknown))} was seen in training, so all "
+            "were skipped. Check the spelling, spaces and case of those values."
+        )
+    return out

@@ -1,0 +1,154 @@
+"""Fit a weight per term and an intercept per class, by the log loss of leave-one-out scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+from ..arrays import Codes, Mask, Reals
+from ..kernels.loss import loss_sums
+from ..threads.plan import map_ranges
+
+# Gaussians of raw pixels need the low end, and normalised complement slopes the high end.
+WEIGHT_BOUNDS = (1e-9, 1e6)
+# A pull towards weights of 1 and intercepts of 0, worth this many rows.
+SHRINKAGE = 0.01
+# A few rows are often separable by luck, so each factor e of sharpening must gain a nat, and one
+# more for each time that the rows go into this number.
+FEW_ROWS = 400
+# With fewer rows a class, intercepts must gain more than chance would: a nat each.
+PLENTY_ROWS = 50
+# Intercepts are dropped if they cost more accuracy than this.
+MAX_ACCURACY_LOST = 0.02
+# No row counts for more than this share of a nat in the mean loss, or than a probability lost to
+# rounding does. One outlier would otherwise flatten all the probabilities.
+MAX_SHARE, MIN_CAP = 0.02, 36.0
+MAX_STAGES = 8
+
+
+class Weighting(NamedTuple):
+    weights: Reals
+    intercept: Reals
+
+
+class Point(NamedTuple):
+    """Means over the rows. Derivatives are by the logs of the weights, and by the intercepts."""
+
+    loss: float
+    accuracy: float
+    gradient: Reals
+    curvature: Reals
+    intercept_gradient: Reals
+
+
+class LogLoss:
+    """The log loss of weighted terms, over the rows of positive weight. There must be some."""
+
+    def __init__(
+        self, terms: Reals, codes: Codes, row_weights: Reals, n_rows: float, n_threads: int | None
+    ) -> None:
+        """`terms` is (terms, rows, classes). The rows stand for `n_rows` independent ones."""
+        self.terms, self.codes, self.n_threads = terms, codes, n_threads
+        self.row_weights, self.n_rows = row_weights / row_weights.sum(), n_rows
+        self.shares = np.bincount(codes, self.row_weights, terms.shape[2])
+        self.max_loss = max(MIN_CAP, MAX_SHARE * n_rows)
+
+    def at(self, weighting: Weighting, *, capped: bool = True) -> Point:
+        rows, cap = (self.terms, self.codes, self.row_weights), self.max_loss if capped else np.inf
+        n, n_rows, n_classes = self.terms.shape
+        parts = map_ranges(
+            lambda *span: loss_sums(*rows, *weighting, cap, *span),
+            n_rows,
+            n * n_classes,
+            self.n_threads,
+        )
+        (loss, accuracy), first, second, by_class = np.split(
+            np.sum(parts, axis=0), [2, 2 + n, 2 + 2 * n]
+        )
+        return Point(
+            loss, accuracy, weighting.weights * first, weighting.weights**2 * second, by_class
+        )
+
+    def _penalty(self, logs: Reals, intercept: Reals) -> tuple[float, Reals]:
+        """What a weighting must gain to be worth having, and its gradient."""
+        values, sharpening = np.append(logs, intercept), np.maximum(logs, 0)
+        price, length = 1 + FEW_ROWS / self.n_rows, np.hypot(sharpening, 1)
+        cost = SHRINKAGE * (values**2).sum() / 2 + price * (length - 1).sum()
+        gradient = SHRINKAGE * values + np.append(price * sharpening / length, 0 * intercept)
+        return cost / self.n_rows, gradient / self.n_rows
+
+    def _objective(self, weighting: Weighting) -> float:
+        weights, intercept = weighting
+        return self.at(weighting).loss + self._penalty(np.log(weights), intercept)[0]
+
+    def _starts(self) -> list[Weighting]:
+        """The best of a scan of equal weights, and those at which only outliers reach the cap.
+
+        The loss is flat far from its minimum, and capped rows give it other dips.
+        """
+
+        def equal(weight: float) -> Weighting:
+            return Weighting(np.full(len(self.terms), weight), np.zeros(len(self.shares)))
+
+        scores = self.terms.sum(axis=0) if len(self.terms) > 1 else self.terms[0]
+        with np.errstate(invalid="ignore"):
+            gaps = scores.max(axis=1) - scores[np.arange(len(scores)), self.codes]
+        gaps = np.nan_to_num(gaps, posinf=0)
+        usual = np.quantile(gaps, 0.9, weights=self.row_weights, method="inverted_cdf")
+        scan = map(equal, np.geomspace(*WEIGHT_BOUNDS, 31))
+        return [min(scan, key=self._objective), equal(max(4 / max(usual, 4), WEIGHT_BOUNDS[0]))]
+
+    def minimise(self, earlier: Weighting | None, *, with_intercept: bool) -> Weighting:
+        """`earlier` is the result for similar terms. While that is close, it spares the search."""
+        starts = [earlier] if earlier else []
+        if not earlier or (abs((point := self.at(earlier)).gradient) > point.curvature / 2).any():
+            starts += self._starts()
+        # A class with no row in the loss would be pushed down without end, so it keeps 0.
+        free = (self.shares > 0) & with_intercept
+        best = min((self._descend(start, free) for start in starts), key=lambda found: found[0])[1]
+        if not with_intercept:
+            return best
+        point, none = self.at(best), Weighting(best.weights, 0 * best.intercept)
+        is_worse = point.accuracy < self.at(none).accuracy - MAX_ACCURACY_LOST
+        if is_worse or self.n_rows < PLENTY_ROWS * free.sum():
+            plain = self.minimise(none, with_intercept=False)
+            if is_worse or (self.at(plain).loss - point.loss) * self.n_rows < free.sum() - 1:
+                return plain
+        return best
+
+    def _descend(self, start: Weighting, free: Mask) -> tuple[float, Weighting]:
+        """Steps are scaled by the curvature at their start, so a long way is gone in stages."""
+        for _ in range(MAX_STAGES):
+            first = self.at(start)
+            reached, start = self._stage(start, first.curvature, free)
+            if reached > 0.95 * first.loss:
+                break
+        return reached, start
+
+    def _stage(self, start: Weighting, curvature: Reals, free: Mask) -> tuple[float, Weighting]:
+        # In these units the loss curves about equally in all directions, and steps of 1 are short.
+        curvatures = np.append(curvature, self.shares[free] * min(curvature.sum(), 1))
+        units = np.minimum(0.02 / np.sqrt(curvatures + SHRINKAGE / self.n_rows), 1)
+        n, n_free = len(self.terms), max(free.sum(), 1)
+
+        def unpack(steps: Reals) -> Weighting:
+            values, intercept = steps * units, np.zeros(len(free))
+            intercept[free] = values[n:] - values[n:].sum() / n_free
+            return Weighting(np.exp(values[:n]).clip(*WEIGHT_BOUNDS), intercept)
+
+        def objective(steps: Reals) -> tuple[float, Reals]:
+            values, point = steps * units, self.at(unpack(steps))
+            by_class = point.intercept_gradient[free]
+            gradient = np.append(point.gradient, by_class - by_class.sum() / n_free)
+            cost, slope = self._penalty(values[:n], values[n:])
+            return point.loss + cost, (gradient + slope) * units
+
+        result = scipy.optimize.minimize(
+            objective,
+            np.append(np.log(start.weights), start.intercept[free]) / units,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[*(np.log(WEIGHT_BOUNDS) / units[:n, None]), *[(None, None)] * free.sum()],
+            options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
+        )
+        return result.fun, unpack(result.x)

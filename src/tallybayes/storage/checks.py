@@ -1,0 +1,33 @@
+"""Take arrays from a record that may be damaged. Each check raises ValueError."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..arrays import Reals
+from ..limits import MAX_COUNT, require
+
+
+def restored_array(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Reals:
+    array = arrays[name]
+    require(
+        array.shape == shape and array.dtype.str[1:] == "f8",
+        f"{name} should be float64 of shape {shape}, not {array.dtype} of shape {array.shape}",
+    )
+    return np.array(array, dtype=np.float64, order="C")
+
+
+def restored_counts(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Reals:
+    counts = restored_array(arrays, name, shape)
+    require(
+        counts.min(initial=0) >= 0 and counts.max(initial=0) <= MAX_COUNT,
+        f"{name} has a count that is negative, infinite or NaN",
+    )
+    return counts
+
+
+def require_within(totals: Reals, class_count: Reals) -> None:
+    require(
+        (class_count * (1 + 1e-6) >= totals.T).all(),
+        "a column has more values than its class has rows",
+    )

@@ -1,0 +1,100 @@
+"""A kept pool of Python threads, and locks that survive a fork."""
+
+import contextlib
+import functools
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+
+_pool: ThreadPoolExecutor
+_locks: "weakref.WeakKeyDictionary[Any, threading.RLock]"
+_cpu_count = functools.cache(joblib.cpu_count)
+
+
+def _start_afresh() -> None:
+    global _pool, _locks
+    _pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="tallybayes")
+    _locks = weakref.WeakKeyDictionary()
+    _cpu_count.cache_clear()
+
+
+_start_afresh()
+if hasattr(os, "register_at_fork"):
+    # A child has none of its parent's threads, so their queue and their locks would hang it.
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def lock_for(owner: object) -> threading.RLock:
+    """The object's lock. It is kept out here so that the object can be copied and pickled."""
+    return _locks.get(owner) or _locks.setdefault(owner, threading.RLock())
+
+
+def thread_count(n_threads: int | None) -> int:
+    if n_threads is not None:
+        return min(n_threads, MAX_THREADS)
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(_cpu_count(), MAX_THREADS, (limit.isdecimal() and int(limit)) or MAX_THREADS)
+
+
+def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
+    """Exhaust the iterators. After an error or Ctrl-C, each stops at the end of its step."""
+    pending = list(enumerate(tasks))[::-1]
+    errors: dict[int, BaseException] = {}
+    # A helper that the system refused a thread stays queued, and may join at any time. So the
+    # caller waits for the tasks that were begun, and not for the helpers that it knows of.
+    ended: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def work() -> None:
+        while pending:
+            try:
+                number, task = pending.pop()
+            except IndexError:
+                return
+            try:
+                for _ in () if errors else task:
+                    if errors:
+                        break
+            except Exception as error:
+                errors[number] = error
+            finally:
+                ended.put(None)
+
+    try:
+        # At interpreter exit, or if the system has no thread to give, this one does it all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(len(tasks), thread_count(n_threads)) - 1 if len(tasks) > 1 else 0):
+                _pool.submit(work)
+        work()
+        for _ in tasks:
+            ended.get()
+    except BaseException as interrupt:
+        errors[-1] = interrupt
+        raise
+    if errors:
+        raise errors[min(errors)]
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int | None
+) -> list[Result]:
+    if len(items) == 1:
+        return [function(items[0])]
+    results: dict[int, Result] = {}
+
+    def task(number: int) -> Iterator[None]:
+        results[number] = function(items[number])
+        yield
+
+    run([task(number) for number in range(len(items))], n_threads)
+    return [results[number] for number in range(len(items))]
