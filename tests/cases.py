@@ -16,6 +16,8 @@ CLASSIFIERS = {
     "complement": tb.ComplementNB,
     "mixed": tb.MixedNB,
 }
+# Kinds that only MixedNB has. A case of such a name gives that kind to every column.
+MODELS = {**CLASSIFIERS, "poisson": tb.MixedNB}
 MIXED_KINDS = ("categorical", "gaussian", "bernoulli", "multinomial", "multinomial")
 
 
@@ -36,7 +38,7 @@ class Case:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def model(self, **params):
-        return CLASSIFIERS[self.name](**self.params | params)
+        return MODELS[self.name](**self.params | params)
 
     def fit(self, X=None, **params):
         return self.model(**params).fit(self.values if X is None else X, self.y, self.weights)
@@ -62,7 +64,7 @@ def make_case(
     """`weights` is None, "whole", "fractional" or "wild". Half of all cells are 0."""
     rng = np.random.default_rng(seed)
     kinds = [MIXED_KINDS[j % 5] if name == "mixed" else name for j in range(n_columns)]
-    if name == "mixed":
+    if MODELS[name] is tb.MixedNB:
         params["kinds"] = dict(enumerate(kinds))
     y = (
         rng.permutation(np.arange(n_rows) % n_classes)
@@ -76,7 +78,7 @@ def make_case(
     for column, kind in zip(values.T, kinds, strict=True):
         if kind == "bernoulli" and name == "mixed":
             column[:] = column > 0
-        elif kind in ("gaussian", "multinomial", "complement") and not whole:
+        elif kind in ("gaussian", "multinomial", "complement", "poisson") and not whole:
             column *= rng.uniform(0.5, 1.5, n_rows)
         if kind not in ("multinomial", "complement"):
             column[rng.random(n_rows) < gaps] = np.nan

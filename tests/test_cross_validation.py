@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tallybayes as tb
 
 from . import twins
-from .cases import CLASSIFIERS, assert_close, make_case
+from .cases import MODELS, assert_close, make_case
 
 
 @pytest.fixture(params=[np.asarray, scipy.sparse.csr_array], ids=["dense", "sparse"])
@@ -42,7 +42,7 @@ def test_one_huge_outlier(form, name, outlier):
     assert_like_refits(case, form)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("heavy", [[3], [3, 4, 5, 6]])
 def test_huge_weights(form, name, heavy):
     case = make_case(name, 30, 5, seed=1, weights="fractional")
@@ -55,7 +55,7 @@ def test_huge_weights(form, name, heavy):
     )
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("explicit_prior", [False, True])
 def test_a_class_of_one_row_and_a_value_that_one_row_has(form, name, explicit_prior):
     prior = {"priors" if name == "gaussian" else "class_prior": [0.3, 0.3, 0.2, 0.2]}
@@ -76,7 +76,7 @@ def test_priors_as_alpha_and_cut_levels():
     assert_like_refits(make_case("codes", 20, **options), scipy.sparse.csr_array)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_random_labels_score_no_better_than_chance(rng, name):
     case = make_case(name, 600, 1000)
     case.y = rng.permutation(np.arange(600) % 3)

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import tallybayes as tb
 
-from .cases import CLASSIFIERS, assert_close, assert_same_model, make_case
+from .cases import MODELS, assert_close, assert_same_model, make_case
 
 # Empty partitions, and more than one level of merges.
 CHUNKS = (0, 1, 30, 0, *[7] * 12, 5)
@@ -56,7 +56,7 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_arrays(name, is_sparse):
     case = sorted_case(name)
@@ -277,7 +277,7 @@ def test_a_step_that_relies_on_the_text_still_gets_it():
     assert_paired(rows[::3], lazy[["x"]], lazy.y, lazy.w)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("form", [sparse.COO, sparse.GCXS, lambda X: sparse.COO(X, fill_value=1.0)])
 def test_blocks_of_the_package_sparse(name, form):
     case = make_case(name)

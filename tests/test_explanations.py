@@ -9,7 +9,7 @@ import scipy.sparse
 
 import tallybayes as tb
 
-from .cases import CLASSIFIERS, assert_close, make_case
+from .cases import MODELS, assert_close, make_case
 
 TRICKY = "$5 off_now $\\bad{"
 TABLE = pd.DataFrame(
@@ -88,7 +88,7 @@ def test_choosing_the_classes():
             model.explain(row, **options)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_calibrated_explanations_add_up(name):
     case = make_case(name, 200)
     model = tb.NaiveBayesCV(case.model()).fit(case.values, case.y)
@@ -115,7 +115,7 @@ def test_users_text_stays_text_in_plots():
     )
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_every_model_can_be_drawn(name):
     case = make_case(name, 60, 20, gaps=0.1)
     model, axes = case.fit(), plt.subplots(3)[1]

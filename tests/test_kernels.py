@@ -8,7 +8,7 @@ import tallybayes as tb
 from tallybayes.kernels import blocks, counters, decoding, log_tables, scoring, term_shapes
 
 from . import twins
-from .cases import CLASSIFIERS, LAYOUTS, assert_close, make_case, untidy_csr
+from .cases import LAYOUTS, MODELS, assert_close, make_case, untidy_csr
 
 SHAPES = [
     (1, 1, 1),
@@ -24,7 +24,7 @@ SHAPES = [
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "g"]
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("awkward", [False, True])
 def test_scores_match_the_twin(name, shape, awkward, sparse_route):
@@ -42,7 +42,7 @@ def test_scores_match_the_twin(name, shape, awkward, sparse_route):
         assert_close(expected[np.arange(len(chosen)), chosen], expected.max(axis=1))
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype_and_layout_gives_one_result(name, dtype):
     case = make_case(name, 70, 67, 3)
@@ -90,7 +90,7 @@ def test_byte_counters_do_not_overflow():
     assert (model.feature_count_ == 70_000).all()
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("shape", [(12, 300, 3), (30, 40, 9)], ids=str)
 def test_leave_one_out_matches_the_twin(name, shape, sparse_route):
     case = make_case(name, *shape, gaps=0.1, weights="fractional", whole=False)

@@ -81,6 +81,13 @@ def test_maximum_likelihood(chance_of_a):
     assert (model.predict_joint_log_proba([[1, 1]]) == -np.inf).all()
 
 
+def test_poisson(chance_of_a):
+    model = tb.MixedNB({0: "poisson", 1: "poisson"}, alpha=0)
+    assert chance_of_a(model, [[1, 0], [3, 0], [4, 0], [8, 0]], G_LABELS, [3, 5]) == 0.66911015
+    with pytest.raises(ValueError, match=r"Negative values.*column 0"):
+        model.predict([[-1, 0]])
+
+
 def test_weighted_zeros_stay_exact(rng):
     weights = rng.random(5000)
     model = tb.BernoulliNB(alpha=0).fit(np.ones((5000, 1)), np.zeros(5000), weights)

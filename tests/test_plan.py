@@ -7,7 +7,7 @@ import scipy.sparse
 import tallybayes as tb
 from tallybayes.threads import plan
 
-from .cases import CLASSIFIERS, make_case
+from .cases import MODELS, make_case
 
 MANY = 256
 # Rows, cells a row, columns, classes, cells of the counts, the work of a cell, and whether sparse.
@@ -61,7 +61,7 @@ def test_small_work_stays_on_the_calling_thread():
     assert len(plan.counting_shares(20_000, 2000, 9, MANY, sparse=False)) == 1
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("weights", [None, "fractional"])
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
 def test_no_share_of_columns_or_classes_changes_a_bit(monkeypatch, name, weights, form):

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import tallybayes as tb
 
 from . import twins
-from .cases import CLASSIFIERS, assert_close, assert_same_model, cases, make_case
+from .cases import MODELS, assert_close, assert_same_model, cases, make_case
 from .forms import FORMS
 
-pytestmark = [pytest.mark.parametrize("name", CLASSIFIERS), pytest.mark.usefixtures("sparse_route")]
+pytestmark = [pytest.mark.parametrize("name", MODELS), pytest.mark.usefixtures("sparse_route")]
 
 
 def split(data, n_rows):

@@ -140,7 +140,7 @@ def test_bad_weights(weights, match):
         (tb.CategoricalNB(min_categories=2.5), "integral type"),
         (tb.ComplementNB(alpha=0), "above 0"),
         (tb.GaussianNB(var_smoothing=-1), "'var_smoothing'"),
-        (tb.MixedNB(kinds={0: "poisson"}), "'kinds'"),
+        (tb.MixedNB(kinds={0: "cauchy"}), "'kinds'"),
         (tb.MixedNB(kinds={"age": "gaussian"}), "'age'"),
         (tb.MixedNB(kinds={2: "gaussian"}), "from 0 to 1"),
     ],

@@ -15,10 +15,10 @@ import scipy.sparse
 
 import tallybayes as tb
 
-from .cases import CLASSIFIERS, make_case
+from .cases import MODELS, make_case
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(
     ("shape", "form"),
     [
@@ -41,7 +41,7 @@ def test_results_do_not_depend_on_threads(name, shape, form):
         np.testing.assert_array_equal(other, one)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", MODELS)
 def test_readers_see_the_old_model_or_the_new(name):
     case = make_case(name, 400, 30, 9, gaps=0.05)
     batches = [case.rows(slice(start, start + 5)) for start in range(0, 400, 5)]

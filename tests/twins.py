@@ -49,6 +49,19 @@ def complements(X, member, Q, alpha, norm):
     return Q @ logs.T, np.zeros((len(Q), member.shape[1]))
 
 
+def rates(X, member, Q, alpha):
+    finite, zeros = np.zeros((2, len(Q), member.shape[1]))
+    for values, queries in zip(X.T, Q.T, strict=True):
+        totals, weights = np.nan_to_num(values) @ member, ~np.isnan(values) @ member
+        for c in range(member.shape[1] if totals.any() else 0):
+            mean = totals.sum() / weights.sum()
+            exposure = weights[c] + alpha / mean
+            rate = (totals[c] + alpha) / exposure if exposure else mean
+            finite[:, c] += np.nan_to_num(queries * np.log(rate or 1 / exposure) - rate)
+            zeros[:, c] += np.nan_to_num(queries) * (rate == 0)
+    return finite, zeros
+
+
 def _moments(values, weights):
     keep = (weights > 0) & ~np.isnan(values)
     values, weights = values[keep].astype(np.longdouble), weights[keep]
@@ -96,6 +109,7 @@ def log_proba(case, rows=slice(None), queries=None):
         "codes": lambda k: levels(X[:, k], member, Q[:, k], alpha, widths[k].astype(int)),
         "categorical": lambda k: levels(X[:, k], member, Q[:, k], alpha, None, by_value=True),
         "gaussian": lambda k: bells(X[:, k], member, Q[:, k], stand_ins(X[:, k], everyone)),
+        "poisson": lambda k: rates(X[:, k], member, Q[:, k], alpha),
         "multinomial": lambda k: sums(X[:, k], member, Q[:, k], alpha),
         "complement": lambda k: complements(X[:, k], member, Q[:, k], alpha, model.norm),
     }

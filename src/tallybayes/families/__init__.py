@@ -1,6 +1,6 @@
 """A family names an encoder and counts, and has the likelihood that turns those into a term."""
 
-from . import bernoulli, categorical, gaussian, multinomial
+from . import bernoulli, categorical, gaussian, multinomial, poisson
 from .base import Family
 
 # The kinds of column in a mixed table, in the order in which their terms are added.
@@ -9,4 +9,5 @@ KINDS: tuple[type[Family], ...] = (
     categorical.Categorical,
     gaussian.Gaussian,
     multinomial.Multinomial,
+    poisson.Poisson,
 )

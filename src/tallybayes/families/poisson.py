@@ -1,0 +1,23 @@
+"""Counts of events: a Poisson rate per class, (sum + alpha) / (T + alpha / m).
+
+T is the class's number of values, and m the mean over all classes. Scores leave out log(x!), which
+is the same in every class.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Reals
+from .rates import OfRates
+
+
+class Poisson(OfRates):
+    kind = "poisson"
+
+    def line(self, total: Reals, weight: Reals, mean: Reals) -> tuple[Reals, Reals, Any]:
+        events, exposure = total + self.alpha, weight + self.alpha / mean
+        # With nothing counted and nothing added, a class has the rate of all.
+        events, exposure = np.where(exposure > 0, events, mean), np.where(exposure > 0, exposure, 1)
+        log_rate = np.log(np.where(events > 0, events, 1)) - np.log(exposure)
+        return log_rate, -events / exposure, events == 0
