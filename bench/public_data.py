@@ -31,3 +31,16 @@ def adult(folder):
     )
     y, y_test = train.pop("income"), test.pop("income")
     return train, test, y, y_test
+
+
+def tables(folder, rows_per_class=None):
+    """Every CSV file of the folder by name. A row is for testing if its number divides by 3."""
+    splits = {}
+    for path in sorted(Path(folder).glob("*.csv*")):
+        frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
+        train, test = frame[frame.index % 3 > 0], frame[frame.index % 3 == 0]
+        if rows_per_class:
+            train = train.groupby("class").head(rows_per_class)
+        X, X_test = (part.drop(columns="class") for part in (train, test))
+        splits[path.name.partition(".")[0]] = X, X_test, train["class"], test["class"]
+    return splits

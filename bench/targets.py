@@ -75,12 +75,17 @@ def one_row(ours, theirs, X, y):
     )
 
 
-def mixed(X, y):
+def mixed(X, y, numbers="gaussian", targets=(25, 10)):
     theirs = peers.TwoModels().fit(X, y)
-    model, first = tb.MixedNB().fit(X, y), X[:1]
+    model, first = tb.MixedNB(numbers="gaussian").fit(X, y), X[:1]
     np.testing.assert_allclose(model.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
-    yield Line("fit", 25, lambda: model.fit(X, y).predict_proba(first), lambda: theirs.fit(X, y))
-    yield Line("predict_proba", 10, lambda: model.predict_proba(X), lambda: theirs.predict_proba(X))
+    model.set_params(numbers=numbers).fit(X, y)
+    yield Line(
+        "fit", targets[0], lambda: model.fit(X, y).predict_proba(first), lambda: theirs.fit(X, y)
+    )
+    yield Line(
+        "predict_proba", targets[1], lambda: model.predict_proba(X), lambda: theirs.predict_proba(X)
+    )
 
 
 def information(X, y, codes, **reading):
@@ -169,6 +174,12 @@ def contests(folder):
             tb.BernoulliNB(), counts, sk.BernoulliNB(), counts.astype(float), topics, (4, 6)
         ),
         "mixed table, 1,000,000 x 14": lambda: mixed(*workloads.census(folder)),
+        "mixed table, histograms of continuous values": lambda: mixed(
+            *workloads.continuous_census(folder), "histogram", (50, 25)
+        ),
+        "one row of 20, histograms": lambda: one_row(
+            tb.MixedNB(), sk.GaussianNB(), reals[:9999], flags[:9999]
+        ),
         "one row of 20, Gaussian": lambda: one_row(
             tb.GaussianNB(), sk.GaussianNB(), reals[:999], flags[:999]
         ),

@@ -47,6 +47,13 @@ def census(folder, n_rows=1_000_000):
     return pd.DataFrame(columns), pd.Series(np.array(["<=50K", ">50K"])[y])
 
 
+def continuous_census(folder):
+    """With noise on the numbers, so that no two are the same."""
+    (X, y), rng = census(folder), np.random.default_rng(1)
+    numbers = X.select_dtypes("number")
+    return X.assign(**(numbers + rng.normal(size=numbers.shape))), y
+
+
 def narrow(n_rows=1_000_000):
     """Twenty columns of reals, twenty of codes, and two classes."""
     rng = np.random.default_rng(0)

@@ -17,7 +17,7 @@ CLASSIFIERS = {
     "mixed": tb.MixedNB,
 }
 # Kinds that only MixedNB has. A case of such a name gives that kind to every column.
-MODELS = {**CLASSIFIERS, "poisson": tb.MixedNB}
+MODELS = {**CLASSIFIERS, "poisson": tb.MixedNB, "histogram": tb.MixedNB}
 MIXED_KINDS = ("categorical", "gaussian", "bernoulli", "multinomial", "multinomial")
 
 
@@ -78,7 +78,9 @@ def make_case(
     for column, kind in zip(values.T, kinds, strict=True):
         if kind == "bernoulli" and name == "mixed":
             column[:] = column > 0
-        elif kind in ("gaussian", "multinomial", "complement", "poisson") and not whole:
+        elif (
+            kind in ("gaussian", "multinomial", "complement", "poisson", "histogram") and not whole
+        ):
             column *= rng.uniform(0.5, 1.5, n_rows)
         if kind not in ("multinomial", "complement"):
             column[rng.random(n_rows) < gaps] = np.nan

@@ -78,7 +78,8 @@ def test_no_share_of_columns_or_classes_changes_a_bit(monkeypatch, name, weights
     one, *others = (case.fit(X, n_threads=n).predict_log_proba(X) for n in (1, 2, 7, 33))
     for other in others:
         np.testing.assert_array_equal(other, one)
-    for side in (0, 1):
+    # All classes of a histogram's column share its keys.
+    for side in (0,) if name == "histogram" else (0, 1):
         assert any(len({share[side] for share in shares}) > 1 for shares in cuts)
 
 

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import tallybayes as tb
 from bench import public_data
 from bench.measure import peak_bytes
+from bench.quality import evaluate
 
 from .cases import assert_close
 
@@ -151,3 +152,16 @@ def test_tables_whole_or_in_chunks_from_any_library(data_folder, file, label, ga
             model.partial_fit(chunk.drop(columns=label), chunk[label])
     assert model.kinds_ == whole.kinds_
     assert_close(model.predict_log_proba(X), expected)
+
+
+@pytest.mark.filterwarnings("ignore:No value in")
+def test_histograms_on_the_tables(data_folder):
+    def results(numbers, rows_per_class=None):
+        splits = public_data.tables(data_folder / "tables", rows_per_class).values()
+        return np.array([evaluate(tb.MixedNB(numbers=numbers), *split) for split in splits]).T
+
+    accuracy, loss, _ = results("histogram")
+    assert accuracy.mean() >= 0.81
+    assert loss.mean() <= 1.45
+    assert (accuracy >= results("gaussian")[0] - 0.02).all()
+    assert results("histogram", 5)[0].mean() >= results("gaussian", 5)[0].mean()

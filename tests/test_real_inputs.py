@@ -82,7 +82,7 @@ def test_enums_as_features(name):
 
 def test_rows_as_named_tuples_keep_their_numbers():
     rows = list(pd.DataFrame({"a": ["x", "y"], "b": [1.5, 2]}).itertuples(index=False))
-    assert tb.MixedNB().fit(rows, [0, 1]).kinds_ == {0: "categorical", 1: "gaussian"}
+    assert tb.MixedNB().fit(rows, [0, 1]).kinds_ == {0: "categorical", 1: "histogram"}
 
 
 @pytest.mark.parametrize("other", [b"b", b"\xff"])

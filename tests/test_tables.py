@@ -71,8 +71,9 @@ def test_a_mixed_model_is_its_parts_with_one_prior(reference):
     parts = (tb.CategoricalNB(), WORDS), (tb.BernoulliNB(), FLAGS), (tb.GaussianNB(), NUMBERS)
     columns = [(model, [[value] for value in values]) for model, values in parts]
     joint = sum(model.fit(X, Y).predict_joint_log_proba(X) for model, X in columns)
-    assert_close(reference.predict_joint_log_proba(ARROW), joint - 2 * np.log(0.5))
-    assert reference.kinds_ == {"word": "categorical", "flag": "bernoulli", "number": "gaussian"}
+    mixed = tb.MixedNB(numbers="gaussian").fit(ARROW, Y)
+    assert_close(mixed.predict_joint_log_proba(ARROW), joint - 2 * np.log(0.5))
+    assert reference.kinds_ == {"word": "categorical", "flag": "bernoulli", "number": "histogram"}
 
 
 @pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
@@ -88,7 +89,7 @@ def test_lists_keep_their_numbers(reference):
     assert_close(tb.MixedNB().fit(rows, Y).predict_proba(rows), reference.predict_proba(ARROW))
     assert tb.MixedNB().fit([["a", 1.5], ["b", 2]], [0, 1]).kinds_ == {
         0: "categorical",
-        1: "gaussian",
+        1: "histogram",
     }
 
 
@@ -169,8 +170,8 @@ def test_only_a_declared_column_may_mix_types():
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize("values", [[datetime.datetime(2020, 1, d) for d in (1, 2)], [[1], [2]]])
-def test_dates_and_lists_have_no_kind(convert, values):
-    for model in (tb.MixedNB(), tb.GaussianNB()):
+def test_dates_are_for_mixed_tables_only_and_lists_for_none(convert, values):
+    for model in (tb.GaussianNB(), tb.MixedNB() if values[0] == [1] else tb.CategoricalNB()):
         with pytest.raises(TypeError, match="column 'odd'"):
             model.fit(convert({"fine": [1, 2], "odd": values}), [0, 1])
 
@@ -233,7 +234,7 @@ def test_lists_keep_their_booleans_and_large_integers():
     for gap in (None, np.nan, False):
         assert tb.MixedNB().fit([[True, 1.5], [gap, 2]], [0, 1]).kinds_ == {
             0: "bernoulli",
-            1: "gaussian",
+            1: "histogram",
         }
     rows = [[2**53 + 1, 0.5], [2**53, 0.5]]
     assert tb.MixedNB({0: "categorical"}).fit(rows, [0, 1]).predict(rows).tolist() == [0, 1]

@@ -62,6 +62,53 @@ def rates(X, member, Q, alpha):
     return finite, zeros
 
 
+def sketched(values, capacity=1024):
+    """Each value's range of numbers, once enough low bits of their keys are dropped."""
+    bits = (values + 0.0).view(np.uint64)
+    sign = np.uint64(2**63)
+    keys, shift = np.where(bits & sign, ~bits, bits | sign), np.uint64(0)
+    while len(np.unique(keys >> shift)) > capacity:
+        shift += np.uint64(1)
+    ends = np.array(
+        [keys >> shift << shift, ((keys >> shift) + np.uint64(1) << shift) - np.uint64(1)]
+    )
+    return np.where(ends & sign, ends ^ sign, ~ends).view(float)
+
+
+def bin_edges(values, weights):
+    lows, highs = sketched(values)
+    lows, firsts, places = np.unique(lows, return_index=True, return_inverse=True)
+    counts = np.bincount(places, weights)
+    n_bins = int(np.clip(np.sqrt(counts.sum()) + 1e-9, 32, 128))
+    cut = np.ones(len(lows) - 1, bool)
+    if len(lows) > n_bins:
+        heavy = counts >= counts.sum() / n_bins * (1 - 1e-9)
+        light = counts * ~heavy
+        ranks = (light.cumsum() - light / 2) / (light.sum() or 1) * max(n_bins - heavy.sum(), 1)
+        cut = (np.diff(np.floor(ranks * (1 - 1e-9))) > 0) | heavy[1:] | heavy[:-1]
+    middles = highs[firsts][:-1] / 2 + lows[1:] / 2
+    return np.minimum(middles, np.nextafter(lows[1:], -np.inf))[cut]
+
+
+def histograms(X, member, Q, alpha, everyone):
+    """The bins and their smoothing are those of `everyone`."""
+    finite, zeros = np.zeros((2, len(Q), member.shape[1]))
+    weights, has_value = everyone.sum(axis=1), everyone.any(axis=1)[:, None] & ~np.isnan(X)
+    n_seen = (has_value.any(axis=1) @ everyone > 0).sum()
+    for values, queries, seen in zip(X.T, Q.T, has_value.T, strict=True):
+        if not seen.any():
+            continue
+        edges = bin_edges(values[seen], weights[seen])
+        in_bin = edges.searchsorted(values[seen])[:, None] == np.arange(len(edges) + 1)
+        shares = weights[seen] @ in_bin / weights[seen].sum()
+        ranks = (shares.cumsum() - shares / 2) / (0.2 * (weights[seen].sum() / n_seen) ** -0.4)
+        near = np.exp(-0.5 * np.minimum((ranks[:, None] - ranks) ** 2, 400)) * shares
+        counts = member[seen].T @ in_bin @ (near / near.sum(axis=1, keepdims=True))
+        logs = _smoothed(counts, 2 * alpha * shares)[0]
+        finite += logs.T[edges.searchsorted(np.nan_to_num(queries))] * ~np.isnan(queries)[:, None]
+    return finite, zeros
+
+
 def _moments(values, weights):
     keep = (weights > 0) & ~np.isnan(values)
     values, weights = values[keep].astype(np.longdouble), weights[keep]
@@ -109,6 +156,7 @@ def log_proba(case, rows=slice(None), queries=None):
         "codes": lambda k: levels(X[:, k], member, Q[:, k], alpha, widths[k].astype(int)),
         "categorical": lambda k: levels(X[:, k], member, Q[:, k], alpha, None, by_value=True),
         "gaussian": lambda k: bells(X[:, k], member, Q[:, k], stand_ins(X[:, k], everyone)),
+        "histogram": lambda k: histograms(X[:, k], member, Q[:, k], alpha, everyone),
         "poisson": lambda k: rates(X[:, k], member, Q[:, k], alpha),
         "multinomial": lambda k: sums(X[:, k], member, Q[:, k], alpha),
         "complement": lambda k: complements(X[:, k], member, Q[:, k], alpha, model.norm),

@@ -9,11 +9,12 @@ import numpy as np
 from .estimators import NaiveBayesCV
 from .estimators.base import Classifier
 from .estimators.parameters import Parameters
-from .estimators.selective import SelectiveNaiveBayes
+from .estimators.selective import InformativeNaiveBayes
 from .explain.explanation import Explanation, short_text
 from .explain.profiles import Profiles
-from .families.shapes import Bars, Bells
+from .families.shapes import Bars, Bells, Ranks
 from .inputs.columns import feature_labels
+from .inputs.times import measure_text
 from .threads import lock_for
 
 try:
@@ -82,12 +83,10 @@ def evidence(explanation: Explanation, ax: Axes | None = None) -> Axes:
 def information(
     model: Any, top: int = 20, feature_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the `top` features of a `BernoulliNB` or `CategoricalNB` by mutual information."""
+    """Draw the `top` features of a model that has `mutual_information`."""
     model = model.estimator_ if isinstance(model, NaiveBayesCV) else model
-    if not isinstance(model, SelectiveNaiveBayes):
-        raise TypeError(
-            f"Mutual information needs BernoulliNB or CategoricalNB, not {type(model).__name__}."
-        )
+    if not isinstance(model, InformativeNaiveBayes):
+        raise TypeError(f"{type(model).__name__} has no mutual_information to draw.")
     tally, bits = model._fitted_tally(), model.mutual_information(base=2)
     best = np.argsort(-bits, kind="stable")[: Parameters("information", {"top": top}).count("top")]
     names = feature_labels(feature_names, tally.names, tally.n_columns)[best]
@@ -160,6 +159,8 @@ def _draw_distributions(
         distribution = profiles.distribution(column)
         if isinstance(distribution, Bells):
             ticks = _draw_bells(ax, distribution, floor, colours)
+        elif isinstance(distribution, Ranks):
+            ticks = _draw_ranks(ax, distribution, floor, colours)
         else:
             ticks = _draw_bars(ax, distribution, floor, colours)
         ax.axhline(floor, color=NEUTRAL, linewidth=0.6)
@@ -197,6 +198,25 @@ def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[
     return [
         (x, f"{value:.12g}") for x, value in zip(places, values, strict=True) if 0.02 < x < 0.98
     ]
+
+
+def _draw_ranks(ax: Axes, ranks: Ranks, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
+    """The axis is even in rows and not in values, so that a skewed column fills it too."""
+    x = np.append(0, ranks.shares.cumsum())
+    for heights, colour in zip(ranks.heights, colours, strict=True):
+        y = floor - ROW_HEIGHT * heights / ranks.heights.max()
+        ax.stairs(y, x, baseline=floor, fill=True, color=colour, alpha=0.15)
+        ax.stairs(y, x, baseline=None, color=colour, linewidth=1.2)
+    shown = [0]
+    for k in range(1, len(x) - 1):
+        if x[k] - x[shown[-1]] > (0.17 if len(shown) > 1 else 0.05) and x[k] < 0.95:
+            shown.append(k)
+    shown = shown[1:] or list(range(1, len(x) - 1))[:1]
+    for digits in range(3, 18):
+        texts = [measure_text(ranks.edges[k - 1], ranks.unit, digits) for k in shown]
+        if len(set(texts)) == len(texts):
+            break
+    return [(x[k], text) for k, text in zip(shown, texts, strict=True)]
 
 
 def _draw_bars(ax: Axes, bars: Bars, floor: int, colours: list[Any]) -> list[tuple[float, str]]:

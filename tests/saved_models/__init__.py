@@ -20,6 +20,6 @@ MODELS = {
     "gaussian": (tb.GaussianNB(priors=[0.25, 0.75]), WITH_GAPS, [True, False] * 3),
     "multinomial": (tb.MultinomialNB(alpha=tb.Dirichlet([2, 3, 4])), NUMBERS, [5, 7, 9] * 2),
     "complement": (tb.ComplementNB(norm=True), NUMBERS, pd.Series(WORDS)),
-    "mixed": (tb.MixedNB({"c": "categorical"}), TABLE, WORDS),
+    "mixed": (tb.MixedNB({"c": "categorical"}, numbers="gaussian"), TABLE, WORDS),
     "tuned": (tb.NaiveBayesCV(tb.MultinomialNB(), [0.5, 2]), NUMBERS, WORDS),
 }

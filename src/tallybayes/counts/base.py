@@ -29,6 +29,11 @@ class Counts(ABC):
     def n_cells(self) -> int:
         """Their size in float64 values."""
 
+    @property
+    def n_filled(self) -> int:
+        """How many of those a merge must visit."""
+        return self.n_cells
+
     def make_ready(self, reader: Reader, weights: Reals | None) -> None:
         """Called before the rows of each reader are counted."""
         # Unstored zeros are counted by subtraction, in which heavy rows would swallow light ones.

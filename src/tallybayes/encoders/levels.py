@@ -20,6 +20,9 @@ def runs(starts: Positions, widths: Positions) -> Positions:
 class Levels(Encoder):
     """Column j has widths[j] slots from offsets[j] on. Those up to the next column's stay empty."""
 
+    # Whether `level_note` has anything to say.
+    has_notes = False
+
     def __init__(self, columns: Positions, widths: Positions) -> None:
         # A spare slot takes missing cells. The sum is never a multiple of 8, or the commonest
         # levels of all columns would evict each other from the cache.
@@ -40,11 +43,11 @@ class Levels(Encoder):
 
     @functools.cached_property
     def decoder(self) -> Leveler:  # type: ignore[override]
-        return Leveler(self.offsets, self.widths, *self._rule())
+        return Leveler(self.offsets, self.widths, **self._rule())
 
-    def _rule(self) -> tuple[Any, ...]:
+    def _rule(self) -> dict[str, Any]:
         """How the decoder turns a number into a level. By default it is one already."""
-        return ()
+        return {}
 
     def live_slots(self) -> Positions:
         return runs(self.offsets[:-1], self.widths)
@@ -58,6 +61,10 @@ class Levels(Encoder):
 
     def level_values(self) -> list[np.ndarray]:
         return [np.arange(width) for width in self.widths.tolist()]
+
+    def level_note(self, place: int, level: int) -> str:
+        """What an explanation says of a level, beside the cell's value."""
+        return ""
 
     def slot_numbers(self) -> Reals:
         """The number that each slot stands for in a mean."""

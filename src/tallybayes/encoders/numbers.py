@@ -110,8 +110,14 @@ class EqualWidths(Levels):
         # The range was assumed from the dtype uint8, so fractions must be rescaled data.
         self.from_uint8 = False
 
-    def _rule(self) -> tuple[Any, ...]:
-        return self.n_levels, *self.ends.take(self.columns, axis=1), self.from_uint8
+    def _rule(self) -> dict[str, Any]:
+        low, high = self.ends.take(self.columns, axis=1)
+        return {
+            "n_levels": self.n_levels,
+            "low": low,
+            "high": high,
+            "whole_values": self.from_uint8,
+        }
 
     def _with_ends(self, columns: Positions, ends: Reals, from_uint8: bool) -> Self:
         result = type(self)(columns, self.n_levels, ends)

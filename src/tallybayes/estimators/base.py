@@ -16,7 +16,6 @@ from sklearn.exceptions import NotFittedError
 from ..arrays import Positions, Reals
 from ..explain.explanation import Explanation, explain
 from ..inputs import as_input
-from ..inputs.columns import check_columns
 from ..inputs.labels import (
     check_weights,
     class_positions,
@@ -107,8 +106,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         model = self._model(tally)
         result = model.scorer.score_array(X, mode, model.direct_rows)
         if result is None:
-            data = as_input(X, tally.names)
-            check_columns(tally, data, model.owner)
+            data = tally.matched(as_input(X, tally.names))
             result = model.score(data, mode, self._checked_threads())
         return model.classes, result
 

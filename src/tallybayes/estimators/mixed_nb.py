@@ -1,40 +1,42 @@
-import numbers
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ..families import KINDS
 from ..inputs.cells import BOOLEAN, CATEGORY, NUMBER, TEXT
+from ..inputs.times import UNIT_BY_TYPE
+from ..model.kinds import IGNORE
 from ..model.tally import Tally
 from .attributes import FrozenDict, fitted
-from .naive_bayes import NaiveBayes
 from .parameters import Parameters
+from .selective import InformativeNaiveBayes
 
-KIND_BY_TYPE = {
-    BOOLEAN: "bernoulli",
-    NUMBER: "gaussian",
-    TEXT: "categorical",
-    CATEGORY: "categorical",
-}
+KIND_BY_TYPE = {BOOLEAN: "bernoulli", TEXT: "categorical", CATEGORY: "categorical"}
+# The kinds for numbers that suit dates, times and durations too.
+KINDS_FOR_TIMES = ("histogram", "gaussian", "categorical")
 
 
-class MixedNB(NaiveBayes):
+class MixedNB(InformativeNaiveBayes):
     """Naive Bayes for a table with a kind of feature per column.
 
-    Booleans are "bernoulli", text and categorical dtypes "categorical", and numbers "gaussian".
-    Missing cells and new levels are skipped.
+    Booleans are "bernoulli", text and categorical dtypes "categorical", and numbers, dates,
+    times and durations "histogram". Missing cells and new levels are skipped.
 
     Parameters
     ----------
     kinds : dict from a column's name or position to its kind, optional
         Overrides the kinds above. A "categorical" column may hold any values. All "multinomial"
-        columns form one bag of counts.
+        columns form one bag of counts. "gaussian" is one bell curve per class, "poisson" one rate,
+        and an "ignore" column is never read.
     alpha : float
         What is added to each count of the columns that are not Gaussian.
     fit_prior : bool
         Take the class prior from the data. If False, classes are equally likely.
     class_prior : one probability per class, optional
+    numbers : str
+        The kind of the columns of numbers that `kinds` does not name.
     n_threads : int, optional
         By default, the cores that this process may use. Results never depend on it.
     """
@@ -46,12 +48,14 @@ class MixedNB(NaiveBayes):
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
         *,
+        numbers: str = "histogram",
         n_threads: int | None = None,
     ) -> None:
         self.kinds = kinds
         self.alpha = alpha
         self.fit_prior = fit_prior
         self.class_prior = class_prior
+        self.numbers = numbers
         self.n_threads = n_threads
 
     def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
@@ -59,14 +63,19 @@ class MixedNB(NaiveBayes):
         known, alpha = tuple(family.kind for family in KINDS), given.alpha(None, None)[0]
         # A column that has no kind yet shows None in kinds_, which users pass back in.
         if not isinstance(kinds, Mapping) or not all(
-            isinstance(column, str | numbers.Integral) and kind in (*known, None)
+            isinstance(column, str | Integral) and kind in (*known, IGNORE, None)
             for column, kind in kinds.items()
         ):
-            given.refuse("kinds", f"a dict from columns' names or positions to one of {known}")
+            given.refuse(
+                "kinds", f"a dict from columns' names or positions to one of {(*known, IGNORE)}"
+            )
+        if (numbers := given.values["numbers"]) not in known:
+            given.refuse("numbers", f"one of {known}")
+        times = numbers if numbers in KINDS_FOR_TIMES else KINDS_FOR_TIMES[0]
         return {
-            "kind_by_type": KIND_BY_TYPE,
+            "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
             "kind_by_column": {column: kind for column, kind in kinds.items() if kind},
-            "families": [family.in_mixed_table(alpha) for family in KINDS],
+            "families": [family.in_mixed_table(alpha, n_columns) for family in KINDS],
             **given.priors(),
         }
 

@@ -10,6 +10,7 @@ from ..model.tally import Tally
 from .attributes import fitted
 from .naive_bayes import NaiveBayes
 from .parameters import Parameters
+from .selective import InformativeNaiveBayes
 
 
 class CountingNaiveBayes(NaiveBayes):
@@ -46,7 +47,7 @@ class CountingNaiveBayes(NaiveBayes):
         return family.shape(counts, 1).log_probs()
 
 
-class MultinomialNB(CountingNaiveBayes):
+class MultinomialNB(CountingNaiveBayes, InformativeNaiveBayes):
     """Naive Bayes for counts, such as those of words, and for TF-IDF.
 
     Parameters

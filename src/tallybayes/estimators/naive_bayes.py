@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Reals
 from ..inputs import Input, as_input
-from ..inputs.columns import check_columns
 from ..inputs.labels import (
     check_weights,
     class_positions,
@@ -29,7 +28,7 @@ from .base import Classifier, describe, refuse_private_overrides
 from .parameters import Parameters, same
 
 # Counts made under one value of these mean nothing under another.
-FIXED_BY_FIT = ("levels", "value_range", "kinds")
+FIXED_BY_FIT = ("levels", "value_range", "kinds", "numbers")
 
 
 class NaiveBayes(Classifier):
@@ -143,7 +142,7 @@ class NaiveBayes(Classifier):
             backlog = vars(self).get("_backlog")
             if backlog is not None:
                 tally = backlog.tally
-                check_columns(tally, data, type(self).__name__)
+                data = tally.matched(data)
                 if self._is_unchanged(tally, classes) and tally.add_small_batch(data, y, weights):
                     return self
             self._backlog = self._with_batch(backlog, data, y, classes, weights)

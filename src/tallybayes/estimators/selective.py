@@ -1,4 +1,4 @@
-"""What the two classifiers of discrete features add: mutual information, and selection by it."""
+"""What some classifiers add: mutual information, and selection by it."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .naive_bayes import NaiveBayes
 from .parameters import Parameters
 
 
-class SelectiveNaiveBayes(NaiveBayes):
+class InformativeNaiveBayes(NaiveBayes):
     def mutual_information(self, smoothed: bool = False, base: float | None = None) -> Reals:
         """Each feature's mutual information with the class.
 
@@ -29,6 +29,8 @@ class SelectiveNaiveBayes(NaiveBayes):
                 information(tally, self._checked_threads(), smoothed=given.flag("smoothed")) / unit
             )
 
+
+class SelectiveNaiveBayes(InformativeNaiveBayes):
     @fitted
     def support_(self, tally: Tally) -> Mask:
         """Which features are scored: all, or the `max_features` most informative."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
 from ..inputs.cells import plain, plain_list
-from ..inputs.columns import check_columns, feature_labels
+from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
 from ..kernels.scoring import LOG_PROBA
 from ..model.tally import Tally
@@ -45,6 +45,7 @@ class Explanation:
     prior : the log odds before looking at the row
     features, values, weights : each feature's name, its value in the row, and the log odds it adds
     skipped : which cells were missing or held a level not seen in training. They weigh 0.
+    bins : for each histogram feature that has a value, by position, the bin that it fell into
     """
 
     label: Any
@@ -54,6 +55,7 @@ class Explanation:
     values: np.ndarray
     weights: Reals
     skipped: Mask
+    bins: dict[int, str] | None = None
 
     @property
     def log_odds(self) -> float:
@@ -71,7 +73,7 @@ class Explanation:
         )
         lines = [Line("prior", "", self.prior)]
         lines += [
-            Line(short_text(self.features[j]), short_text(self.values[j]), float(self.weights[j]))
+            Line(short_text(self.features[j]), self._value_text(j), float(self.weights[j]))
             for j in shown
         ]
         rest = ~self.skipped
@@ -80,6 +82,10 @@ class Explanation:
             name = f"{n_rest:,} other feature{'s' * (n_rest > 1)}"
             lines.append(Line(name, "", float(self.weights[rest].sum())))
         return lines
+
+    def _value_text(self, feature: int) -> str:
+        text, found = short_text(self.values[feature]), (self.bins or {}).get(feature)
+        return f"{text} ({found})" if found else text
 
     def _cells(self) -> list[tuple[str, str, str]]:
         lines = [*self.lines(), Line("total", "", self.log_odds)]
@@ -146,19 +152,21 @@ def explain(
     against: Any,
     feature_names: Sequence[str] | None,
 ) -> Explanation:
-    data = as_row(row, tally.names)
-    check_columns(tally, data, model.owner)
+    data = tally.matched(as_row(row, tally.names))
     scores = model.score(data, LOG_PROBA, 1)[0]
     classes = plain_list(tally.classes)
     first, second = _pick_classes(classes, scores, label, against)
 
     weights, zeros = np.zeros(tally.n_columns), np.zeros(tally.n_columns)
     skipped = np.ones(tally.n_columns, dtype=bool)
+    bins: dict[int, str] = {}
+    skipped[tally.ignored] = False
     for counts in tally.counts.values():
         skipped[counts.encoder.columns] = False
     for shape, weight in zip(model.shapes, model.weights, strict=True):
         cells, columns = shape.cell_scores(data, [first, second]), shape.encoder.columns
         skipped[columns] = cells.skipped
+        bins |= shape.cell_notes(data)
         for by_class, into in ((weight * cells.finite, weights), (cells.zeros, zeros)):
             if by_class is not None:
                 with np.errstate(invalid="ignore"):
@@ -175,5 +183,5 @@ def explain(
     if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
         weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf
     features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
-    arrays = features, row_values(data), weights, skipped
-    return Explanation(classes[first], classes[second], float(prior), *map(frozen, arrays))
+    shown = frozen(features), frozen(row_values(data)), frozen(weights), frozen(skipped)
+    return Explanation(classes[first], classes[second], float(prior), *shown, bins)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..families.shapes import Bars, Bells
+from ..families.shapes import Bars, Bells, Ranks
 from ..model.tally import Tally
 
 
@@ -17,6 +17,6 @@ class Profiles:
         for columns, profile in self._parts:
             self.typical[:, columns], self.contrast[columns] = profile.typical, profile.contrast
 
-    def distribution(self, column: int) -> Bells | Bars:
+    def distribution(self, column: int) -> Bells | Bars | Ranks:
         columns, profile = next(part for part in self._parts if column in part[0])
         return profile.distribution(int(columns.searchsorted(column)))

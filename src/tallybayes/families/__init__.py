@@ -1,6 +1,6 @@
 """A family names an encoder and counts, and has the likelihood that turns those into a term."""
 
-from . import bernoulli, categorical, gaussian, multinomial, poisson
+from . import bernoulli, categorical, gaussian, histogram, multinomial, poisson
 from .base import Family
 
 # The kinds of column in a mixed table, in the order in which their terms are added.
@@ -8,6 +8,7 @@ KINDS: tuple[type[Family], ...] = (
     bernoulli.Bernoulli,
     categorical.Categorical,
     gaussian.Gaussian,
+    histogram.Histogram,
     multinomial.Multinomial,
     poisson.Poisson,
 )

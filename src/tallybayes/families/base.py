@@ -1,6 +1,7 @@
 """What every family provides, and the smoothed shares that most of them use."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,8 @@ from ..kernels.log_tables import fill_log_shares
 from ..kernels.term_shapes import Term, new_table
 from ..threads.plan import map_ranges
 from .shapes import Profile, Shape
+
+MAX_EDGES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Family(ABC):
     alpha: Reals
 
     @classmethod
-    def in_mixed_table(cls, alpha: Reals) -> Self:
+    def in_mixed_table(cls, alpha: Reals, n_columns: int) -> Self:
         return cls(alpha)
 
     @abstractmethod
@@ -56,9 +59,9 @@ class Family(ABC):
     def profile(self, counts: Any) -> Profile:
         return self.shape(counts, 1).profile()
 
+    @abstractmethod
     def level_counts(self, counts: Any, prior: Reals | None) -> tuple[Reals, Positions]:
         """Classes by levels, and where each column starts. With a prior, from the likelihood."""
-        raise NotImplementedError
 
 
 def per_column(values: np.ndarray, columns: Positions) -> np.ndarray:
@@ -93,6 +96,19 @@ def log_shares(
         n_threads,
     )
     return tables
+
+
+def cut_distributions(
+    means: Reals, deviations: Reals, weights: Reals, share_up_to: Callable[[Reals], Reals]
+) -> tuple[Reals, Positions]:
+    """`level_counts` for continuous likelihoods, from their means and deviations by class and
+    column. `share_up_to` is the cumulative distribution at one edge per column."""
+    steps = np.linspace(-4, 4, max(MAX_EDGES // len(means), 3))[:, None, None]
+    edges = np.sort((means + steps * deviations).reshape(-1, means.shape[1]), axis=0)
+    edges = edges[:: -(-len(edges) // MAX_EDGES)]
+    shares = np.diff(np.stack([share_up_to(row) for row in edges], axis=2), prepend=0, append=1)
+    counts = np.maximum(shares, 0) * np.broadcast_to(weights, means.shape)[:, :, None]
+    return counts.reshape(len(means), -1), (len(edges) + 1) * np.arange(means.shape[1] + 1)
 
 
 def trusted_count(weights: Reals | None) -> float:

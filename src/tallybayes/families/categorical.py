@@ -34,6 +34,20 @@ def lookup_of_shares(
     return Lookup(levels, counts.n_classes, *tables)
 
 
+def held_out_shares(
+    counts: LevelCounts,
+    shape: Lookup,
+    alpha: Reals,
+    weights: Reals | None,
+    *,
+    slot_weights: Reals | None = None,
+    kept: Reals | None = None,
+) -> Term:
+    totals, masses = map(counts.encoder.sum_by_column, (counts.sums, alpha))
+    arrays = counts.sums, totals, alpha, masses, slot_weights, kept
+    return HeldOutLevels(shape.term, shape.zero_term, *arrays, trusted_count(weights))
+
+
 @dataclass(frozen=True, eq=False)
 class OfLevels(Family):
     counts_type = LevelCounts
@@ -66,22 +80,14 @@ class OfLevels(Family):
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
     def held_out(self, counts: LevelCounts, shape: Lookup, weights: Reals | None) -> Term:
-        levels, alpha = counts.encoder, self._slot_alphas(counts.encoder)
-        return HeldOutLevels(
-            shape.term,
-            shape.zero_term,
-            counts.sums,
-            levels.sum_by_column(counts.sums),
-            alpha,
-            levels.sum_by_column(alpha),
-            counts.sums.sum(axis=0) if self.knows_seen_levels_only else None,
-            trusted_count(weights),
-        )
+        alpha = self._slot_alphas(counts.encoder)
+        seen = counts.sums.sum(axis=0) if self.knows_seen_levels_only else None
+        return held_out_shares(counts, shape, alpha, weights, slot_weights=seen)
 
     def level_counts(self, counts: LevelCounts, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:
             return counts.sums, counts.encoder.offsets
-        return np.exp(self.shape(counts, 1).log_probs()) * prior[:, None], counts.encoder.offsets
+        return self.shape(counts, 1).joint(prior)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +100,7 @@ class Categorical(OfLevels):
     refuses_numbers_as_text: bool = False
 
     @classmethod
-    def in_mixed_table(cls, alpha: Reals) -> Self:
+    def in_mixed_table(cls, alpha: Reals, n_columns: int) -> Self:
         return cls(alpha, refuses_numbers_as_text=True)
 
     def encoder(self, columns: Positions) -> ByValue:

@@ -1,19 +1,21 @@
 """Real features: a bell curve per class, with its mean and maximum-likelihood variance."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy.special
 
 from ..arrays import Positions, Reals
 from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, WEIGHT, Moments
 from ..encoders.base import REALS, Encoder, Names
+from ..encoders.measures import Measures
 from ..inputs.base import describe_column
 from ..kernels.curves import fill_curves, spreads
 from ..kernels.held_out_moments import HeldOutMoments, HeldOutSmoothedMoments
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
-from .base import Family
+from .base import Family, cut_distributions
 from .shapes import Quadratic
 
 # The variance of a column of smaller values may underflow.
@@ -51,9 +53,14 @@ class Gaussian(Family):
     min_class_rows = 5
 
     var_smoothing: float | None = None
+    reads_times: bool = False
+
+    @classmethod
+    def in_mixed_table(cls, alpha: Reals, n_columns: int) -> Self:
+        return cls(alpha, reads_times=True)
 
     def encoder(self, columns: Positions) -> Encoder:
-        return Encoder(columns, REALS)
+        return (Measures if self.reads_times else Encoder)(columns, REALS)
 
     def new_counts(self, encoder: Any, n_classes: int, for_held_out: bool = False) -> Moments:
         return Moments(encoder, n_classes, has_runners_up=for_held_out)
@@ -89,6 +96,16 @@ class Gaussian(Family):
 
     def shape(self, counts: Moments, n_threads: int | None, full: Any = None) -> Quadratic:
         return Quadratic(counts.encoder, *self.curves(counts, n_threads, full)[:2], n_threads)
+
+    def level_counts(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
+        means, variances = self.curves(counts)[:2]
+        deviations = np.where(variances > 0, np.sqrt(variances), 1)
+        return cut_distributions(
+            means,
+            deviations,
+            (counts.planes[:, WEIGHT] if prior is None else prior[:, None]) * (variances > 0),
+            lambda edges: scipy.special.ndtr((edges - means) / deviations),
+        )
 
     def held_out(self, counts: Moments, shape: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()

@@ -55,6 +55,14 @@ class Multinomial(Family):
         totals = self._totals(sums, alpha, 1)
         return HeldOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
 
+    def level_counts(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
+        """Of all that was counted, a feature's two levels are its own counts and the others'."""
+        own = counts.sums
+        if prior is not None:
+            own = np.exp(self.shape(counts, 1).log_probs()) * prior[:, None]
+        levels = np.stack([np.maximum(own.sum(axis=1, keepdims=True) - own, 0), own], axis=2)
+        return levels.reshape(len(own), -1), 2 * np.arange(own.shape[1] + 1)
+
     def profile(self, counts: Sums) -> Profile:
         shares = counts.sums / np.maximum(counts.sums.sum(axis=1, keepdims=True), 1e-300)
         return rate_profile(shares, "share of counts", np.sqrt(shares))

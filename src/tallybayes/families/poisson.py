@@ -7,8 +7,11 @@ is the same in every class.
 from typing import Any
 
 import numpy as np
+from scipy.special import pdtr
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
+from ..counts.moments import MEAN, WEIGHT, Moments
+from .base import cut_distributions
 from .rates import OfRates
 
 
@@ -21,3 +24,11 @@ class Poisson(OfRates):
         events, exposure = np.where(exposure > 0, events, mean), np.where(exposure > 0, exposure, 1)
         log_rate = np.log(np.where(events > 0, events, 1)) - np.log(exposure)
         return log_rate, -events / exposure, events == 0
+
+    def level_counts(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
+        rates, weights = counts.planes[:, MEAN], counts.planes[:, WEIGHT]
+        if prior is not None:
+            rates, weights = -self.lines(counts)[1], prior[:, None]
+        return cut_distributions(
+            rates, np.sqrt(rates), weights, lambda edges: pdtr(np.floor(edges.clip(0)), rates)
+        )

@@ -43,8 +43,12 @@ class OfRates(Family):
         total = weight * counts.planes[:, MEAN]
         return total, weight, total.sum(axis=0), weight.sum(axis=0)
 
+    def lines(self, counts: Moments) -> Reals:
+        """The three parts of `line`, each as classes by columns."""
+        return self._line(*self._sums(counts))
+
     def shape(self, counts: Moments, n_threads: int | None, full: Any = None) -> Linear:
-        slopes, constants, zeros = self._line(*self._sums(counts))
+        slopes, constants, zeros = self.lines(counts)
         zero_table = table_from(np.hstack([zeros, 0 * zeros]).T) if self.has_zero_factors else None
         table = table_from(np.hstack([slopes, constants]).T)
         return Linear(counts.encoder, counts.n_classes, table, zero_table)

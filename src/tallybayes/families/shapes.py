@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Mask, Reals
+from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Encoder
 from ..encoders.levels import Levels
 from ..encoders.threshold import Threshold
@@ -50,13 +50,22 @@ class Bars(NamedTuple):
     heights: Reals
 
 
+class Ranks(NamedTuple):
+    """Bins as wide as their shares of all rows, and per class how much more than that it has."""
+
+    shares: Reals
+    heights: Reals
+    edges: Reals
+    unit: str | None
+
+
 class Profile(NamedTuple):
     """For pictures: typical values as classes by columns, how far classes differ in each column
     from 0 to about 1, and the distribution of a column."""
 
     typical: Reals
     contrast: Reals
-    distribution: Callable[[int], Bells | Bars]
+    distribution: Callable[[int], Any]
 
 
 def table_from(rows: np.ndarray) -> Reals:
@@ -81,6 +90,10 @@ class Shape(ABC):
 
     @abstractmethod
     def profile(self) -> Profile: ...
+
+    def cell_notes(self, row: Input) -> dict[int, str]:
+        """By column of X, what there is to say of a cell beside its value."""
+        return {}
 
     def _values(self, row: Input) -> Reals:
         return self.encoder.decoder.to_array(self.encoder.read(row))[0]
@@ -118,6 +131,17 @@ class Lookup(Shape):
         slots = self.encoder.offsets[:-1] + np.where(skipped, 0, levels)
         zeros = None if self.zero_table is None else self.zero_table[slots][:, classes]
         return CellScores(self.table[slots][:, classes], zeros, skipped)
+
+    def cell_notes(self, row: Input) -> dict[int, str]:
+        levels, encoder = self.levels_in(row), self.encoder
+        places = np.flatnonzero(
+            (levels >= 0) & (levels < encoder.widths) & encoder.has_notes
+        ).tolist()
+        return {int(encoder.columns[k]): encoder.level_note(k, levels[k]) for k in places}
+
+    def joint(self, prior: Reals) -> tuple[Reals, Positions]:
+        """P(class, level) as classes by slots, and where each column starts."""
+        return np.exp(self.log_probs()) * prior[:, None], self.encoder.offsets
 
     def log_probs(self) -> Reals:
         logs = super().log_probs()

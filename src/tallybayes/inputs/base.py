@@ -79,6 +79,10 @@ class Input(ABC):
     def narrow_floats(self) -> dict[np.dtype, Positions]:
         """The columns that are stored as float32 or float16, though they may be read as wider."""
 
+    def times(self, column: int) -> np.ndarray | None:
+        """The column as NumPy's dates or durations, if it is stored much like those."""
+        return None
+
     def describe(self, column: int) -> str:
         return describe_column(self.names, column)
 

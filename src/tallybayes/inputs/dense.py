@@ -87,6 +87,10 @@ class DenseInput(Input):
                 self.convert_by_value(column, reals[:, place])
         return dense_reader(reals)
 
+    def times(self, column: int) -> np.ndarray | None:
+        is_plain = type(self.values) is np.ndarray and self.values.dtype.kind in "mM"
+        return self.values[:, column] if is_plain else None
+
     def column(self, column: int, rows: slice | None) -> Distinct:
         return distinct_in_array(self.values[rows or slice(None), column])
 

@@ -54,6 +54,17 @@ class Library(ABC):
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
         """Columns of numbers or booleans, by default all, with NaN for missing cells."""
 
+    def times(self, series: Any) -> np.ndarray | None:
+        """NumPy's dates, in UTC, or durations, if the column's dtype is one of those."""
+        if nw.from_native(series, series_only=True).dtype not in (
+            nw.Date,
+            nw.Datetime,
+            nw.Duration,
+        ):
+            return None
+        array = np.asarray(series)
+        return array if array.dtype.kind in "mM" else None
+
     def free_array(self, table: Any) -> np.ndarray | None:
         """The whole table as an array of numbers, if that takes no copy."""
         return None
@@ -310,6 +321,11 @@ class Pandas(Library):
         if len(dtypes := set(chosen.dtypes.tolist())) == 1 and isinstance(dtypes.pop(), np.dtype):
             return chosen.to_numpy()
         return chosen.to_numpy(np.float64, na_value=np.nan)
+
+    def times(self, series: Any) -> np.ndarray | None:
+        if hasattr(series.dtype, "pyarrow_dtype"):
+            return ARROW.times(series.array.__arrow_array__())
+        return super().times(series.dt.tz_convert(None) if hasattr(series.dtype, "tz") else series)
 
     def free_array(self, table: Any) -> np.ndarray | None:
         # A frame that is one block, as one made from an array is, shares its memory.

@@ -145,6 +145,9 @@ class TableInput(Input):
         series = self.library.series(self.table, column)
         return self.library.distinct(self.library.take(series, rows) if rows else series)
 
+    def times(self, column: int) -> np.ndarray | None:
+        return self.library.times(self.library.series(self.table, column))
+
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
         for column in columns.tolist():
@@ -218,6 +221,9 @@ class SparseTableInput(TableInput):
             parts = self._written_out(chosen[full]).ravel(), np.tile(full, self.n_rows), starts
             cells = cells + scipy.sparse.csr_array(parts, cells.shape)
         return sparse_input(cells).numbers(None)
+
+    def times(self, column: int) -> None:
+        return None
 
     def _written_out(self, columns: Positions) -> Reals:
         reals = np.tile(self.fills[columns], (self.n_rows, 1))

@@ -31,9 +31,9 @@ cdef class Leveler(Decoder):
     cdef readonly intp n_columns, n_slots
     cdef const int32_t[::1] offsets, widths
     cdef int32_t n_levels, byte_factor, byte_offset
-    cdef const double[::1] lows, spans
+    cdef const double[::1] lows, spans, edges
     cdef intp repeats, widest
-    cdef bint has_one_range, has_byte_formula
+    cdef bint has_one_range, has_edges, has_byte_formula
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil
     cdef bint fits_bytes(self, Reader X) noexcept nogil

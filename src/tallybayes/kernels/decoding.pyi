@@ -25,6 +25,7 @@ class Leveler(Decoder):
         low: Reals | None = None,
         high: Reals | None = None,
         whole_values: bool = True,
+        edges: Reals | None = None,
     ) -> None: ...
     @property
     def n_columns(self) -> int: ...

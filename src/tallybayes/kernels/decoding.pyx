@@ -278,6 +278,32 @@ cdef inline int32_t level_of(double x, double low, double span, double n_levels)
     return <int32_t>(level if x == x else <double>MISSING_LEVEL)
 
 
+cdef void levels_by_edges(
+    Leveler rule, const double* x, intp n, intp first, const int32_t* columns, sole_ints levels
+) noexcept nogil:
+    """A binary search in which all cells take each step together, so that none waits for a load."""
+    cdef const double* edges = &rule.edges[0]
+    cdef const int32_t* offsets = &rule.offsets[first]
+    cdef const int32_t* widths = &rule.widths[first]
+    cdef int32_t last, stride = 1
+    cdef intp k
+    while 2 * stride < rule.widest:
+        stride *= 2
+    for k in range(n):
+        levels[k] = 0
+    while stride:
+        # From a column's last bin on, and in its spare slot, the edge is infinite.
+        for k in range(0 if columns else n):
+            last = min(levels[k] + stride - 1, widths[k])
+            levels[k] += stride if edges[offsets[k] + last] < x[k] else 0
+        for k in range(n if columns else 0):
+            last = min(levels[k] + stride - 1, widths[columns[k]])
+            levels[k] += stride if edges[offsets[columns[k]] + last] < x[k] else 0
+        stride //= 2
+    for k in range(n):
+        levels[k] = levels[k] if x[k] == x[k] else <int32_t>MISSING_LEVEL
+
+
 cdef inline void levels_of_reals(
     Leveler rule, const double* x, intp n, intp first, const int32_t* columns, sole_ints levels
 ) noexcept nogil:
@@ -286,7 +312,9 @@ cdef inline void levels_of_reals(
     cdef const double* spans = &rule.spans[first]
     cdef double level, low = lows[0], span = spans[0], n_levels = rule.n_levels
     cdef intp j
-    if rule.n_levels and rule.has_one_range:
+    if rule.has_edges:
+        levels_by_edges(rule, x, n, first, columns, levels)
+    elif rule.n_levels and rule.has_one_range:
         for j in range(n):
             levels[j] = level_of(x[j], low, span, n_levels)
     elif rule.n_levels and columns:
@@ -353,17 +381,23 @@ cdef inline void narrow_levels(
 
 
 cdef class Leveler(Decoder):
-    """Reads level codes, or cuts values into `n_levels`, and gives each cell's row in a table.
+    """Gives each cell's row in a table, from its level. That is one of:
+
+    x itself; clip(floor((x - low) * n_levels / (high - low))), with low, high: (columns,); or the
+    first of its column's `edges`: (slots,) that x does not exceed.
 
     Column j has widths[j] slots from offsets[j] on. Missing cells and unknown levels get the spare
     slot after those. offsets[-1] is the number of slots.
     """
 
     def __init__(
-        self, offsets, widths, int32_t n_levels=0, low=None, high=None, bint whole_values=True
+        self, offsets, widths, int32_t n_levels=0, low=None, high=None, bint whole_values=True,
+        edges=None,
     ):
+        self.edges, self.has_edges = edges, edges is not None
         Decoder.__init__(
-            self, DBL_MAX, signed_values=n_levels > 0, whole_values=whole_values, gaps_allowed=True
+            self, DBL_MAX, signed_values=n_levels > 0 or self.has_edges, whole_values=whole_values,
+            gaps_allowed=True,
         )
         cdef const intp[::1] starts = offsets, sizes = widths
         cdef intp j, k, n = sizes.shape[0]
@@ -381,7 +415,8 @@ cdef class Leveler(Decoder):
         self.offsets, self.widths = layout[0], layout[1]
         cdef double[:, ::1] ranges = np.zeros((2, n * self.repeats))
         cdef const double[::1] lows = low, highs = high
-        self.n_levels, self.has_one_range = max(n_levels, 0), True
+        self.n_levels, self.has_one_range = max(n_levels, 0), not self.has_edges
+        require(not self.has_edges or (len(edges) == self.n_slots and n_levels == 0))
         if self.n_levels and (low is None or high is None or not len(low) == len(high) == n):
             raise ValueError("There must be a range for each column.")
         for k in range(n * self.repeats if self.n_levels else 0):
@@ -390,7 +425,7 @@ cdef class Leveler(Decoder):
             ranges[1, k] = highs[j] - lows[j] if highs[j] > lows[j] else INFINITY
             self.has_one_range &= ranges[0, k] == ranges[0, 0] and ranges[1, k] == ranges[1, 0]
         self.lows, self.spans = ranges[0], ranges[1]
-        self.has_byte_formula = n_levels <= 0 or (self.has_one_range and find_byte_formula(self))
+        self.has_byte_formula = self.has_one_range and (n_levels <= 0 or find_byte_formula(self))
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil:
         """Leave the block pointing at levels, in rows that follow each other."""
@@ -436,7 +471,7 @@ cdef class Leveler(Decoder):
 
     cdef bint fits_bytes(self, Reader X) noexcept nogil:
         """Whether every level, and the spare one if X can need it, is below 256."""
-        return self.widest < 256 or (X.holds_bytes and self.n_levels <= 256)
+        return self.widest < 256 or (X.holds_bytes and self.n_levels <= 256 and not self.has_edges)
 
     cdef int block_codes(
         self, Reader X, Block* block, uint8_t* codes, intp step, Workspace work

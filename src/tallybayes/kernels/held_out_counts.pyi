@@ -26,6 +26,7 @@ class HeldOutLevels(HeldOut):
         alpha: Reals,
         masses: Reals,
         slot_weights: Reals | None,
+        kept: Reals | None,
         trusted: float,
     ) -> None: ...
 

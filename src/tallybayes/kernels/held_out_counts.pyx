@@ -108,19 +108,21 @@ cdef class HeldOutBits(HeldOut):
 
 
 cdef class HeldOutLevels(HeldOut):
-    """(counts[c, slot] - w + alpha[slot]) / (totals[c, column] - w + masses[column])
+    """(counts[c, slot] - w kept[slot] + alpha[slot]) / (totals[c, column] - w + masses[column])
 
     counts: (classes, slots). totals: (classes, columns). `masses` is each column's sum of alpha.
     `slot_weights`, each slot's count over all classes, is given where levels are matched by value.
+    `kept`, the part of a count that smoothing left in its slot, is 1 if it is not given.
     """
 
     cdef Leveler leveler
     cdef const double[:, ::1] counts, totals
-    cdef const double[::1] alpha, masses, slot_weights
+    cdef const double[::1] alpha, masses, slot_weights, kept
     cdef double trusted
+    cdef bint is_smoothed
 
     def __init__(
-        self, Term finite, Term zero_term, counts, totals, alpha, masses, slot_weights,
+        self, Term finite, Term zero_term, counts, totals, alpha, masses, slot_weights, kept,
         double trusted,
     ):
         self.wrap(finite, zero_term)
@@ -131,7 +133,8 @@ cdef class HeldOutLevels(HeldOut):
         require(slot_weights is None or len(slot_weights) == self.leveler.n_slots)
         self.counts, self.totals, self.alpha, self.masses = counts, totals, alpha, masses
         self.slot_weights, self.has_lone_cells = slot_weights, slot_weights is not None
-        self.trusted = trusted
+        require(kept is None or len(kept) == self.leveler.n_slots)
+        self.kept, self.is_smoothed, self.trusted = kept, kept is not None, trusted
 
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
         cdef intp first = self.leveler.offsets[column]
@@ -154,9 +157,12 @@ cdef class HeldOutLevels(HeldOut):
         cdef double trusted = self.trusted, top, bottom, doubted
         cdef intp k
         cdef Fractions fractions
+        cdef double taken[STRIP]
         for k in range(cells.n):
-            top, bottom = (counts[k] - weight) + alpha[k], (totals[k] - weight) + masses[k]
-            doubted = doubt(counts[k], weight, alpha[k], trusted)
+            taken[k] = weight * self.kept[slots[k]] if self.is_smoothed else weight
+        for k in range(cells.n):
+            top, bottom = (counts[k] - taken[k]) + alpha[k], (totals[k] - weight) + masses[k]
+            doubted = doubt(counts[k], taken[k], alpha[k], trusted)
             doubted += doubt(totals[k], weight, masses[k], trusted)
             # A missing cell is in a spare slot, where nothing is counted.
             fractions.top[k] = top if counts[k] > 0 else 1.0

@@ -9,6 +9,9 @@ from ..encoders.base import Encoder
 from ..inputs.rows import Rows
 from .settings import Settings
 
+# The kind of a column that is never read, and so needs no family.
+IGNORE = "ignore"
+
 
 def declared_kinds(
     settings: Settings, n_columns: int, names: tuple[str, ...] | None
@@ -34,6 +37,12 @@ def declared_kinds(
         if declared.setdefault(place, kind) != kind:
             raise ValueError(f"kinds makes the column {key!r} both {declared[place]} and {kind}.")
     return declared
+
+
+def ignored_columns(settings: Settings, n_columns: int, names: tuple[str, ...] | None) -> Positions:
+    is_any = IGNORE in settings.kind_by_column.values()
+    declared = declared_kinds(settings, n_columns, names) if is_any else {}
+    return np.array([place for place, kind in declared.items() if kind == IGNORE], dtype=np.intp)
 
 
 def assign_kinds(
@@ -73,6 +82,7 @@ def assign_kinds(
                 "the column, or leave it out."
             )
         assign(settings.kind_by_type[value_type], columns)
+    members.pop(IGNORE, None)
     return {kind: np.flatnonzero(mask) for kind, mask in members.items() if mask.any()}, inferred
 
 

@@ -11,12 +11,14 @@ from ..counts.base import Counts, are_uneven
 from ..encoders.base import Names, Record
 from ..inputs import Input
 from ..inputs.cells import plain_list
+from ..inputs.columns import check_columns
 from ..inputs.labels import encode_labels
+from ..inputs.selection import without_ignored
 from ..kernels.grouping import Counter, add_all_or_nothing
 from ..limits import require, require_size
 from ..storage.checks import restored_counts
 from ..threads import lock_for
-from .kinds import kinds_fit
+from .kinds import IGNORE, ignored_columns, kinds_fit
 from .settings import Settings
 
 Derived = TypeVar("Derived")
@@ -49,8 +51,10 @@ class Tally:
         self.settings, self.n_columns, self.names = settings, n_columns, names
         self.classes, self.class_count = classes, class_count
         self.counts = {kind: counts[kind] for kind in settings.families if kind in counts}
-        self.has_all_kinds = sum(len(c.encoder.columns) for c in counts.values()) == n_columns
-        self.n_cells = sum(part.n_cells for part in counts.values())
+        self.ignored = ignored_columns(settings, n_columns, names)
+        n_with_kind = sum(len(c.encoder.columns) for c in counts.values()) + len(self.ignored)
+        self.has_all_kinds = n_with_kind == n_columns
+        self.n_cells = sum(part.n_filled for part in counts.values())
         self.cache: dict[Any, Any] = {}
 
     @functools.cached_property
@@ -79,9 +83,17 @@ class Tally:
 
     def kinds(self) -> list[str | None]:
         kinds = np.full(self.n_columns, None)
+        kinds[self.ignored] = IGNORE
         for kind, counts in self.counts.items():
             kinds[counts.encoder.columns] = kind
         return kinds.tolist()
+
+    def matched(self, data: Input) -> Input:
+        """X with this tally's columns. Refuses any other."""
+        if len(self.ignored):
+            data = without_ignored(data, self.names, self.ignored, self.n_columns)
+        check_columns(self, data, self.settings.owner)
+        return data
 
     def checked(self) -> Self:
         """Refuse what no further rows can mend. Only for a tally of all rows so far."""

@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     header, arrays = read_model(path)
     try:
         if header["version"] == 1:
-            from_format_1(header.get("estimator", header), arrays)
+            from_format_1(header, arrays)
         if header["class"] != NaiveBayesCV.__name__:
             return _fitted(header, arrays)
         model = NaiveBayesCV(

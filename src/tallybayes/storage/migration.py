@@ -9,6 +9,10 @@ from ..limits import require_size
 
 
 def from_format_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    if "estimator" in header:
+        _keep_gaussians(header["params"]["estimator"])
+        header = header["estimator"]
+    _keep_gaussians(header)
     n_columns, families = header["tally"]["n_columns"], header["tally"]["families"]
     if "codes" in families and (cut := families["codes"].pop("cut")) is not None:
         # One range served all columns.
@@ -19,6 +23,14 @@ def from_format_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None
         _join_bytes_and_text(families["categorical"], arrays)
         # Nothing was refused for looking like numbers, and these models must go on working.
         families["categorical"]["declared"] = [True] * len(families["categorical"]["levels"])
+
+
+def _keep_gaussians(description: dict[str, Any]) -> None:
+    """They were the one kind for numbers, and read no times."""
+    if description["class"] == "MixedNB":
+        for params in ("params", "fitted_params"):
+            description.get(params, {})["numbers"] = "gaussian"
+        description.get("tally", {}).get("families", {}).get("gaussian", {})["units"] = []
 
 
 def _join_bytes_and_text(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

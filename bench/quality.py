@@ -1,0 +1,130 @@
+"""Accuracy, log loss and time on a folder of tables, beside the peers, all at their defaults.
+
+Each table is a CSV file with its label in the column "class". Every third row is for testing.
+Times are of a fit and a prediction on one thread.
+"""
+
+import importlib.util
+import re
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
+
+import tallybayes as tb
+
+from . import measure, public_data
+
+
+def encoded(for_text, for_numbers, model):
+    numbers = make_column_selector(dtype_include="number")
+    return make_pipeline(make_column_transformer((for_numbers, numbers), remainder=for_text), model)
+
+
+def logistic_regression():
+    scaled = make_pipeline(SimpleImputer(), StandardScaler())
+    return encoded(
+        OneHotEncoder(handle_unknown="ignore"), scaled, LogisticRegression(max_iter=1000)
+    )
+
+
+def random_forest():
+    codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    return encoded(codes, "passthrough", RandomForestClassifier(random_state=0))
+
+
+def with_text_as(convert, model):
+    def converted(X):
+        text = X.select_dtypes(exclude="number")
+        X = X.assign(**{name: convert(column) for name, column in text.items()})
+        # LightGBM refuses some characters in names.
+        return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
+
+    return make_pipeline(FunctionTransformer(converted), model)
+
+
+def boosting():
+    model = HistGradientBoostingClassifier(random_state=0)
+    return with_text_as(lambda column: column.astype("category"), model)
+
+
+def light_gbm():
+    from lightgbm import LGBMClassifier
+
+    model = LGBMClassifier(n_jobs=1, verbose=-1)
+    return with_text_as(lambda column: column.astype("category"), model)
+
+
+def cat_boost():
+    from catboost import CatBoostClassifier
+
+    class WithText(CatBoostClassifier):
+        def fit(self, X, y):
+            return super().fit(X, y, cat_features=list(X.select_dtypes(exclude="number")))
+
+    model = WithText(thread_count=1, verbose=0, allow_writing_files=False)
+    return with_text_as(lambda column: column.fillna("").astype(object), model)
+
+
+def khiops():
+    from khiops.sklearn import KhiopsClassifier
+
+    return with_text_as(lambda column: column.astype(object), KhiopsClassifier(n_trees=0))
+
+
+# What makes each model, and the module that it needs.
+MODELS = {
+    "MixedNB": (lambda: tb.MixedNB(n_threads=1), None),
+    "MixedNB, Gaussian": (lambda: tb.MixedNB(numbers="gaussian", n_threads=1), None),
+    "MixedNB in NaiveBayesCV": (lambda: tb.NaiveBayesCV(tb.MixedNB(n_threads=1)), None),
+    "Khiops without trees": (khiops, "khiops"),
+    "logistic regression": (logistic_regression, None),
+    "LightGBM": (light_gbm, "lightgbm"),
+    "HistGradientBoostingClassifier": (boosting, None),
+    "random forest": (random_forest, None),
+    "CatBoost": (cat_boost, "catboost"),
+}
+
+
+def evaluate(model, X, X_test, y, y_test):
+    """Accuracy, log loss and seconds. A probability counts as at least 1e-15."""
+    start = time.perf_counter()
+    proba = model.fit(X, y).predict_proba(X_test)
+    took = time.perf_counter() - start
+    is_true = np.asarray(model.classes_) == np.asarray(y_test)[:, None]
+    accuracy = is_true[np.arange(len(proba)), proba.argmax(axis=1)].mean()
+    return accuracy, -np.log(np.maximum((proba * is_true).sum(axis=1), 1e-15)).mean(), took
+
+
+def main():
+    few = {"type": int, "help": "train on the first so many rows of each class only"}
+    each = {"action": "store_true", "help": "also show every table"}
+    options = measure.arguments(__doc__, rows=few, each=each)
+    if options.data is None:
+        raise SystemExit("This needs a folder of tables: pass --data FOLDER.")
+    tables, results = public_data.tables(options.data, options.rows), {}
+    measure.show_header("model", "accuracy", "log loss", "seconds")
+    for name, (make, module) in MODELS.items():
+        if not re.search(options.only, name):
+            continue
+        if module and not importlib.util.find_spec(module):
+            print(f"Skipping {name}: it needs {module}.")
+            continue
+        with threadpool_limits(1):
+            results[name] = {table: evaluate(make(), *split) for table, split in tables.items()}
+        accuracy, loss, took = np.mean(list(results[name].values()), axis=0)
+        measure.show_row(name, f"{accuracy:.1%}", f"{loss:.3f}", f"{took * len(tables):.3g}")
+    if options.each:
+        print(pd.DataFrame(results).map(lambda cell: "{:.1%} {:.3f}".format(*cell)).to_string())
+    measure.write_json(options.json, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The weight of each number by class, at the finest resolution that fits a fixed room."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Codes, Mask, Positions, Reals
+from ..encoders.base import Record
+from ..kernels.sketch_counter import SketchCounter
+from ..limits import require, require_size
+from ..storage.checks import require_within, restored_counts
+from .base import Counts
+
+MOST_KEYS, FEWEST_KEYS = 1024, 4
+# Classes times columns times keys. Beyond it, each column gets half the keys, and half again.
+BUDGET_CELLS = 2**25
+# The keys of the least and the greatest finite number.
+FINITE_KEYS = 1 << 52, ((1 << 64) - 1) - (1 << 52)
+
+
+class Sketch(Counts):
+    """See `SketchCounter` for its arrays. Memory that no key has reached is never touched."""
+
+    cell_work = 4.0
+    splits_by_class = False
+
+    def __init__(self, encoder: Any, n_classes: int, n_table_columns: int) -> None:
+        """The room goes by all columns of X, as the encoder's can differ between batches."""
+        super().__init__(encoder, n_classes)
+        n_columns, self.n_table_columns = encoder.n_slots, n_table_columns
+        require_size(n_classes, n_columns)
+        affordable = max(BUDGET_CELLS // ((n_classes + 2) * n_table_columns), FEWEST_KEYS)
+        capacity = min(1 << affordable.bit_length() - 1, MOST_KEYS)
+        self.keys = np.zeros((n_columns, capacity + 1), dtype=np.uint64)
+        self.sums = np.zeros((n_columns, capacity + 1, n_classes))
+        self.index = np.zeros((n_columns, 4 * capacity), dtype=np.uint16)
+        self.sizes, self.shifts = np.zeros((2, n_columns), dtype=np.int32)
+
+    @property
+    def n_cells(self) -> int:
+        return self.sums.size + 2 * self.keys.size
+
+    @property
+    def n_filled(self) -> int:
+        return int(self.sizes.sum()) * self.n_classes
+
+    def arrays(self) -> tuple[np.ndarray, Reals, Codes, Codes]:
+        return self.keys, self.sums, self.sizes, self.shifts
+
+    def counter(self) -> SketchCounter:
+        arrays = self.keys, self.sums, self.index, self.sizes, self.shifts
+        return SketchCounter(self.encoder.decoder, *arrays)
+
+    def has_values(self) -> Mask:
+        return self.sizes > 0
+
+    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
+        return type(self)(encoder, n_classes, self.n_table_columns)
+
+    def add(self, other: Self, classes: Positions) -> None:
+        slots = self.encoder.shared_slots(other.encoder) or [np.arange(len(self.sizes))] * 2
+        self.counter().merge(*other.arrays(), slots[0], slots[1], classes)
+
+    def record(self) -> Record:
+        is_used = np.arange(self.keys.shape[1]) < self.sizes[:, None]
+        used = {"keys": self.keys[is_used], "counts": self.sums[is_used]}
+        return {}, {"sizes": self.sizes, "shifts": self.shifts, **used}
+
+    def restore(
+        self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
+    ) -> None:
+        sizes, shifts, keys = arrays["sizes"], arrays["shifts"], arrays["keys"]
+        require(
+            sizes.shape == shifts.shape == self.sizes.shape
+            and sizes.dtype.kind + shifts.dtype.kind + keys.dtype.kind == "iiu"
+            and 0 <= sizes.min() <= sizes.max() < self.keys.shape[1]
+            and 0 <= shifts.min() <= shifts.max() < 64
+            and keys.shape == (sizes.sum(),),
+            "the sizes of the sketches do not fit their columns",
+        )
+        low, high = np.array(FINITE_KEYS, np.uint64)[:, None] >> shifts.repeat(sizes).astype(
+            np.uint64
+        )
+        require(((low <= keys) & (keys <= high)).all(), "a sketch has a key that no number has")
+        saved = self.blank(self.encoder, self.n_classes, [])
+        saved.sizes[:], saved.shifts[:] = sizes, shifts
+        is_used = np.arange(self.keys.shape[1]) < sizes[:, None]
+        saved.keys[is_used] = keys
+        saved.sums[is_used] = counts = restored_counts(
+            arrays, "counts", (len(keys), self.n_classes)
+        )
+        self.add(saved, np.arange(self.n_classes))
+        require(np.array_equal(self.sizes, sizes), "a sketch has a key twice")
+        if len(keys):
+            starts = (sizes.cumsum() - sizes)[sizes > 0]
+            require_within(np.add.reduceat(counts, starts).T, class_count)

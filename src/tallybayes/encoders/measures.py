@@ -1,0 +1,102 @@
+"""Reals from numbers, or from dates, times and durations."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions
+from ..inputs import Input
+from ..inputs.base import describe_column
+from ..inputs.rows import Rows
+from ..inputs.times import UNIT_BY_TYPE, seconds
+from ..kernels.blocks import Reader, dense_reader
+from ..kernels.decoding import PLAIN, Decoder
+from ..limits import require
+from .base import Encoder, Names, Record
+
+NUMBERS, UNDECIDED = "numbers", "nothing yet"
+
+
+class Measures(Encoder):
+    """Reads times as seconds. Seconds of what is fixed by a column's first values."""
+
+    def __init__(self, columns: Positions, decoder: Decoder) -> None:
+        super().__init__(columns, decoder)
+        # Only for the columns that are not known to hold plain numbers.
+        self.units: dict[int, str] = {}
+
+    def _with_units(self, units: dict[int, str]) -> Self:
+        result = copy.copy(self)
+        result.units = {column: unit for column, unit in units.items() if unit != NUMBERS}
+        result.reads_numbers = set(result.units.values()) <= {UNDECIDED}
+        return result
+
+    def _all_units(self) -> dict[int, str]:
+        return dict.fromkeys(self.columns.tolist(), NUMBERS) | self.units
+
+    def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
+        if self.reads_numbers:
+            return super().read(data)
+        reals = np.empty((data.n_rows, len(self.columns)), order="F")
+        times = {column: unit for column, unit in self.units.items() if unit != UNDECIDED}
+        is_time = np.isin(self.columns, list(times))
+        if not is_time.all():
+            reals[:, ~is_time] = PLAIN.to_array(data.numbers(self.columns[~is_time]))
+        for column, unit in times.items():
+            reals[:, self.columns.searchsorted(column)] = seconds(data, column, unit)
+        return dense_reader(reals)
+
+    def prepared(self, rows: Rows, earlier: Any, is_all_data: bool, n_threads: int | None) -> Self:
+        untyped = rows.data.stored_types(self.columns).get(None, self.columns[:0])
+        if not len(untyped) and not (earlier and earlier.units):
+            return self
+        known = {c: u for c, u in earlier._all_units().items() if u != UNDECIDED} if earlier else {}
+        units = {column: UNDECIDED for column in untyped.tolist() if column not in known}
+        for name, columns in rows.data.value_types(
+            np.array(list(units), np.intp), rows.weights
+        ).items():
+            units |= dict.fromkeys(columns, UNIT_BY_TYPE.get(name, NUMBERS))
+        return self._with_units(units | known)
+
+    def check_unitable(self, others: Sequence[Self], names: Names) -> None:
+        known: dict[int, str] = {}
+        for part in (self, *others) if any(part.units for part in (self, *others)) else ():
+            for column, unit in part._all_units().items():
+                if unit != UNDECIDED and known.setdefault(column, unit) != unit:
+                    raise ValueError(
+                        f"One model has {known[column]} in {describe_column(names, column)}, and "
+                        f"another {unit}. Read it with the same dtype everywhere."
+                    )
+
+    def united(self, others: Sequence[Self]) -> Self:
+        united, parts = super().united(others), [self, *others]
+        if (
+            all(part.units == united.units for part in parts)
+            and UNDECIDED not in united.units.values()
+        ):
+            return united
+        units = dict.fromkeys(united.columns.tolist(), UNDECIDED)
+        for part in parts:
+            units |= {c: unit for c, unit in part._all_units().items() if unit != UNDECIDED}
+        return united._with_units(units)
+
+    def surely_unites(self, other: Self) -> bool:
+        return self.units == other.units
+
+    def select(self, keep: Mask) -> Self:
+        kept = set(self.columns[keep].tolist())
+        return super().select(keep)._with_units({c: u for c, u in self.units.items() if c in kept})
+
+    def record(self) -> Record:
+        return {"units": [list(item) for item in self.units.items()]}, {}
+
+    def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        units = {int(column): unit for column, unit in facts["units"]}
+        require(
+            np.isin(list(units), self.columns).all()
+            and set(units.values()) <= {UNDECIDED, *UNIT_BY_TYPE.values()},
+            "the units of time do not fit the columns",
+        )
+        return self._with_units(units)

@@ -1,0 +1,107 @@
+"""Numbers of any distribution: P(bin) = (smoothed count + 2 alpha pooled share) / (T + 2 alpha)."""
+
+import functools
+import sys
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..counts.sketch import Sketch
+from ..counts.sums import LevelCounts
+from ..encoders.bins import Bins
+from ..encoders.measures import Measures
+from ..kernels.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
+from ..kernels.decoding import Decoder
+from ..kernels.term_shapes import Term
+from ..threads.plan import map_ranges
+from .base import Family
+from .categorical import held_out_shares, lookup_of_shares
+from .shapes import Lookup, Profile, Ranks
+
+ANY_FINITE = Decoder(sys.float_info.max, signed_values=True, whole_values=False, gaps_allowed=True)
+# Sorting a column's keys and smoothing its bins cost about as much as this many logarithms a key.
+KEY_CELLS = 16
+
+
+class Smoothed(NamedTuple):
+    counts: LevelCounts
+    # Per slot: the bin's share of all classes together, and how much of a count stays in it.
+    shares: Reals
+    kept: Reals
+
+
+def _for_columns(kernel: Any, sketch: Sketch, n_threads: int | None, *arguments: Any) -> None:
+    cells_each = sketch.sizes.mean() * (KEY_CELLS + sketch.n_classes)
+    map_ranges(functools.partial(kernel, *arguments), len(sketch.sizes), cells_each, n_threads)
+
+
+def _binned(sketch: Sketch, n_threads: int | None, bins: Any = None) -> LevelCounts:
+    if bins is None:
+        edges = np.empty((len(sketch.sizes), min(sketch.keys.shape[1] + 1, EDGES_ROOM)))
+        widths = np.empty(len(edges), dtype=np.intp)
+        _for_columns(fill_edges, sketch, n_threads, *sketch.arrays(), edges, widths)
+        bins = Bins(sketch.encoder, widths, edges[np.arange(edges.shape[1]) < widths[:, None]])
+    counts, layout = LevelCounts(bins, sketch.n_classes), (bins.edges, bins.offsets, bins.widths)
+    _for_columns(add_to_bins, sketch, n_threads, *sketch.arrays(), *layout, counts.sums)
+    return counts
+
+
+def _smoothed(sketch: Sketch, n_threads: int | None, full: Sketch | None = None) -> Smoothed:
+    """The bins and their smoothing are those of `full`, if it is given."""
+    counts = _binned(full or sketch, n_threads)
+    bins, pooled = counts.encoder, counts.sums.sum(axis=0)
+    n_seen = max(np.count_nonzero(counts.sums.any(axis=1)), 1)
+    if full:
+        counts = _binned(sketch, n_threads, bins)
+    shares, kept = np.zeros((2, len(pooled)))
+    arguments = pooled, bins.offsets, bins.widths, n_seen, counts.sums, shares, kept
+    _for_columns(smooth_bins, sketch, n_threads, *arguments)
+    return Smoothed(counts, shares, kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Family):
+    kind = "histogram"
+
+    n_table_columns: int
+
+    @classmethod
+    def in_mixed_table(cls, alpha: Reals, n_columns: int) -> Self:
+        return cls(alpha, n_columns)
+
+    def encoder(self, columns: Positions) -> Measures:
+        return Measures(columns, ANY_FINITE)
+
+    def new_counts(self, encoder: Any, n_classes: int, for_held_out: bool = False) -> Sketch:
+        return Sketch(encoder, n_classes, self.n_table_columns)
+
+    def _lookup(self, smoothed: Smoothed, n_threads: int | None) -> Lookup:
+        counts, alpha = smoothed.counts, 2 * self.alpha * smoothed.shares
+        skipped = counts.encoder.spare_slots()
+        return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
+
+    def shape(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
+        return self._lookup(_smoothed(counts, n_threads, full), n_threads)
+
+    def held_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
+        binned, shares, kept = _smoothed(counts, 1)
+        return held_out_shares(binned, shape, 2 * self.alpha * shares, weights, kept=kept)
+
+    def level_counts(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
+        if prior is None:
+            binned = _binned(counts, 1)
+            return binned.sums, binned.encoder.offsets
+        return self.shape(counts, 1).joint(prior)
+
+    def profile(self, counts: Sketch) -> Profile:
+        smoothed = _smoothed(counts, 1)
+        bins: Any = smoothed.counts.encoder
+        profile, shares = self._lookup(smoothed, 1).profile(), bins.by_column(smoothed.shares[None])
+
+        def distribution(place: int) -> Ranks:
+            heights = profile.distribution(place)[1] / shares[place]
+            return Ranks(shares[place][0], heights, bins.inner_edges(place), bins.unit(place))
+
+        return profile._replace(distribution=distribution)
