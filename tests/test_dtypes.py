@@ -37,7 +37,7 @@ VALUES = {
     "uuid": [uuid.UUID(int=n).bytes for n in (1, 2, 3)],
 }
 NUMERIC = ("number", "decimal", "flag")
-TIME_TYPES = ("date", "datetime", "time", "timedelta", "Timestamp", "Timedelta")
+TIMES = ("date", "datetime", "zoned", "duration", "time", "nanoseconds")
 ROWS = [0, 1, 1, 2, 0, 2, 2, 1]
 WITH_GAPS = [None, 1, 1, 2, 0, None, 2, 0]
 Y = [0, 0, 1, 1, 0, 1, 1, 0]
@@ -212,10 +212,8 @@ def test_with_no_kind_set(name):
                     pairs.append((tb.MixedNB(), tb.MixedNB({0: kind})))
             elif is_categorical or sort in ("text", "bytes"):
                 pairs.append((tb.MixedNB(), tb.MixedNB({0: "categorical"})))
-            elif type(VALUES[sort][0]).__name__.removesuffix("64") in TIME_TYPES:
+            elif sort in TIMES:
                 # Three values have a bin each, so only their order matters.
-                ranks = np.argsort(np.argsort(np.array(VALUES[sort])))
-                clean = np.array([[np.nan if row is None else ranks[row]] for row in rows])
                 pairs.append((tb.MixedNB(), tb.MixedNB()))
             else:
                 with pytest.raises(TypeError, match=r"no kind of feature for .* column 'a'"):
