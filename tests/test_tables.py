@@ -287,3 +287,17 @@ def test_nanoseconds_tell_labels_apart():
 def test_a_number_that_is_a_label_is_not_taken_for_a_position():
     with pytest.raises(ValueError, match="another position"):
         tb.MixedNB({1: "categorical"}).fit(pd.DataFrame(np.eye(2), columns=[1, 2]), [0, 1])
+
+
+@pytest.mark.parametrize("dtype", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize("n_words", [1, 40, 600])
+def test_long_columns_of_strings_that_are_nearly_alike(rng, dtype, n_words):
+    words = ["", *("a" * n + "\0" * (n % 3) for n in range(1, 20))]
+    words += [f"{'x' * 16}{k:03}{'é' * 4}" for k in range(n_words)]
+    cells = [None if k < 0 else words[k] for k in rng.integers(-1, len(words), 6000)]
+    y, column = rng.integers(0, 3, 6000), pa.array(["unused", *cells], dtype)[1:]
+    expected = tb.CategoricalNB().fit(np.array(cells, dtype=object)[:, None], y)
+    for chunks in ([column], [column[:1500], column[1500:]]):
+        model = tb.CategoricalNB().fit(pa.table({"a": pa.chunked_array(chunks)}), y)
+        assert model.categories_[0].tolist() == expected.categories_[0].tolist()
+        np.testing.assert_array_equal(model.category_count_[0], expected.category_count_[0])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.numbering import number_objects, number_values
+from ..kernels.numbering import number_objects, number_values, translate
 
 BOOLEAN, NUMBER, TEXT = "boolean", "number", "text"
 # A categorical dtype, whatever its values are, or an Enum that is neither text nor a number.
@@ -30,7 +30,8 @@ class Distinct(NamedTuple):
 
     def translate(self, meanings: list[float], out: np.ndarray) -> None:
         """Write each cell's entry of `meanings`, which has one per value."""
-        np.array([*meanings, np.nan], dtype=out.dtype).take(self.codes, out=out, mode="wrap")
+        codes = np.ascontiguousarray(self.codes, dtype=np.int32)
+        translate(codes, np.array([*meanings, np.nan], dtype=out.dtype), out)
 
 
 def plain(value: Any) -> Any:

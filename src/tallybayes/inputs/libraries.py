@@ -13,10 +13,10 @@ import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import is_readable
-from ..kernels.numbering import number_values, renumber
+from ..kernels.numbering import number_strings, number_values, renumber
 from .cells import Distinct, distinct_in_array, distinct_in_list, number_distinct, plain_list
 
-# Up to this many cells of a Polars column are read faster as Python's objects.
+# Up to this many cells of a column are read fastest in the plainest way.
 FEW_CELLS = 1024
 # Up to this many categories are read faster than the used ones can be picked out.
 FEW_CATEGORIES = 128
@@ -151,6 +151,8 @@ class Arrow(Library):
             return _times(series.to_numpy(), getattr(dtype, "tz", None))
         if dtype == pa.time64("ns"):
             _require_microseconds(series.cast(pa.int64()).drop_null().to_numpy())
+        if len(series) > FEW_CELLS and (found := self._few_strings(series)):
+            return found
         try:
             encoded = series.dictionary_encode()
         except pa.ArrowNotImplementedError:
@@ -161,6 +163,28 @@ class Arrow(Library):
             codes = np.where(series.is_null().to_numpy(), -1, codes)
             return _only_used(codes, values)
         return Distinct(codes, plain_list(values))
+
+    def _few_strings(self, series: Any) -> Distinct | None:
+        """Categories as text, read twice as fast as Arrow's general encoding reads them."""
+        offset_type = {"string": np.int32, "large_string": np.int64}.get(str(series.type))
+        if offset_type is None:
+            return None
+        array = series.chunk(0) if series.num_chunks == 1 else series.combine_chunks()
+        if not hasattr(array, "buffers"):  # too much text for one chunk
+            return None
+        _, offsets, data = array.buffers()
+        offsets = np.frombuffer(offsets, offset_type)[array.offset :][: len(array) + 1]
+        if not (found := number_strings(offsets, np.frombuffer(data or b"", np.uint8))):
+            return None
+        codes, firsts = found
+        if not array.null_count:
+            return Distinct(codes, array.take(firsts).to_pylist())
+        # A missing cell has bytes too, usually those of "".
+        codes[array.is_null().to_numpy(zero_copy_only=False)] = -1
+        without_gaps = type(array).from_buffers(
+            len(array), *array.buffers()[1:], offset=array.offset
+        )
+        return _only_used(codes, without_gaps.take(firsts).to_pylist())
 
     def _codes(self, encoded: Any) -> np.ndarray:
         codes = encoded.indices

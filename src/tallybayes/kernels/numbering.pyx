@@ -1,14 +1,22 @@
 """Number the distinct values of a NumPy array in one pass. NumPy's own way is to sort."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 
 from .vector cimport intp
 
 import numpy as np
 
 cnp.import_array()
+
+ctypedef fused Real:
+    float
+    double
+
+ctypedef fused Offset:
+    int32_t
+    int64_t
 
 
 cdef inline uint64_t word_at(const char* item, intp size) noexcept nogil:
@@ -157,3 +165,87 @@ def renumber(int32_t[::1] codes not None, const int32_t[::1] numbers not None):
             n_done += 1
     if n_done < codes.shape[0]:
         raise IndexError("A code lies outside its list of values.")
+
+
+def translate(
+    const int32_t[::1] codes not None, const Real[::1] meanings not None, Real[:] out not None
+):
+    """out[i] = meanings[codes[i]], or the last meaning for a code outside them, such as -1"""
+    cdef intp row
+    cdef uint32_t last = <uint32_t>(meanings.shape[0] - 1)
+    if not 0 < meanings.shape[0] < 2 ** 31 or codes.shape[0] != out.shape[0]:
+        raise ValueError("There must be meanings, and a place for each code.")
+    with nogil:
+        for row in range(codes.shape[0]):
+            out[row] = meanings[min(<uint32_t>codes[row], last)]
+
+
+cdef enum:
+    STRING_BITS = 11
+    MAX_STRINGS = 512
+    MAX_PROBES = 24
+
+cdef struct String:
+    # The first sixteen bytes and the last eight, with zeros where there are none.
+    uint64_t words[3]
+    int32_t length
+    # The code plus one, so that zeroed memory is an empty table.
+    int32_t number
+
+
+cdef inline uint64_t first_bytes(const uint8_t* start, int64_t n) noexcept nogil:
+    """Eight bytes must be readable. It has no branch, as lengths cannot be predicted."""
+    cdef uint64_t word
+    cdef int half = <int>(4 * min(max(n, 0), 8))
+    memcpy(&word, start, 8)
+    return word & ~(~<uint64_t>0 << half << half)
+
+
+def number_strings(const Offset[::1] offsets not None, const uint8_t[::1] data not None):
+    """Like `number_values`, for the strings data[offsets[i]:offsets[i + 1]] of an Arrow array.
+
+    It is for columns of few distinct strings, and returns None for any other.
+    """
+    cdef intp row = 0, n_known = 0, n_probes, n_rows = max(offsets.shape[0] - 1, 0)
+    cdef int32_t[::1] codes = np.empty(n_rows, dtype=np.int32)
+    cdef intp[::1] first_rows = np.empty(MAX_STRINGS, dtype=np.intp)
+    cdef uint64_t[::1] memory = np.zeros(sizeof(String) // 8 << STRING_BITS, dtype=np.uint64)
+    cdef String* table = <String*>&memory[0]
+    cdef String* known
+    cdef const uint8_t* start = &data[0] if data.shape[0] else <const uint8_t*>table
+    cdef const uint8_t* text
+    cdef uint8_t last_bytes[16]
+    cdef uint64_t head, middle, tail
+    cdef int64_t first, length, size = data.shape[0]
+    cdef size_t place
+    memset(last_bytes, 0, 16)
+    with nogil:
+        while row < n_rows:
+            first = offsets[row]
+            if not 0 <= first <= offsets[row + 1] <= size or (offsets[row + 1] - first) >> 31:
+                break
+            text, length = start + first, offsets[row + 1] - first
+            if first + 16 > size:
+                memcpy(last_bytes, text, length)
+                text = last_bytes
+            head, middle = first_bytes(text, length), first_bytes(text + 8, length - 8)
+            tail = first_bytes(text + max(length - 8, 0), length)
+            place = ((head + 3 * middle + 5 * tail) ^ <uint64_t>length) * 0x9E3779B97F4A7C15ULL
+            place >>= 64 - STRING_BITS
+            for n_probes in range(MAX_PROBES + 1):
+                known = table + ((place + n_probes) & ((1 << STRING_BITS) - 1))
+                if not known.number or not (
+                    (known.words[0] ^ head) | (known.words[1] ^ middle) | (known.words[2] ^ tail)
+                    | <uint64_t>(known.length ^ length)
+                    or length > 24
+                    and memcmp(text, start + offsets[first_rows[known.number - 1]], length)
+                ):
+                    break
+            if n_probes == MAX_PROBES or (not known.number and n_known == MAX_STRINGS):
+                break
+            if not known.number:
+                known.words[0], known.words[1], known.words[2] = head, middle, tail
+                first_rows[n_known], n_known = row, n_known + 1
+                known.length, known.number = <int32_t>length, <int32_t>n_known
+            codes[row], row = known.number - 1, row + 1
+    return (codes.base, first_rows.base[:n_known]) if row == n_rows else None
