@@ -19,6 +19,8 @@ class Counts(ABC):
     cell_work = 1.0
     # Whether threads may count different classes of one column at once.
     splits_by_class = True
+    # Whether they tell two equal rows from one row of twice the weight.
+    has_runners_up = False
 
     def __init__(self, encoder: Any, n_classes: int) -> None:
         """Empty counts."""

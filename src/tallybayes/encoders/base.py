@@ -116,7 +116,9 @@ class Encoder:
         return result
 
     def shared_columns(self, other: Self) -> SharedSlots:
-        return SharedSlots(*np.intersect1d(other.columns, self.columns, True, True)[1:])
+        ours = self.columns.searchsorted(other.columns)
+        theirs = np.flatnonzero(self.columns.take(ours, mode="clip") == other.columns)
+        return SharedSlots(theirs, ours[theirs])
 
     def shared_slots(self, other: Self) -> SharedSlots | None:
         """None if the two have the same slots."""

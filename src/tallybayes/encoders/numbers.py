@@ -30,14 +30,14 @@ def _extents(reader: Reader, weights: Reals | None, row_cells: int, n_threads: i
         n_threads,
         1 / 8,
     )
-    low, high = parts[0] if len(parts) == 1 else _widest(parts)
-    if low.min() < -MAX_VALUE or high.max() > MAX_VALUE:
+    ends = parts[0] if len(parts) == 1 else _widest(parts)
+    if ends[0].min() < -MAX_VALUE or ends[1].max() > MAX_VALUE:
         extents(reader, weights, REALS, 0, reader.n_rows)
-    return np.array([low, high])
+    return ends
 
 
-def _widest(parts: list[Reals]) -> tuple[Reals, Reals]:
-    return np.min(parts, axis=0)[0], np.max(parts, axis=0)[1]
+def _widest(parts: list[Reals]) -> Reals:
+    return np.array([np.min(parts, axis=0)[0], np.max(parts, axis=0)[1]])
 
 
 class LevelCodes(Levels):

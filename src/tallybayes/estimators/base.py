@@ -71,7 +71,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _fitted_tally(self) -> Tally: ...
 
     @abstractmethod
-    def _model(self, tally: Tally) -> Model: ...
+    def _derive_model(self, tally: Tally) -> Model: ...
+
+    def _model(self, tally: Tally) -> Model:
+        return tally.derived(type(self), self._derive_model)
 
     @abstractmethod
     def _checked_threads(self) -> int | None: ...
@@ -103,7 +106,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         """The classes and the scores, both from one state of a model that may be learning."""
         tally = self._fitted_tally()
-        model = self._model(tally)
+        model = tally.cache.get(type(self)) or self._model(tally)
         result = model.scorer.score_array(X, mode, model.direct_rows)
         if result is None:
             data = tally.matched(as_input(X, tally.names))

@@ -68,10 +68,8 @@ class NaiveBayes(Classifier):
             self._backlog = Backlog(self._backlog.merged())
             return self._backlog.tally
 
-    def _model(self, tally: Tally) -> Model:
-        return tally.cache.get(Model) or tally.derived(
-            Model, lambda tally: Model.naive(tally, self._checked_threads())
-        )
+    def _derive_model(self, tally: Tally) -> Model:
+        return Model.naive(tally, self._checked_threads())
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -114,8 +114,9 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         whole, leaving = split_weights(tally, rows, n_threads)
         staying = None if np.array_equal(whole, leaving) else whole - leaving
         if rows.weights is not None or (leaving != 1).any():
-            # Counted apart, the part of a row that stays keeps its value among the extremes.
             rows = rows._replace(weights=leaving)
+        if rows.weights is not None and any(c.has_runners_up for c in tally.counts.values()):
+            # Counted apart, the part of a row that stays keeps its value among the extremes.
             parts = [rows] if staying is None else [rows, rows._replace(weights=staying)]
             counted = recount(tally, parts, n_threads)
         loss_weights, n_rows = _loss_weights(tally, rows, whole, leaving)
@@ -176,15 +177,11 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
     def _checked_threads(self) -> int | None:
         return self._outcome.estimator._checked_threads()
 
-    def _model(self, tally: Tally) -> Model:
+    def _derive_model(self, tally: Tally) -> Model:
         estimator, temperature, intercept, _ = self._outcome
-
-        def reweighted(tally: Tally) -> Model:
-            naive = estimator._model(tally)
-            log_prior = naive.log_prior / temperature + intercept
-            return Model(tally, log_prior, naive.shapes, naive.weights / temperature)
-
-        return tally.derived(NaiveBayesCV, reweighted)
+        naive = estimator._model(tally)
+        log_prior = naive.log_prior / temperature + intercept
+        return Model(tally, log_prior, naive.shapes, naive.weights / temperature)
 
     @property
     def estimator_(self) -> NaiveBayes:

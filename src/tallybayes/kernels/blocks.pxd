@@ -65,6 +65,7 @@ cdef class Reader:
     cdef int adopt(self, values) except -1
     cdef int read_reals(self, Block* block, Workspace work) except -1 nogil
     cdef int read_bytes(self, Block* block, Workspace work) except -1 nogil
+    cdef bint point_at_integers(self, Block* block) noexcept nogil
     cdef int read_row(self, intp row, Entries* entries, Workspace work) except -1 nogil
     cdef int read_entries(
         self, intp row, const int32_t* always, intp n_always, Entries* entries, Workspace work

@@ -315,6 +315,10 @@ cdef class Reader:
         point_at_copy(block, copy)
         return 0
 
+    cdef bint point_at_integers(self, Block* block) noexcept nogil:
+        """Point the block at X itself, if that is rows of int64, as level codes usually are."""
+        return self.type_number == INT64 and point_in_place(self, block)
+
     cdef int read_row(self, intp row, Entries* entries, Workspace work) except -1 nogil:
         """Read one row, dense or sparse, without checking its values."""
         if self.sparse:

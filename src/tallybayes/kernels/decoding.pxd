@@ -31,7 +31,11 @@ cdef class Leveler(Decoder):
     cdef readonly intp n_columns, n_slots
     cdef const int32_t[::1] offsets, widths
     cdef int32_t n_levels, byte_factor, byte_offset
+    # With edges, the first two are the centres and the scales of the grids.
     cdef const double[::1] lows, spans, edges
+    # The column of each place in a run of repeated rows.
+    cdef const int32_t[::1] owners
+    cdef const uint8_t[::1] grids
     cdef intp repeats, widest
     cdef bint has_one_range, has_edges, has_byte_formula
 

@@ -2,11 +2,12 @@
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .blocks cimport MAX_ROWS, SLOTS, float_size, look_ahead
 from .checks cimport require
+from .edge_search cimport GRID_CELLS, bin_from, fill_grid, grid_cell
 from .vector cimport sole_bytes, sole_ints, to_bits
 
 import numpy as np
@@ -281,27 +282,51 @@ cdef inline int32_t level_of(double x, double low, double span, double n_levels)
 cdef void levels_by_edges(
     Leveler rule, const double* x, intp n, intp first, const int32_t* columns, sole_ints levels
 ) noexcept nogil:
-    """A binary search in which all cells take each step together, so that none waits for a load."""
     cdef const double* edges = &rule.edges[0]
+    cdef const double* centres = &rule.lows[first]
+    cdef const double* scales = &rule.spans[first]
     cdef const int32_t* offsets = &rule.offsets[first]
     cdef const int32_t* widths = &rule.widths[first]
-    cdef int32_t last, stride = 1
-    cdef intp k
-    while 2 * stride < rule.widest:
-        stride *= 2
+    cdef const int32_t* owners = &rule.owners[first]
+    cdef const uint8_t* grids = &rule.grids[0]
+    cdef intp j, k, start
+    for k in range(0 if columns else n):
+        levels[k] = grid_cell(x[k], centres[k], scales[k])
+    for k in range(n if columns else 0):
+        levels[k] = grid_cell(x[k], centres[columns[k]], scales[columns[k]])
     for k in range(n):
-        levels[k] = 0
-    while stride:
-        # From a column's last bin on, and in its spare slot, the edge is infinite.
-        for k in range(0 if columns else n):
-            last = min(levels[k] + stride - 1, widths[k])
-            levels[k] += stride if edges[offsets[k] + last] < x[k] else 0
-        for k in range(n if columns else 0):
-            last = min(levels[k] + stride - 1, widths[columns[k]])
-            levels[k] += stride if edges[offsets[columns[k]] + last] < x[k] else 0
-        stride //= 2
+        j = columns[k] if columns else k
+        start = grids[<intp>owners[j] * GRID_CELLS + levels[k]]
+        levels[k] = bin_from(edges + offsets[j], widths[j], start, x[k])
     for k in range(n):
         levels[k] = levels[k] if x[k] == x[k] else <int32_t>MISSING_LEVEL
+
+
+cdef int lay_out_edges(Leveler rule, const double[::1] edges, double[:, ::1] ranges) except -1:
+    cdef intp j, n = rule.n_columns
+    cdef uint8_t[::1] grids = np.empty(n * GRID_CELLS, dtype=np.uint8)
+    cdef double[::1] own = np.array(edges)
+    require(own.shape[0] == rule.n_slots)
+    for j in range(n):
+        require(own[rule.offsets[j] + max(rule.widths[j] - 1, 0)] == INFINITY)
+        fill_grid(
+            &own[rule.offsets[j]], max(rule.widths[j] - 1, 0), &ranges[0, j], &ranges[1, j],
+            &grids[j * GRID_CELLS],
+        )
+    for j in range(n, n * rule.repeats):
+        ranges[0, j], ranges[1, j] = ranges[0, j - n], ranges[1, j - n]
+    rule.edges, rule.grids = own, grids
+    rule.owners = np.tile(np.arange(n, dtype=np.int32), rule.repeats)
+    return 0
+
+
+cdef inline bint levels_of_integers(const int64_t* x, intp n, sole_ints levels) noexcept nogil:
+    """Returns False if any is negative or huge, and so needs a closer look."""
+    cdef int64_t seen = 0
+    cdef intp j
+    for j in range(n):
+        levels[j], seen = <int32_t>x[j], seen | x[j]
+    return not seen >> 31
 
 
 cdef inline void levels_of_reals(
@@ -394,7 +419,7 @@ cdef class Leveler(Decoder):
         self, offsets, widths, int32_t n_levels=0, low=None, high=None, bint whole_values=True,
         edges=None,
     ):
-        self.edges, self.has_edges = edges, edges is not None
+        self.has_edges = edges is not None
         Decoder.__init__(
             self, DBL_MAX, signed_values=n_levels > 0 or self.has_edges, whole_values=whole_values,
             gaps_allowed=True,
@@ -415,8 +440,9 @@ cdef class Leveler(Decoder):
         self.offsets, self.widths = layout[0], layout[1]
         cdef double[:, ::1] ranges = np.zeros((2, n * self.repeats))
         cdef const double[::1] lows = low, highs = high
-        self.n_levels, self.has_one_range = max(n_levels, 0), not self.has_edges
-        require(not self.has_edges or (len(edges) == self.n_slots and n_levels == 0))
+        self.n_levels, self.has_one_range = max(n_levels, 0) * (not self.has_edges), not self.has_edges
+        if self.has_edges:
+            lay_out_edges(self, edges, ranges)
         if self.n_levels and (low is None or high is None or not len(low) == len(high) == n):
             raise ValueError("There must be a range for each column.")
         for k in range(n * self.repeats if self.n_levels else 0):
@@ -432,9 +458,14 @@ cdef class Leveler(Decoder):
         cdef intp width, i = 0, together = 1, step = block.width
         cdef int32_t* levels = <int32_t*>work.reserve(SLOTS, block.n * step * sizeof(int32_t))
         cdef bint has_gaps = False, as_bytes = X.holds_bytes and self.has_byte_formula
+        if not (self.n_levels or self.has_edges) and X.point_at_integers(block):
+            if block.contiguous and levels_of_integers(
+                <const int64_t*>block.cells[0], block.n * step, levels
+            ):
+                i = block.n
         if as_bytes:
             X.read_bytes(block, work)
-        else:
+        elif i < block.n:
             has_gaps = self.reals(X, block, work)
         if block.contiguous:
             together = block.n if self.has_one_range else 1

@@ -67,7 +67,7 @@ def count_rows(
             class_counts[number] += class_weights(part.codes, part.weights, n_classes)
             for place, counts in enumerate(own):
                 with counts.encoder.refusing(part.data, owner):
-                    own[place] = _count_step(counts, part, threads_each)
+                    own[place] = _count_step(counts, part, threads_each, is_empty=step[0] == 0)
                 yield
 
     run([count_span(number) for number in range(len(spans))], n_threads)
@@ -85,12 +85,16 @@ def _cell_work(parts: Sequence[Counts], sparse: bool) -> float:
     return plan.SPARSE_CELL_WORK if sparse else max((c.cell_work for c in parts), default=1)
 
 
-def _count_step(counts: Counts, rows: Rows, n_threads: int) -> Counts:
+def _count_step(counts: Counts, rows: Rows, n_threads: int, is_empty: bool) -> Counts:
     """Returns the same counts, or a larger copy if the encoder had to add slots."""
     data, _, codes, weights = rows
     encoder, reader = counts.encoder.extended(data, weights, n_threads)
     if encoder is not counts.encoder:
-        counts = counts.moved_to(encoder)
+        counts = (
+            counts.blank(encoder, counts.n_classes, [counts])
+            if is_empty
+            else counts.moved_to(encoder)
+        )
     counts.make_ready(reader, weights)
     counter = counts.counter()
     if n_threads == 1:

@@ -24,6 +24,9 @@ MAX_ACCURACY_LOST = 0.02
 # rounding does. One outlier would otherwise flatten all the probabilities.
 MAX_SHARE, MIN_CAP = 0.02, 36.0
 MAX_STAGES = 8
+# A step of 1 in the search changes the loss by about the square of this.
+STEP = 0.02
+MAX_BFGS_SIZE = 64
 
 
 class Weighting(NamedTuple):
@@ -52,8 +55,16 @@ class LogLoss:
         self.row_weights, self.n_rows = row_weights / row_weights.sum(), n_rows
         self.shares = np.bincount(codes, self.row_weights, terms.shape[2])
         self.max_loss = max(MIN_CAP, MAX_SHARE * n_rows)
+        self._points: dict[tuple[bytes, bool], Point] = {}
 
     def at(self, weighting: Weighting, *, capped: bool = True) -> Point:
+        # The search and its checks come back to the same points, up to rounding.
+        key = np.append(np.log(weighting.weights), weighting.intercept).round(13).tobytes(), capped
+        if key not in self._points:
+            self._points[key] = self._measure(weighting, capped)
+        return self._points[key]
+
+    def _measure(self, weighting: Weighting, capped: bool) -> Point:
         rows, cap = (self.terms, self.codes, self.row_weights), self.max_loss if capped else np.inf
         n, n_rows, n_classes = self.terms.shape
         parts = map_ranges(
@@ -101,7 +112,7 @@ class LogLoss:
     def minimise(self, earlier: Weighting | None, *, with_intercept: bool) -> Weighting:
         """`earlier` is the result for similar terms. While that is close, it spares the search."""
         starts = [earlier] if earlier else []
-        if not earlier or (abs((point := self.at(earlier)).gradient) > point.curvature / 2).any():
+        if not earlier or (abs((point := self.at(earlier)).gradient) > 2 * point.curvature).any():
             starts += self._starts()
         # A class with no row in the loss would be pushed down without end, so it keeps 0.
         free = (self.shares > 0) & with_intercept
@@ -128,27 +139,27 @@ class LogLoss:
     def _stage(self, start: Weighting, curvature: Reals, free: Mask) -> tuple[float, Weighting]:
         # In these units the loss curves about equally in all directions, and steps of 1 are short.
         curvatures = np.append(curvature, self.shares[free] * min(curvature.sum(), 1))
-        units = np.minimum(0.02 / np.sqrt(curvatures + SHRINKAGE / self.n_rows), 1)
+        units = np.minimum(STEP / np.sqrt(curvatures + SHRINKAGE / self.n_rows), 1)
         n, n_free = len(self.terms), max(free.sum(), 1)
 
         def unpack(steps: Reals) -> Weighting:
             values, intercept = steps * units, np.zeros(len(free))
             intercept[free] = values[n:] - values[n:].sum() / n_free
-            return Weighting(np.exp(values[:n]).clip(*WEIGHT_BOUNDS), intercept)
+            return Weighting(np.exp(values[:n].clip(*np.log(WEIGHT_BOUNDS))), intercept)
 
         def objective(steps: Reals) -> tuple[float, Reals]:
             values, point = steps * units, self.at(unpack(steps))
             by_class = point.intercept_gradient[free]
             gradient = np.append(point.gradient, by_class - by_class.sum() / n_free)
             cost, slope = self._penalty(values[:n], values[n:])
-            return point.loss + cost, (gradient + slope) * units
+            return (point.loss + cost) / STEP**2, (gradient + slope) * units / STEP**2
 
+        # L-BFGS-B wakes BLAS's threads, which then spin on our cores. Only many classes need it.
         result = scipy.optimize.minimize(
             objective,
             np.append(np.log(start.weights), start.intercept[free]) / units,
             jac=True,
-            method="L-BFGS-B",
-            bounds=[*(np.log(WEIGHT_BOUNDS) / units[:n, None]), *[(None, None)] * free.sum()],
-            options={"ftol": 1e-9, "gtol": 2e-6, "maxiter": 200},
+            method="BFGS" if len(units) <= MAX_BFGS_SIZE else "L-BFGS-B",
+            options={"gtol": 5e-3, "maxiter": 200},
         )
-        return result.fun, unpack(result.x)
+        return result.fun * STEP**2, unpack(result.x)

@@ -50,6 +50,8 @@ def ranges(length: int, size: int) -> list[Range]:
 
 def even_ranges(length: int, n_parts: int, multiple: int = 1) -> list[Range]:
     """About `n_parts` ranges, or fewer if `length` has not that many multiples."""
+    if n_parts == 1:
+        return [(0, length)]
     n_units = -(-length // multiple)
     n_parts = max(min(n_parts, n_units), 1)
     ends = [min(n_units * k // n_parts * multiple, length) for k in range(n_parts + 1)]
