@@ -16,7 +16,7 @@ KERNELS = Path("src/tallybayes/kernels")
 GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
-BUILT_ONCE = {"cpu", "numbering", RUNTIME}
+BUILT_ONCE = {"cpu", "distinct", RUNTIME}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]

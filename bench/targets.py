@@ -107,7 +107,7 @@ def log_sums():
         yield Line(call, target, *calls, against="SciPy")
 
 
-def held_out(model, X, y):
+def left_out(model, X, y):
     yield Line(
         "loo_predict_proba",
         1 / 4,
@@ -198,12 +198,12 @@ def contests(folder):
         "information, binary images": lambda: information(X, y, X > 127, binarize=127),
         "information, 16 levels": lambda: information(X, y, sixteen, levels=16),
         "logsumexp, 1,000,000 x 10": log_sums,
-        "leave one out, Bernoulli images": lambda: held_out(tb.BernoulliNB(binarize=127), X, y),
-        "leave one out, 16 levels": lambda: held_out(tb.CategoricalNB(levels=16), X, y),
-        "leave one out, Gaussian images": lambda: held_out(tb.GaussianNB(), floats, y),
-        "leave one out, multinomial text": lambda: held_out(tb.MultinomialNB(), counts, topics),
-        "leave one out, complement text": lambda: held_out(tb.ComplementNB(), counts, topics),
-        "leave one out, mixed table": lambda: held_out(tb.MixedNB(), *workloads.census(folder)),
+        "leave one out, Bernoulli images": lambda: left_out(tb.BernoulliNB(binarize=127), X, y),
+        "leave one out, 16 levels": lambda: left_out(tb.CategoricalNB(levels=16), X, y),
+        "leave one out, Gaussian images": lambda: left_out(tb.GaussianNB(), floats, y),
+        "leave one out, multinomial text": lambda: left_out(tb.MultinomialNB(), counts, topics),
+        "leave one out, complement text": lambda: left_out(tb.ComplementNB(), counts, topics),
+        "leave one out, mixed table": lambda: left_out(tb.MixedNB(), *workloads.census(folder)),
         "tuning, text": lambda: tuning(
             tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, 10
         ),

@@ -183,7 +183,7 @@ def test_as_levels(name, tmp_path):
         clean = stand_ins(name, rows)[:, None]
         model = tb.MixedNB({0: "categorical"})
         expected = model.fit(clean, Y, WEIGHTS).predict_proba(clean)
-        held_out = tb.loo_predict_proba(model, clean, Y, sample_weight=WEIGHTS)
+        left_out = tb.loo_predict_proba(model, clean, Y, sample_weight=WEIGHTS)
         for table in map(table_of, columns(name, rows)):
             model.fit(table[:3], Y[:3], WEIGHTS[:3]).partial_fit(
                 table[3:], Y[3:], None, WEIGHTS[3:]
@@ -192,7 +192,7 @@ def test_as_levels(name, tmp_path):
             assert_close(tb.load(tmp_path / "model").predict_proba(table), expected)
             assert_close(model.predict_proba(table[:1]), expected[:1])
             assert model.explain(table[1:2]).label == expected[1].argmax()
-            assert_close(tb.loo_predict_proba(model, table, Y, sample_weight=WEIGHTS), held_out)
+            assert_close(tb.loo_predict_proba(model, table, Y, sample_weight=WEIGHTS), left_out)
 
 
 @every_dtype

@@ -100,7 +100,7 @@ def fit_faults(case, cells):
     return counting_faults(case, cells) or model_faults(case, [cells])
 
 
-def held_out_faults(case, cells):
+def left_out_faults(case, cells):
     too_few = np.count_nonzero(case.row_weights) < 2
     # Unlike a fit, this also scores the rows of weight 0.
     return (
@@ -171,10 +171,10 @@ def test_awkward_arrays(name, sparse_route):
             if batches:
                 assert_close(model.class_count_.sum(), len(batches) * case.row_weights.sum())
         X, other = awkward_array(rng, case.values), awkward_array(rng, case.values)
-        held_out = tb.loo_predict_proba, case.model(), other, case.y, case.weights
+        left_out = tb.loo_predict_proba, case.model(), other, case.y, case.weights
         for proba in (
             answer(prediction_faults(case, cells_of(X), batches), model.predict_proba, X),
-            answer(held_out_faults(case, cells_of(other)), *held_out),
+            answer(left_out_faults(case, cells_of(other)), *left_out),
         ):
             if proba is not None:
                 assert_sound(proba, case)

@@ -17,8 +17,8 @@ from ..inputs.labels import (
     require_length,
 )
 from ..inputs.rows import Rows, read_rows
+from ..model.backlog import Backlog
 from ..model.counting import count
-from ..model.merging import Backlog
 from ..model.settings import Settings
 from ..model.tally import Tally
 from ..model.terms import SIZEABLE_ROWS, Model

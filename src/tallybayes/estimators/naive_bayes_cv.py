@@ -11,7 +11,7 @@ from ..inputs.rows import Rows, read_rows
 from ..kernels.scoring import LOG_PROBA, PROBA
 from ..limits import require
 from ..model.copies import split_weights
-from ..model.leave_one_out import count_for_held_out, held_out_scores, recount
+from ..model.leave_one_out import count_for_left_out, left_out_scores, recount
 from ..model.tally import Tally
 from ..model.terms import Model
 from ..model.weights import WEIGHT_BOUNDS, LogLoss, Weighting
@@ -39,8 +39,8 @@ def loo_predict_proba(
     rows = read_rows(
         X, y, sample_weight, n_threads := require_naive_bayes(estimator)._checked_threads()
     )
-    tally = count_for_held_out(estimator._settings(rows.data.n_columns), rows, n_threads)
-    return held_out_scores(tally, rows, PROBA, n_threads)
+    tally = count_for_left_out(estimator._settings(rows.data.n_columns), rows, n_threads)
+    return left_out_scores(tally, rows, PROBA, n_threads)
 
 
 def _loss_weights(tally: Tally, rows: Rows, whole: Reals, leaving: Reals) -> tuple[Reals, float]:
@@ -110,7 +110,7 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         candidates, n_threads = self._candidates(), self.estimator._checked_threads()
         rows = read_rows(X, y, sample_weight, n_threads)
         settings = [candidate._settings(rows.data.n_columns) for candidate in candidates]
-        tally = counted = count_for_held_out(settings[0], rows, n_threads)
+        tally = counted = count_for_left_out(settings[0], rows, n_threads)
         whole, leaving = split_weights(tally, rows, n_threads)
         staying = None if np.array_equal(whole, leaving) else whole - leaving
         if rows.weights is not None or (leaving != 1).any():
@@ -128,7 +128,7 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         order = np.argsort(-alphas, kind="stable")
         best, best_weighting, weighting = order[0], neutral, None
         for k in order if n_rows else ():
-            scores = held_out_scores(
+            scores = left_out_scores(
                 counted.with_settings(settings[k]), rows, LOG_PROBA, n_threads, staying
             )
             # With alpha=0 a row's own class can be impossible. No weight mends an infinite loss.

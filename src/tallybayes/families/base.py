@@ -38,7 +38,7 @@ class Family(ABC):
     def encoder(self, columns: Positions) -> Encoder:
         """One that has seen no rows."""
 
-    def new_counts(self, encoder: Any, n_classes: int, for_held_out: bool = False) -> Counts:
+    def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Counts:
         return self.counts_type(encoder, n_classes)
 
     @property
@@ -53,7 +53,7 @@ class Family(ABC):
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""
 
     @abstractmethod
-    def held_out(self, counts: Any, shape: Any, weights: Reals | None) -> Term:
+    def left_out(self, counts: Any, shape: Any, weights: Reals | None) -> Term:
         """The term that scores the rows that were counted, each without its weight."""
 
     def profile(self, counts: Any) -> Profile:

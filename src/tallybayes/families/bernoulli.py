@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.bits import BitCounts
 from ..encoders.threshold import Threshold
-from ..kernels.held_out_counts import HeldOutBits
+from ..kernels.left_out_counts import LeftOutBits
 from ..kernels.log_tables import fill_bit_table
 from ..kernels.term_shapes import Term, new_table
 from ..threads.plan import map_ranges
@@ -51,9 +51,9 @@ class Bernoulli(Family):
             zero_table = table_from((1.0 * (ones == 0) - (zeros == 0)).T)
         return LinearInBits(counts.encoder, np.sum(sums, axis=0), table, zero_table)
 
-    def held_out(self, counts: BitCounts, shape: LinearInBits, weights: Reals | None) -> Term:
+    def left_out(self, counts: BitCounts, shape: LinearInBits, weights: Reals | None) -> Term:
         is_whole = weights is None or (weights.sum() < 2**53 and not (weights % 1).any())
-        return HeldOutBits(
+        return LeftOutBits(
             shape.term, shape.zero_term, *self._arguments(counts), trusted_count(weights), is_whole
         )
 

@@ -12,7 +12,7 @@ from ..encoders.levels import Levels
 from ..encoders.numbers import EqualWidths, LevelCodes
 from ..encoders.values import ByValue
 from ..inputs.base import describe_column
-from ..kernels.held_out_counts import HeldOutLevels
+from ..kernels.left_out_counts import LeftOutLevels
 from ..kernels.term_shapes import Term
 from .base import Family, log_shares, per_column, trusted_count
 from .shapes import Lookup
@@ -34,7 +34,7 @@ def lookup_of_shares(
     return Lookup(levels, counts.n_classes, *tables)
 
 
-def held_out_shares(
+def left_out_shares(
     counts: LevelCounts,
     shape: Lookup,
     alpha: Reals,
@@ -45,7 +45,7 @@ def held_out_shares(
 ) -> Term:
     totals, masses = map(counts.encoder.sum_by_column, (counts.sums, alpha))
     arrays = counts.sums, totals, alpha, masses, slot_weights, kept
-    return HeldOutLevels(shape.term, shape.zero_term, *arrays, trusted_count(weights))
+    return LeftOutLevels(shape.term, shape.zero_term, *arrays, trusted_count(weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +79,10 @@ class OfLevels(Family):
         alpha = self._slot_alphas(counts.encoder)
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
-    def held_out(self, counts: LevelCounts, shape: Lookup, weights: Reals | None) -> Term:
+    def left_out(self, counts: LevelCounts, shape: Lookup, weights: Reals | None) -> Term:
         alpha = self._slot_alphas(counts.encoder)
         seen = counts.sums.sum(axis=0) if self.knows_seen_levels_only else None
-        return held_out_shares(counts, shape, alpha, weights, slot_weights=seen)
+        return left_out_shares(counts, shape, alpha, weights, slot_weights=seen)
 
     def level_counts(self, counts: LevelCounts, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:

@@ -12,7 +12,7 @@ from ..encoders.base import REALS, Encoder, Names
 from ..encoders.measures import Measures
 from ..inputs.base import describe_column
 from ..kernels.curves import fill_curves, spreads
-from ..kernels.held_out_moments import HeldOutMoments, HeldOutSmoothedMoments
+from ..kernels.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 from .base import Family, cut_distributions
@@ -62,8 +62,8 @@ class Gaussian(Family):
     def encoder(self, columns: Positions) -> Encoder:
         return (Measures if self.reads_times else Encoder)(columns, REALS)
 
-    def new_counts(self, encoder: Any, n_classes: int, for_held_out: bool = False) -> Moments:
-        return Moments(encoder, n_classes, has_runners_up=for_held_out)
+    def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Moments:
+        return Moments(encoder, n_classes, has_runners_up=for_left_out)
 
     def check_scorable(self, counts: Moments, names: Names) -> None:
         low, high = counts.planes[:, LOW].min(axis=0), counts.planes[:, HIGH].max(axis=0)
@@ -107,7 +107,7 @@ class Gaussian(Family):
             lambda edges: scipy.special.ndtr((edges - means) / deviations),
         )
 
-    def held_out(self, counts: Moments, shape: Quadratic, weights: Reals | None) -> Term:
+    def left_out(self, counts: Moments, shape: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()
         is_used = curves.stand_ins > 0
         # A refit would ignore a column that shows no spread without its smallest or largest value.
@@ -129,5 +129,5 @@ class Gaussian(Family):
             weights is not None,
         )
         if self.var_smoothing and curves.epsilon:
-            return HeldOutSmoothedMoments(self.var_smoothing, spreads(overall), *arguments)
-        return HeldOutMoments(*arguments)
+            return LeftOutSmoothedMoments(self.var_smoothing, spreads(overall), *arguments)
+        return LeftOutMoments(*arguments)

@@ -17,7 +17,7 @@ from ..kernels.decoding import Decoder
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 from .base import Family
-from .categorical import held_out_shares, lookup_of_shares
+from .categorical import left_out_shares, lookup_of_shares
 from .shapes import Lookup, Profile, Ranks
 
 ANY_FINITE = Decoder(sys.float_info.max, signed_values=True, whole_values=False, gaps_allowed=True)
@@ -74,7 +74,7 @@ class Histogram(Family):
     def encoder(self, columns: Positions) -> Measures:
         return Measures(columns, ANY_FINITE)
 
-    def new_counts(self, encoder: Any, n_classes: int, for_held_out: bool = False) -> Sketch:
+    def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Sketch:
         return Sketch(encoder, n_classes, self.n_table_columns)
 
     def _lookup(self, smoothed: Smoothed, n_threads: int | None) -> Lookup:
@@ -85,9 +85,9 @@ class Histogram(Family):
     def shape(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
         return self._lookup(_smoothed(counts, n_threads, full), n_threads)
 
-    def held_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
+    def left_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
         binned, shares, kept = _smoothed(counts, 1)
-        return held_out_shares(binned, shape, 2 * self.alpha * shares, weights, kept=kept)
+        return left_out_shares(binned, shape, 2 * self.alpha * shares, weights, kept=kept)
 
     def level_counts(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.sums import Sums
 from ..encoders.base import Encoder, real_decoder
-from ..kernels.held_out_counts import HeldOutSums
+from ..kernels.left_out_counts import LeftOutSums
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 from .base import Family, log_shares, per_column, trusted_count
@@ -45,15 +45,15 @@ class Multinomial(Family):
         tables = self._tables(counts.sums, columns, 1.0, n_threads)
         return Linear(Encoder(columns, QUERIES), counts.n_classes, *tables)
 
-    def held_out(self, counts: Sums, shape: Linear, weights: Reals | None) -> Term:
-        return self._held_out(counts, counts.sums, shape)
+    def left_out(self, counts: Sums, shape: Linear, weights: Reals | None) -> Term:
+        return self._left_out(counts, counts.sums, shape)
 
-    def _held_out(self, counts: Sums, sums: Reals, shape: Linear, **options: Any) -> Term:
+    def _left_out(self, counts: Sums, sums: Reals, shape: Linear, **options: Any) -> Term:
         alpha = per_column(self.alpha, counts.encoder.columns)
         # The smallest counts among a sample of cells stand for the smallest that a row adds.
         trusted = trusted_count(counts.sums.ravel()[:: counts.sums.size // 4096 | 1])
         totals = self._totals(sums, alpha, 1)
-        return HeldOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
+        return LeftOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
 
     def level_counts(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
         """Of all that was counted, a feature's two levels are its own counts and the others'."""

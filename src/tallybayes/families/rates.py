@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions, Reals
 from ..counts.moments import MEAN, WEIGHT, Moments
 from ..encoders.base import Encoder, real_decoder
-from ..kernels.held_out import HeldOutByFormula
+from ..kernels.left_out import LeftOutByFormula
 from ..kernels.term_shapes import Term
 from .base import Family
 from .shapes import Linear, table_from
@@ -53,7 +53,7 @@ class OfRates(Family):
         table = table_from(np.hstack([slopes, constants]).T)
         return Linear(counts.encoder, counts.n_classes, table, zero_table)
 
-    def held_out(self, counts: Moments, shape: Linear, weights: Reals | None) -> Term:
+    def left_out(self, counts: Moments, shape: Linear, weights: Reals | None) -> Term:
         total, weight, grand_total, grand_weight = self._sums(counts)
 
         def formula(x: Reals, labels: Codes, weights: Reals) -> tuple[Reals, Reals, Mask]:
@@ -79,4 +79,4 @@ class OfRates(Family):
                 zeros[:, c] = (x * impossible).sum(axis=1)
             return finite, zeros, np.any(lost, axis=(0, 2))
 
-        return HeldOutByFormula(shape.term, formula)
+        return LeftOutByFormula(shape.term, formula)

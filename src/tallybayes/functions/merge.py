@@ -8,7 +8,8 @@ from sklearn.base import clone
 
 from ..estimators import NaiveBayes
 from ..estimators.parameters import same
-from ..model.merging import Backlog, merge_tallies
+from ..model.backlog import Backlog
+from ..model.merging import merge_tallies
 
 Model = TypeVar("Model", bound=NaiveBayes)
 

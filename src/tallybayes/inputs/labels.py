@@ -11,7 +11,7 @@ import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
 from ..arrays import Codes, Positions, Reals
-from ..kernels.numbering import renumber
+from ..kernels.distinct import renumber
 from ..threads import parallel_map, plan
 from .cells import (
     CATEGORY,

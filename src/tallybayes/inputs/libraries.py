@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import is_readable
-from ..kernels.numbering import number_strings, number_values, renumber
+from ..kernels.distinct import number_strings, number_values, renumber
 from .cells import Distinct, distinct_in_array, distinct_in_list, number_distinct, plain_list
 
 # Up to this many cells of a column are read fastest in the plainest way.

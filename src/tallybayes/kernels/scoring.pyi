@@ -26,6 +26,6 @@ class Scorer:
         readers: Iterable[Reader],
         out: np.ndarray,
         mode: int,
-        held_out: tuple[Any, ...] | None = None,
+        left_out: tuple[Any, ...] | None = None,
     ) -> None: ...
     def score_array(self, values: object, mode: int, max_rows: int) -> np.ndarray | None: ...

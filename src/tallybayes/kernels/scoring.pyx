@@ -175,10 +175,10 @@ cdef class Scorer:
             return cnp.PyArray_EMPTY(1, shape, cnp.NPY_INTP, 0)
         return cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
 
-    def score(self, readers, cnp.ndarray out not None, int mode, held_out=None):
+    def score(self, readers, cnp.ndarray out not None, int mode, left_out=None):
         """Score every row of the readers, one per term, into rows from `new_output`.
 
-        For leave-one-out, `held_out` has each row's label, weight (or None) and own log prior,
+        For leave-one-out, `left_out` has each row's label, weight (or None) and own log prior,
         and an array in which to mark fragile rows.
         """
         readers = tuple(readers)
@@ -206,10 +206,10 @@ cdef class Scorer:
         cdef const double[::1] weights, own_priors
         cdef uint8_t[::1] fragile
         cdef const double* first_prior = NULL
-        if held_out is not None:
-            if any([part is not None and len(part) != n_rows for part in held_out]):
+        if left_out is not None:
+            if any([part is not None and len(part) != n_rows for part in left_out]):
                 raise ValueError("Leave-one-out needs one entry for each row.")
-            labels, weights, own_priors, fragile = held_out
+            labels, weights, own_priors, fragile = left_out
             for row in range(n_rows):
                 if not 0 <= labels[row] < self.n_classes:
                     raise IndexError("A label lies outside the model's classes.")

@@ -6,8 +6,8 @@ from ..arrays import Reals
 from ..encoders.base import Encoder
 from ..inputs import Input
 from ..inputs.rows import Rows
-from ..kernels.numbering import number_values
-from ..kernels.repeats import N_BUCKETS, add_log_odds_to_zeros, count_values, hash_rows
+from ..kernels.distinct import number_values
+from ..kernels.equal_rows import N_BUCKETS, add_log_odds_to_zeros, count_values, hash_rows
 from ..threads import parallel_map, plan
 from .tally import Tally
 

@@ -21,7 +21,7 @@ def count(
     *,
     is_all_data: bool,
     earlier: Tally | None = None,
-    for_held_out: bool = False,
+    for_left_out: bool = False,
 ) -> Tally:
     """The tally of these rows alone. An earlier tally only lends its kinds and value ranges."""
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
@@ -32,7 +32,7 @@ def count(
         encoder = family.encoder(columns)
         with encoder.refusing(rows.data, settings.owner):
             encoder = encoder.prepared(rows, known.get(kind), is_all_data, n_threads)
-        empty.append(family.new_counts(encoder.for_span(), len(rows.classes), for_held_out))
+        empty.append(family.new_counts(encoder.for_span(), len(rows.classes), for_left_out))
     filled, class_count = count_rows(empty, rows, settings.owner, n_threads)
     kept = {}
     for kind, counts in zip(assigned, filled, strict=True):

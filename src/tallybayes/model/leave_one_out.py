@@ -15,13 +15,13 @@ from .tally import Tally
 from .terms import Model, score_rows
 
 
-def count_for_held_out(settings: Settings, rows: Rows, n_threads: int | None) -> Tally:
+def count_for_left_out(settings: Settings, rows: Rows, n_threads: int | None) -> Tally:
     if settings.max_features is not None:
         raise ValueError(
             "Leave-one-out refuses max_features: features that were selected on all rows would "
             "leak their labels. Set max_features=None."
         )
-    tally = count(settings, rows, n_threads, is_all_data=True, for_held_out=True)
+    tally = count(settings, rows, n_threads, is_all_data=True, for_left_out=True)
     tally.check_scorable()
     if (len(rows.codes) if rows.weights is None else np.count_nonzero(rows.weights)) < 2:
         raise ValueError(
@@ -46,7 +46,7 @@ def _like(full: Tally, counts: list[Any], class_count: Reals) -> Tally:
     return Tally(full.settings, full.classes, class_count, by_kind, full.n_columns, full.names)
 
 
-def held_out_scores(
+def left_out_scores(
     tally: Tally, rows: Rows, mode: int, n_threads: int | None, staying: Reals | None = None
 ) -> Reals:
     """Score the rows that the tally counted, each without its weight but with what is `staying`."""
@@ -54,7 +54,7 @@ def held_out_scores(
     model = Model.naive(tally, n_threads)
     pieces = weights if staying is None or weights is None else np.append(weights, staying)
     terms = [
-        (family.held_out(counts, shape, pieces), None, 1.0)
+        (family.left_out(counts, shape, pieces), None, 1.0)
         for (family, counts), shape in zip(tally.families(), model.shapes, strict=True)
     ]
     is_alone = (

@@ -61,7 +61,7 @@ def score_rows(
     data: Input,
     mode: int,
     n_threads: int | None,
-    held_out: Callable[[slice], tuple[Any, ...]] | None = None,
+    left_out: Callable[[slice], tuple[Any, ...]] | None = None,
 ) -> np.ndarray:
     out = scorer.new_output(data.n_rows, mode)
     matched: dict[int, bool] = {}
@@ -70,7 +70,7 @@ def score_rows(
         part, rows = data.rows(*span), slice(*span)
         readers = [encoder.read(part, matched) for encoder in encoders]
         try:
-            scorer.score(readers, out[rows], mode, held_out and held_out(rows))
+            scorer.score(readers, out[rows], mode, left_out and left_out(rows))
         except BadCell as cell:
             raise encoders[readers.index(cell.reader)].refusal(cell, part, owner) from None
         except Unscorable as fault:

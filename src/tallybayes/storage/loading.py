@@ -9,7 +9,7 @@ import numpy as np
 from .. import estimators
 from ..estimators import NaiveBayes, NaiveBayesCV
 from ..limits import require_size
-from ..model.merging import Backlog
+from ..model.backlog import Backlog
 from ..model.tally import Tally
 from .migration import from_format_1
 from .model_file import read_model

@@ -1,8 +1,8 @@
 from ..arrays import Reals
-from .held_out import HeldOut
+from .left_out import LeftOut
 from .term_shapes import Term
 
-class HeldOutBits(HeldOut):
+class LeftOutBits(LeftOut):
     def __init__(
         self,
         finite: Term,
@@ -16,7 +16,7 @@ class HeldOutBits(HeldOut):
         exact: bool,
     ) -> None: ...
 
-class HeldOutLevels(HeldOut):
+class LeftOutLevels(LeftOut):
     def __init__(
         self,
         finite: Term,
@@ -30,7 +30,7 @@ class HeldOutLevels(HeldOut):
         trusted: float,
     ) -> None: ...
 
-class HeldOutSums(HeldOut):
+class LeftOutSums(LeftOut):
     def __init__(
         self,
         finite: Term,

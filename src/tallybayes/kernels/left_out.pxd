@@ -24,7 +24,7 @@ cdef enum:
     STRIP = 272
 
 
-cdef class HeldOut(Term):
+cdef class LeftOut(Term):
     cdef Term finite, zero_term
     cdef bint has_lone_cells, rescores_all
     cdef const uint8_t[::1] listed_always

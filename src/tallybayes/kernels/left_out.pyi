@@ -3,9 +3,9 @@ from collections.abc import Callable
 from ..arrays import Codes, Mask, Reals
 from .term_shapes import Term
 
-class HeldOut(Term): ...
+class LeftOut(Term): ...
 
-class HeldOutByFormula(Term):
+class LeftOutByFormula(Term):
     def __init__(
         self, ordinary: Term, formula: Callable[[Reals, Codes, Reals], tuple[Reals, Reals, Mask]]
     ) -> None: ...

@@ -1,8 +1,8 @@
 from ..arrays import Mask, Reals
-from .held_out import HeldOut
+from .left_out import LeftOut
 from .term_shapes import Term
 
-class HeldOutMoments(HeldOut):
+class LeftOutMoments(LeftOut):
     def __init__(
         self,
         finite: Term,
@@ -14,5 +14,5 @@ class HeldOutMoments(HeldOut):
         weighted: bool,
     ) -> None: ...
 
-class HeldOutSmoothedMoments(HeldOutMoments):
+class LeftOutSmoothedMoments(LeftOutMoments):
     def __init__(self, smoothing: float, variances: Reals, *arguments: object) -> None: ...

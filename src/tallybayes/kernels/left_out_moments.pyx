@@ -5,8 +5,8 @@ from libc.stdint cimport uint8_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
 from .formulas cimport curvature, log_height, variance_in_use
-from .held_out cimport (
-    STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
+from .left_out cimport (
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, strip_of
 )
 from .term_shapes cimport Term
 from .moment_counter cimport (
@@ -27,7 +27,7 @@ cdef struct Remainder:
     double doubts[STRIP]
 
 
-cdef class HeldOutMoments(HeldOut):
+cdef class LeftOutMoments(LeftOut):
     """Takes x of weight w from a class of weight W: squares -= w (x - mean)**2 W / (W - w)
 
     moments: (classes + 1, 8 planes, columns), the last class being all together. stand_ins, noise:
@@ -80,10 +80,10 @@ cdef class HeldOutMoments(HeldOut):
                 add_fallbacks(self, &row.entries, 0, c, False, 0, 0, &within)
                 row.scores[c] += without.log - within.log
                 row.fragile = row.fragile or without.fragile > 0
-        return HeldOut.rescore(self, row, X, work)
+        return LeftOut.rescore(self, row, X, work)
 
 
-cdef class HeldOutSmoothedMoments(HeldOutMoments):
+cdef class LeftOutSmoothedMoments(LeftOutMoments):
     """With `var_smoothing`, a row changes what is added to every variance, and so every score.
 
     `variances` is each column's over all rows. Sparse rows must list all their columns.
@@ -93,7 +93,7 @@ cdef class HeldOutSmoothedMoments(HeldOutMoments):
     cdef double smoothing
 
     def __init__(self, double smoothing, variances, *arguments):
-        HeldOutMoments.__init__(self, *arguments)
+        LeftOutMoments.__init__(self, *arguments)
         require(len(variances) == self.n_columns)
         self.smoothing, self.variances = smoothing, variances
         self.rescores_all, self.has_lone_cells = True, False
@@ -132,7 +132,7 @@ cdef class HeldOutSmoothedMoments(HeldOutMoments):
 
 
 cdef void add_fallbacks(
-    HeldOutMoments term, const Entries* cells, intp first, intp label, bint is_own, double weight,
+    LeftOutMoments term, const Entries* cells, intp first, intp label, bint is_own, double weight,
     double epsilon, Evidence* evidence,
 ) noexcept nogil:
     """Score by all classes the cells in which this one has no value, or only the row's own."""
@@ -150,7 +150,7 @@ cdef void add_fallbacks(
 
 
 cdef void take_out(
-    HeldOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    LeftOutMoments term, const Entries* cells, intp first, intp label, double weight,
     Remainder* left,
 ) noexcept nogil:
     cdef double copies[NEXT_HIGH + 1][STRIP]
@@ -198,7 +198,7 @@ cdef void take_out(
 
 
 cdef void add_densities(
-    HeldOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    LeftOutMoments term, const Entries* cells, intp first, intp label, double weight,
     double epsilon, Evidence* evidence,
 ) noexcept nogil:
     """Add each value's log density once it has left the class, unless that leaves no value."""

@@ -7,8 +7,8 @@ from .blocks cimport Entries, Reader, Workspace, column_of
 from .decoding cimport Binarizer, Leveler
 from .elementary cimport log_positive
 from .formulas cimport denominator, is_zero_factor, numerator
-from .held_out cimport (
-    STRIP, Evidence, HeldOut, Row, gathered, log_of_product, lost_digits, strip_of
+from .left_out cimport (
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, strip_of
 )
 from .term_shapes cimport Term
 from .checks cimport require
@@ -47,7 +47,7 @@ cdef inline void add_fractions(
     evidence.log += log_of_product(ratios, strip.n)
 
 
-cdef class HeldOutBits(HeldOut):
+cdef class LeftOutBits(LeftOut):
     """A bit's share of its class, with the row's weight taken from its count and from the total.
 
     totals: (classes,). ones, marked: (classes, columns). alpha_one, alpha_zero: (columns,).
@@ -107,7 +107,7 @@ cdef class HeldOutBits(HeldOut):
         return 0
 
 
-cdef class HeldOutLevels(HeldOut):
+cdef class LeftOutLevels(LeftOut):
     """(counts[c, slot] - w kept[slot] + alpha[slot]) / (totals[c, column] - w + masses[column])
 
     counts: (classes, slots). totals: (classes, columns). `masses` is each column's sum of alpha.
@@ -176,7 +176,7 @@ cdef class HeldOutLevels(HeldOut):
         return 0
 
 
-cdef class HeldOutSums(HeldOut):
+cdef class LeftOutSums(LeftOut):
     """The sum over j of x[j] log((counts[c, j] - w x[j] + alpha[j]) / (totals[c] - w sum(x)))
 
     counts: (classes, columns). totals: (classes,), with alpha. With `complement`, the counts are

@@ -21,10 +21,10 @@ cdef struct ZeroRow:
 
 
 cdef int refuse_use() except -1 with gil:
-    raise ValueError("A held-out term needs labels, and zero counts if it has a term for them.")
+    raise ValueError("A left-out term needs labels, and zero counts if it has a term for them.")
 
 
-cdef class HeldOut(Term):
+cdef class LeftOut(Term):
     """Wraps a family's ordinary terms, and replaces what they say about each row's own class."""
 
     cdef int wrap(self, Term finite, Term zero_term) except -1:
@@ -151,7 +151,7 @@ cdef class HeldOut(Term):
         return 0
 
 
-cdef class HeldOutByFormula(Term):
+cdef class LeftOutByFormula(Term):
     """For a likelihood that is written in NumPy, at the price of holding the GIL.
 
     `formula(x, labels, weights)` gets x: (rows, columns). It returns the finite scores and the
@@ -206,7 +206,7 @@ cdef inline void restore(
 
 
 cdef int add_zeros(
-    HeldOut term, int32_t* columns, intp first, intp n, const Row* row, Evidence* evidence
+    LeftOut term, int32_t* columns, intp first, intp n, const Row* row, Evidence* evidence
 ) except -1 nogil:
     """Add the evidence of unstored cells. Columns that are always listed have none."""
     cdef double zeros[STRIP]
