@@ -63,6 +63,7 @@ def test_public_names_are_documented(name):
     [
         ("digits", r"16 levels +(\S+%) +\S+ +\1"),
         ("mixed_table", "accuracy: [89]"),
+        ("spam_filter", "spam rather than ham"),
         ("text_pipeline", "spam rather than ham"),
     ],
 )

@@ -15,6 +15,7 @@ from .estimators import (
     MixedNB,
     MultinomialNB,
     NaiveBayesCV,
+    TextNB,
 )
 from .estimators.naive_bayes_cv import loo_predict_proba
 from .explain.explanation import Explanation
@@ -37,6 +38,7 @@ __all__ = [
     "MixedNB",
     "MultinomialNB",
     "NaiveBayesCV",
+    "TextNB",
     "load",
     "logsumexp",
     "loo_predict_proba",

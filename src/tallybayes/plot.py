@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .estimators import NaiveBayesCV
-from .estimators.base import Classifier
+from .estimators import NaiveBayesCV, TextNB
+from .estimators.base import TallyClassifier
 from .estimators.parameters import Parameters
 from .estimators.selective import InformativeNaiveBayes
 from .explain.explanation import Explanation, short_text
@@ -99,7 +99,7 @@ def information(
 
 
 def class_profiles(
-    model: Classifier,
+    model: TallyClassifier,
     shape: tuple[int, int] | None = None,
     feature_names: Sequence[str] | None = None,
     ax: Axes | None = None,
@@ -109,7 +109,9 @@ def class_profiles(
     With `shape`, each class is an image of its features' expected values. Without it, each feature
     is a row with every class's distribution: at most the 14 in which classes differ most.
     """
-    if not isinstance(model, Classifier):
+    if isinstance(model, TextNB):
+        raise TypeError("TextNB has too many terms to draw. Use its top_terms, or plot.evidence.")
+    if not isinstance(model, TallyClassifier):
         raise TypeError(
             f"model must be a fitted tallybayes classifier, not {type(model).__name__}."
         )

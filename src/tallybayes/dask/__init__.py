@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ..estimators import NaiveBayes
+from ..estimators import NaiveBayes, TextNB
 from ..estimators.naive_bayes import require_naive_bayes
 from ..inputs.labels import require_length
 from ..inputs.rows import read_rows
@@ -19,6 +19,8 @@ from ..model.counting import count
 from ..model.merging import merge_tallies
 from ..model.settings import Settings
 from ..model.tally import Tally
+from ..text.state import TextModel, TextSettings, merge_text_models
+from ..text.term_counting import count_terms, read_text_rows
 from ..threads import thread_count
 
 try:
@@ -37,7 +39,7 @@ from .pairing import paired, partitions
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-Model = TypeVar("Model", bound=NaiveBayes)
+Model = TypeVar("Model", bound=NaiveBayes | TextNB)
 # How many tallies one task merges.
 FAN_IN = 8
 
@@ -48,14 +50,17 @@ def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
     Parameters
     ----------
     estimator : a tallybayes classifier, which is left as it is
+        `TextNB` also takes a series or a 1-D array as X, and gets its default weights.
     X : a Dask array, with dense or sparse blocks, or a Dask data frame
     y, sample_weight : Dask arrays or series, or vectors in memory
         A series beside a data frame is matched by its index, and anything else by position. Where
         rows may have been moved so that neither is certain, a ValueError says what to pass instead.
     """
-    model = clone(require_naive_bayes(estimator))
-    X = with_objects(_by_rows(X))
-    settings = model._settings(X.shape[1] if isinstance(X, da.Array) else len(X.columns))
+    is_text = isinstance(estimator, TextNB)
+    model = clone(estimator if is_text else require_naive_bayes(estimator))
+    X = with_objects(_by_rows(X, model))
+    n_columns = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
+    settings = model._settings() if is_text else model._settings(n_columns)
     parts = partitions(X)
     labels = paired(X, with_objects(y), "y")
     if sample_weight is None or np.isscalar(sample_weight):
@@ -87,7 +92,9 @@ def predict_proba(model: Any, X: Any) -> Any:
     return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))
 
 
-def _by_rows(X: Any) -> Any:
+def _by_rows(X: Any, model: Any) -> Any:
+    if isinstance(model, TextNB) and isinstance(X, dd.Series | da.Array) and X.ndim == 1:
+        X = X.to_frame() if isinstance(X, dd.Series) else X[:, None]
     if isinstance(X, dd.DataFrame):
         return X
     if not isinstance(X, da.Array) or X.ndim != 2:
@@ -119,24 +126,31 @@ def _count(
     weights: Any,
     n_threads: int | None,
     n_tasks: int,
-) -> Tally | None:
+) -> Tally | TextModel | None:
     if X.shape[0] == len(y) == 0:
         return None
     try:
         require_length("y", len(y), X.shape[0])
+        n_threads = _threads_each(n_threads, n_tasks)
+        if isinstance(settings, TextSettings):
+            texts = read_text_rows(X, y, weights)
+            counts = count_terms(texts, settings.wanted, settings.max_terms, n_threads)[0]
+            return TextModel.unweighted(settings, texts.classes, counts)
         rows = read_rows(_readable(X), y, weights, 1)
-        return count(settings, rows, _threads_each(n_threads, n_tasks), is_all_data=False)
+        return count(settings, rows, n_threads, is_all_data=False)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 
 
-def _merge(*tallies: Tally | None) -> Tally | None:
+def _merge(*tallies: Any) -> Tally | TextModel | None:
     found = [tally for tally in tallies if tally is not None]
+    if found and isinstance(found[0], TextModel):
+        return merge_text_models(found, 1)
     return merge_tallies(found, found[0].settings) if found else None
 
 
 def _map(model: Any, X: Any, method: str, empty: np.ndarray) -> Any:
-    X = _by_rows(X)
+    X = _by_rows(X, model)
     # A copy, so that the lazy result stays that of today's model. One graph node holds it.
     shared = dask.delayed(copy.deepcopy(model), traverse=False)
     shared = dask.delayed(_sharing_cores)(shared, X.npartitions)
@@ -155,7 +169,7 @@ def _map(model: Any, X: Any, method: str, empty: np.ndarray) -> Any:
 def _sharing_cores(model: Any, n_tasks: int) -> Any:
     """Runs as a task, because the cores that count are the worker's."""
     inner = model
-    while not isinstance(inner, NaiveBayes | None):
+    while not isinstance(inner, NaiveBayes | TextNB | None):
         if isinstance(inner, Pipeline):
             inner = inner[-1]
         else:

@@ -7,6 +7,7 @@ from .mixed_nb import MixedNB
 from .multinomial_nb import ComplementNB, MultinomialNB
 from .naive_bayes import NaiveBayes
 from .naive_bayes_cv import NaiveBayesCV
+from .text_nb import TextNB
 
 __all__ = [
     "BernoulliNB",
@@ -17,4 +18,5 @@ __all__ = [
     "MultinomialNB",
     "NaiveBayes",
     "NaiveBayesCV",
+    "TextNB",
 ]

@@ -6,14 +6,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays import frozen
-from ..model.tally import Tally
 
 
-def fitted(derive: Callable[[Any, Tally], Any]) -> Any:
+def fitted(derive: Callable[[Any, Any], Any]) -> Any:
     """Turn a function of the model and its tally into a property."""
 
     def get(model: Any) -> Any:
-        def derive_frozen(tally: Tally) -> Any:
+        def derive_frozen(tally: Any) -> Any:
             value = derive(model, tally)
             return frozen(value) if isinstance(value, np.ndarray) else value
 

@@ -1,6 +1,7 @@
 """What all classifiers share."""
 
 import contextvars
+import copy
 import functools
 import inspect
 import os
@@ -24,11 +25,12 @@ from ..inputs.labels import (
     require_one_label_type,
 )
 from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
+from ..model.learned import Learned
 from ..model.tally import Tally
 from ..model.terms import Model
 from ..storage.model_file import write_model
 from .attributes import fitted
-from .parameters import by_label
+from .parameters import Parameters, by_label
 
 # scikit-learn's fit and predict call these, and so subclasses written for it override them.
 SCIKIT_LEARN_HOOKS = (
@@ -65,22 +67,32 @@ def _overrides(cls: Any, method: str) -> bool:
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
-    """Predicts and explains with the `Model` that a subclass derives from its tally."""
+    """Predicts from the scores of a subclass, and shows the classes that it has learned."""
+
+    n_threads: int | None
 
     @abstractmethod
-    def _fitted_tally(self) -> Tally: ...
+    def _fitted_tally(self) -> Learned: ...
 
     @abstractmethod
-    def _derive_model(self, tally: Tally) -> Model: ...
+    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        """The classes and the scores, both from one state of a model that may be learning."""
 
-    def _model(self, tally: Tally) -> Model:
-        return tally.derived(type(self), self._derive_model)
-
-    @abstractmethod
-    def _checked_threads(self) -> int | None: ...
+    def _checked_threads(self) -> int | None:
+        if (n_threads := self.n_threads) is None:
+            return None
+        return Parameters(type(self).__name__, {"n_threads": n_threads}).count("n_threads")
 
     @abstractmethod
     def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
+
+    def _given(self) -> Parameters:
+        """A copy of the parameters that decide the result."""
+        refuse_private_overrides(type(self))
+        self._checked_threads()
+        params = describe(self)["params"]
+        del params["n_threads"]
+        return Parameters(type(self).__name__, copy.deepcopy(params))
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(
@@ -103,16 +115,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         finally:
             _in_overridden_proba.reset(token)
 
-    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
-        """The classes and the scores, both from one state of a model that may be learning."""
-        tally = self._fitted_tally()
-        model = tally.cache.get(type(self)) or self._model(tally)
-        result = model.scorer.score_array(X, mode, model.direct_rows)
-        if result is None:
-            data = tally.matched(as_input(X, tally.names))
-            result = model.score(data, mode, self._checked_threads())
-        return model.classes, result
-
     def predict_proba(self, X: Any) -> Reals:
         """Each row's probability of each class, in the order of `classes_`."""
         return self._score(X, PROBA)[1]
@@ -124,26 +126,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def predict_joint_log_proba(self, X: Any) -> Reals:
         """log P(class) + log P(row | class), before normalising."""
         return self._score(X, JOINT)[1]
-
-    def explain(
-        self,
-        row: Any,
-        *,
-        label: Any = None,
-        against: Any = None,
-        feature_names: Sequence[str] | None = None,
-    ) -> Explanation:
-        """Split the log odds between two classes into the prior and a weight per feature.
-
-        Parameters
-        ----------
-        row : a 1-D array or list, a Series, a one-row table or a sparse row
-        label : a class, by default the predicted one
-        against : another class, by default the best other one
-        feature_names : one name per feature, such as a vectoriser's words, optional
-        """
-        tally = self._fitted_tally()
-        return explain(tally, self._model(tally), row, label, against, feature_names)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows, or of their weight, whose class is predicted rightly."""
@@ -170,17 +152,17 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         write_model(path, *self._record())
 
     @fitted
-    def classes_(self, tally: Tally) -> np.ndarray:
+    def classes_(self, tally: Learned) -> np.ndarray:
         """The labels, sorted."""
         return tally.classes.copy()
 
     @fitted
-    def n_features_in_(self, tally: Tally) -> int:
+    def n_features_in_(self, tally: Learned) -> int:
         """The number of columns of X."""
         return tally.n_columns
 
     @fitted
-    def feature_names_in_(self, tally: Tally) -> np.ndarray | None:
+    def feature_names_in_(self, tally: Learned) -> np.ndarray | None:
         """The names of the columns, if X was a table whose names are all text."""
         if tally.names is None:
             raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
@@ -194,6 +176,48 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         tally.expects_names, tally.cache = False, {}
 
     feature_names_in_ = feature_names_in_.setter(_expect_no_names)
+
+
+class TallyClassifier(Classifier):
+    """Scores and explains with the `Model` that a subclass derives from its tally."""
+
+    @abstractmethod
+    def _fitted_tally(self) -> Tally: ...
+
+    @abstractmethod
+    def _derive_model(self, tally: Tally) -> Model: ...
+
+    def _model(self, tally: Tally) -> Model:
+        return tally.derived(type(self), self._derive_model)
+
+    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        tally = self._fitted_tally()
+        model = tally.cache.get(type(self)) or self._model(tally)
+        result = model.scorer.score_array(X, mode, model.direct_rows)
+        if result is None:
+            data = tally.matched(as_input(X, tally.names))
+            result = model.score(data, mode, self._checked_threads())
+        return model.classes, result
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        label: Any = None,
+        against: Any = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> Explanation:
+        """Split the log odds between two classes into the prior and a weight per feature.
+
+        Parameters
+        ----------
+        row : a 1-D array or list, a Series, a one-row table or a sparse row
+        label : a class, by default the predicted one
+        against : another class, by default the best other one
+        feature_names : one name per feature, such as a vectoriser's words, optional
+        """
+        tally = self._fitted_tally()
+        return explain(tally, self._model(tally), row, label, against, feature_names)
 
 
 def describe(model: Classifier) -> dict[str, Any]:

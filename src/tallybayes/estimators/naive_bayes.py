@@ -1,7 +1,6 @@
 """What the classifiers that learn from any batch of rows share."""
 
 import copy
-import operator
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -12,7 +11,6 @@ from ..arrays import Reals
 from ..inputs import Input, as_input
 from ..inputs.labels import (
     check_weights,
-    class_positions,
     encode_labels,
     require_length,
 )
@@ -24,17 +22,14 @@ from ..model.tally import Tally
 from ..model.terms import SIZEABLE_ROWS, Model
 from ..threads import lock_for
 from .attributes import fitted
-from .base import Classifier, describe, refuse_private_overrides
-from .parameters import Parameters, same
-
-# Counts made under one value of these mean nothing under another.
-FIXED_BY_FIT = ("levels", "value_range", "kinds", "numbers")
+from .base import TallyClassifier, describe
+from .batches import among_declared, declared_classes, has_same_parameters, refuse_changes
+from .parameters import Parameters
 
 
-class NaiveBayes(Classifier):
+class NaiveBayes(TallyClassifier):
     """A class prior plus families of features. Subclasses say which, through `_configure`."""
 
-    n_threads: int | None
     _backlog: Backlog
 
     @abstractmethod
@@ -42,20 +37,10 @@ class NaiveBayes(Classifier):
         """Check the parameters, and return the fields of `Settings`, with a list of families."""
 
     def _settings(self, n_columns: int) -> Settings:
-        owner = type(self).__name__
-        params = describe(self)["params"]
-        del params["n_threads"]
-        params = copy.deepcopy(params)
-        refuse_private_overrides(type(self))
-        self._checked_threads()
-        fields = self._configure(Parameters(owner, params), n_columns)
+        given = self._given()
+        fields = self._configure(given, n_columns)
         families = {family.kind: family for family in fields.pop("families")}
-        return Settings(owner, params, families, **fields)
-
-    def _checked_threads(self) -> int | None:
-        if self.n_threads is None:
-            return None
-        return Parameters(type(self).__name__, {"n_threads": self.n_threads}).count("n_threads")
+        return Settings(given.owner, given.values, families, **fields)
 
     def _fitted_tally(self) -> Tally:
         try:
@@ -147,9 +132,7 @@ class NaiveBayes(Classifier):
         return self
 
     def _is_unchanged(self, tally: Tally, classes: Any) -> bool:
-        then = tally.settings.params
-        pairs = [getattr(self, name) for name in then], then.values()
-        if not (all(map(operator.is_, *pairs)) or all(map(same, *pairs))):
+        if not has_same_parameters(self, tally):
             return False
         if classes is None:
             return True
@@ -164,16 +147,10 @@ class NaiveBayes(Classifier):
         settings, labels = self._settings(data.n_columns), encode_labels(y, "y", self.n_threads)
         require_length("y", len(labels.codes), data.n_rows)
         if earlier:
-            _refuse_changes(earlier.settings.params, settings.params)
-        declared = _declared_classes(earlier, classes)
+            refuse_changes(earlier.settings.params, settings.params)
+        declared = declared_classes(earlier, classes)
         if declared is not None:
-            strangers = labels.classes[class_positions(labels.classes, declared) < 0]
-            if len(strangers):
-                raise ValueError(
-                    f"The target label(s) {strangers} in y do not exist in the initial classes "
-                    f"{declared}. List them in classes, or never pass classes."
-                )
-            labels = labels.among(declared)
+            labels = among_declared(labels, declared)
         rows = Rows(data, *labels, weights)
         batch = count(settings, rows, self.n_threads, is_all_data=False, earlier=earlier)
         batch.classes_declared = declared is not None
@@ -207,29 +184,3 @@ def require_naive_bayes(estimator: Any) -> NaiveBayes:
             f"tallybayes.BernoulliNB(). Got {estimator!r} from {type(estimator).__module__}."
         )
     return estimator
-
-
-def _refuse_changes(then: dict[str, Any], now: dict[str, Any]) -> None:
-    for name in FIXED_BY_FIT:
-        if not same(then.get(name), now.get(name)):
-            raise ValueError(
-                f"{name} cannot change between batches: it was {then[name]!r}, and is now "
-                f"{now[name]!r}. Set it back, or start again with fit."
-            )
-
-
-def _declared_classes(earlier: Tally | None, classes: Any) -> np.ndarray | None:
-    if classes is None:
-        return earlier.classes if earlier and earlier.classes_declared else None
-    declared = encode_labels(
-        list(classes) if isinstance(classes, set) else classes, "classes"
-    ).classes
-    if earlier and (
-        (class_positions(earlier.classes, declared) < 0).any()
-        or (earlier.classes_declared and len(declared) != len(earlier.classes))
-    ):
-        raise ValueError(
-            f"`classes={classes!r}` is not the same as on last call to partial_fit, was: "
-            f"{earlier.classes!r}. Pass the same classes, or none."
-        )
-    return declared

@@ -16,7 +16,7 @@ from ..model.tally import Tally
 from ..model.terms import Model
 from ..model.weights import WEIGHT_BOUNDS, LogLoss, Weighting
 from .attributes import FrozenDict
-from .base import Classifier, describe, refuse_private_overrides
+from .base import TallyClassifier, describe, refuse_private_overrides
 from .naive_bayes import NaiveBayes, require_naive_bayes
 from .parameters import Parameters
 
@@ -61,7 +61,7 @@ class Outcome(NamedTuple):
     results: dict[str, Reals]
 
 
-class NaiveBayesCV(MetaEstimatorMixin, Classifier):
+class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
     """A classifier that picks alpha and calibrates its probabilities, from one count of the rows.
 
     Both use exact leave-one-out scores. Its prior and all its terms share one weight, which is 1

@@ -128,7 +128,7 @@ class Explanation:
         )
 
 
-def _pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -> tuple[int, int]:
+def pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -> tuple[int, int]:
     if len(classes) < 2:
         raise ValueError("An explanation compares two classes, and this model has only one.")
     places: dict[str, int] = {}
@@ -144,6 +144,12 @@ def _pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -
     return first, places["against"] if "against" in places else next(others)
 
 
+def prior_odds(log_priors: Reals) -> float:
+    if log_priors.max() == -np.inf:
+        raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
+    return float(log_priors[0] - log_priors[1])
+
+
 def explain(
     tally: Tally,
     model: Model,
@@ -155,7 +161,7 @@ def explain(
     data = tally.matched(as_row(row, tally.names))
     scores = model.score(data, LOG_PROBA, 1)[0]
     classes = plain_list(tally.classes)
-    first, second = _pick_classes(classes, scores, label, against)
+    first, second = pick_classes(classes, scores, label, against)
 
     weights, zeros = np.zeros(tally.n_columns), np.zeros(tally.n_columns)
     skipped = np.ones(tally.n_columns, dtype=bool)
@@ -174,14 +180,11 @@ def explain(
 
     if np.isnan(weights).any():
         raise ValueError("The row lies so far from both classes that their scores overflow.")
-    priors = model.log_prior[[first, second]]
-    if priors.max() == -np.inf:
-        raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
-    prior = priors[0] - priors[1]
+    prior = prior_odds(model.log_prior[[first, second]])
     # Zero factors on both sides cancel, as in the probabilities. Only a surplus is infinite.
     surplus = zeros.sum()
     if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
         weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf
     features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
     shown = frozen(features), frozen(row_values(data)), frozen(weights), frozen(skipped)
-    return Explanation(classes[first], classes[second], float(prior), *shown, bins)
+    return Explanation(classes[first], classes[second], prior, *shown, bins)

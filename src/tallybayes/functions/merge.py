@@ -2,16 +2,17 @@
 
 import copy
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sklearn.base import clone
 
-from ..estimators import NaiveBayes
+from ..estimators import NaiveBayes, TextNB
 from ..estimators.parameters import same
 from ..model.backlog import Backlog
 from ..model.merging import merge_tallies
+from ..text.state import merge_text_models
 
-Model = TypeVar("Model", bound=NaiveBayes)
+Model = TypeVar("Model", bound=NaiveBayes | TextNB)
 
 
 def merge(models: Iterable[Model]) -> Model:
@@ -24,12 +25,12 @@ def merge(models: Iterable[Model]) -> Model:
         raise ValueError("merge needs at least one fitted model.")
     first = pieces[0]
     for piece in pieces:
-        if not isinstance(piece, NaiveBayes) or type(piece) is not type(first):
+        if not isinstance(piece, NaiveBayes | TextNB) or type(piece) is not type(first):
             raise TypeError(
                 "merge takes fitted tallybayes classifiers of one class, with no calibration, but "
                 f"got {' and '.join(sorted({type(piece).__name__ for piece in pieces}))}."
             )
-    tallies = [piece._fitted_tally() for piece in pieces]
+    tallies: list[Any] = [piece._fitted_tally() for piece in pieces]
     settings = tallies[0].settings
     for tally in tallies[1:]:
         for name, value in settings.params.items():
@@ -42,5 +43,8 @@ def merge(models: Iterable[Model]) -> Model:
             raise ValueError("The models' columns differ: only some have feature names.")
     merged = clone(first)
     vars(merged).update(copy.deepcopy(settings.params))
-    merged._backlog = Backlog(merge_tallies(tallies, settings).checked())
+    if isinstance(merged, TextNB):
+        merged._model = merge_text_models(tallies, merged._checked_threads()).checked()
+    else:
+        merged._backlog = Backlog(merge_tallies(tallies, settings).checked())
     return merged

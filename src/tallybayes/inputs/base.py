@@ -193,5 +193,6 @@ def require_two_dimensions(shape: tuple[int, ...]) -> None:
     if len(shape) < 2:
         raise ValueError(
             f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. Reshape your "
-            "data with X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) for one row."
+            "data with X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) for one row. "
+            "For a sequence of raw texts, use TextNB."
         )

@@ -8,9 +8,12 @@ from libc.string cimport memset
 
 from .accumulation cimport Scores
 from .blocks cimport SCORES, UNWEIGHTED, Reader, Workspace, dense_reader, is_readable
+from .checks cimport require
 from .term_shapes cimport Batch, Term, add_constant, padded
 from .log_sums cimport normalise, tie_floor
 from .vector cimport LANES, intp, round_up
+
+import numpy as np
 
 from .faults import BadCell, Unscorable
 
@@ -244,3 +247,29 @@ cdef class Scorer:
         except (BadCell, Unscorable):
             return None
         return out
+
+
+def from_joint(double[:, ::1] joint not None, int mode):
+    """What a `Scorer` gives in this mode, from joint scores that were summed elsewhere."""
+    cdef intp i, n_rows = joint.shape[0], n_classes = joint.shape[1]
+    require(n_rows > 0 and n_classes > 0)
+    if mode == JOINT:
+        return joint.base
+    cdef intp[::1] best
+    if mode == BEST:
+        best = np.empty(n_rows, np.intp)
+        with nogil:
+            for i in range(n_rows):
+                best[i] = best_class(&joint[i, 0], n_classes, 0)
+                if best[i] < 0:
+                    refuse_row(i)
+        return best.base
+    cdef double[:, ::1] out = np.empty((n_rows, n_classes))
+    cdef Workspace work = Workspace()
+    with nogil:
+        i = normalise(
+            &joint[0, 0], n_classes, n_rows, n_classes, 0, mode == LOG_PROBA, &out[0, 0], work
+        )
+    if i < n_rows:
+        refuse_row(i)
+    return out.base

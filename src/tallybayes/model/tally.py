@@ -1,8 +1,8 @@
 """A fitted model's whole state."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,28 +16,21 @@ from ..inputs.labels import encode_labels
 from ..inputs.selection import without_ignored
 from ..kernels.grouping import Counter, add_all_or_nothing
 from ..limits import require, require_size
-from ..storage.checks import restored_counts
+from ..storage.checks import restored_classes, restored_counts
 from ..threads import lock_for
 from .kinds import IGNORE, ignored_columns, kinds_fit
+from .learned import Learned
 from .settings import Settings
-
-Derived = TypeVar("Derived")
 
 # A batch is added in place, at the price of reading it twice, while that beats copying the tally.
 SMALL_BATCH_CELLS = (2**16, 2**22)
 
 
-class Tally:
+class Tally(Learned):
     """The weight of each class and the counts of each kind of column, with what was derived.
 
     A column that has had no value yet has no kind, and no counts.
     """
-
-    # Whether X without names is worth a warning, if the model has names.
-    expects_names = True
-
-    # Whether labels other than these classes are refused.
-    classes_declared = False
 
     def __init__(
         self,
@@ -55,7 +48,7 @@ class Tally:
         n_with_kind = sum(len(c.encoder.columns) for c in counts.values()) + len(self.ignored)
         self.has_all_kinds = n_with_kind == n_columns
         self.n_cells = sum(part.n_filled for part in counts.values())
-        self.cache: dict[Any, Any] = {}
+        self.cache = {}
 
     @functools.cached_property
     def class_index(self) -> dict[Any, int]:
@@ -64,16 +57,6 @@ class Tally:
     def families(self) -> list[tuple[Any, Any]]:
         """Each family that has columns, and its counts."""
         return [(self.settings.families[kind], counts) for kind, counts in self.counts.items()]
-
-    def derived(self, key: Any, derive: Callable[[Self], Derived]) -> Derived:
-        """Derive something once, and keep it until more rows come. It must not share our arrays."""
-        try:
-            return self.cache[key]
-        except KeyError:
-            with lock_for(self):
-                if key not in self.cache:
-                    self.cache[key] = derive(self)
-                return self.cache[key]
 
     def with_settings(self, settings: Settings) -> Self:
         """The same counts, shared, under other smoothing or priors."""
@@ -97,18 +80,7 @@ class Tally:
 
     def checked(self) -> Self:
         """Refuse what no further rows can mend. Only for a tally of all rows so far."""
-        prior = self.settings.class_prior
-        if prior is not None and len(prior) != len(self.classes):
-            raise ValueError(
-                f"Number of priors must match number of classes. There are {len(prior)} priors for "
-                f"{len(self.classes)} classes. With partial_fit, list them all in classes."
-            )
-        labels = self.settings.prior_labels
-        if labels is not None and set(labels) != set(plain_list(self.classes)):
-            raise ValueError(
-                f"The priors are for the labels {labels!r:.200}, but the classes are "
-                f"{plain_list(self.classes)!r:.200}. Give each class its prior."
-            )
+        self.check_prior()
         for counts in self.counts.values():
             counts.encoder.check_all_values(self.names)
         return self
@@ -118,27 +90,9 @@ class Tally:
 
     def _check_scorable(self) -> None:
         self.checked()
-        if self.settings.class_prior is None and not self.class_count.any():
-            raise ValueError(
-                "Sample weights must contain at least one non-zero number, but every sample_weight "
-                "so far is zero."
-            )
+        self.check_has_weight()
         for family, counts in self.families():
             family.check_scorable(counts, self.names)
-
-    def prior(self) -> Reals:
-        if self.settings.class_prior is not None:
-            prior, labels = self.settings.class_prior, self.settings.prior_labels
-            if labels is None:
-                return prior.copy()
-            by_label = dict(zip(labels, prior, strict=True))
-            return np.array([by_label[label] for label in plain_list(self.classes)])
-        weights = self.class_count if self.settings.fit_prior else 1.0 * (self.class_count > 0)
-        return weights / (weights.sum() or 1)
-
-    def log_prior(self) -> Reals:
-        with np.errstate(divide="ignore"):
-            return np.log(self.prior())
 
     def scoring_prior(self) -> Reals:
         if self.settings.scores_with_prior:
@@ -190,13 +144,9 @@ class Tally:
         cls, settings: Settings, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
     ) -> Self:
         """Raises ValueError for a record that no fit could have given."""
-        n_columns, names, classes = facts["n_columns"], facts["names"], np.array(arrays["classes"])
+        n_columns, names, classes = facts["n_columns"], facts["names"], restored_classes(arrays)
         require(type(n_columns) is int and n_columns > 0, "the number of columns is not positive")
-        require(classes.ndim == 1 and len(classes), "there is no list of classes")
         require_size(len(classes), n_columns, "columns")
-        require(
-            np.array_equal(encode_labels(classes).classes, classes), "the classes are not in order"
-        )
         require(
             names is None or (len(names) == n_columns and set(map(type, names)) == {str}),
             "the names do not fit the columns",

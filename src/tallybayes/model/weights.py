@@ -1,5 +1,6 @@
 """Fit a weight per term and an intercept per class, by the log loss of leave-one-out scores."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ MAX_STAGES = 8
 # A step of 1 in the search changes the loss by about the square of this.
 STEP = 0.02
 MAX_BFGS_SIZE = 64
+# The pull on signed weights, in rows. A few left-out rows often speak against their class by luck,
+# so below about the second number of rows it grows.
+SIGNED_SHRINKAGE, SIGNED_FEW_ROWS = 2.0, 500
 
 
 class Weighting(NamedTuple):
@@ -65,6 +69,13 @@ class LogLoss:
         return self._points[key]
 
     def _measure(self, weighting: Weighting, capped: bool) -> Point:
+        point, weights = self._by_weights(weighting, capped), weighting.weights
+        return point._replace(
+            gradient=weights * point.gradient, curvature=weights**2 * point.curvature
+        )
+
+    def _by_weights(self, weighting: Weighting, capped: bool) -> Point:
+        """With derivatives by the weights themselves, which may have any sign."""
         rows, cap = (self.terms, self.codes, self.row_weights), self.max_loss if capped else np.inf
         n, n_rows, n_classes = self.terms.shape
         parts = map_ranges(
@@ -76,9 +87,7 @@ class LogLoss:
         (loss, accuracy), first, second, by_class = np.split(
             np.sum(parts, axis=0), [2, 2 + n, 2 + 2 * n]
         )
-        return Point(
-            loss, accuracy, weighting.weights * first, weighting.weights**2 * second, by_class
-        )
+        return Point(loss, accuracy, first, second, by_class)
 
     def _penalty(self, logs: Reals, intercept: Reals) -> tuple[float, Reals]:
         """What a weighting must gain to be worth having, and its gradient."""
@@ -127,6 +136,24 @@ class LogLoss:
                 return plain
         return best
 
+    def minimise_signed(self, start_weights: Reals) -> Weighting:
+        """Weights of any sign, pulled towards these, and intercepts, pulled towards the logs of
+        the classes' shares. It is quickest for terms that are uncorrelated."""
+        n, pull = len(self.terms), SIGNED_SHRINKAGE * (1 + SIGNED_FEW_ROWS / self.n_rows)
+        pull /= self.n_rows
+        start = np.append(start_weights, np.log(np.maximum(self.shares, 1e-300)))
+        curvature = self._by_weights(Weighting(start[:n], start[n:]), False).curvature
+        units = 1 / np.sqrt(np.append(curvature, self.shares / 4) + pull)
+
+        def objective(steps: Reals) -> tuple[float, Reals]:
+            change = steps * units
+            point = self._by_weights(Weighting(*np.split(start + change, [n])), False)
+            gradient = np.append(point.gradient, point.intercept_gradient) + pull * change
+            return point.loss + pull * (change**2).sum() / 2, gradient * units
+
+        steps = _search(objective, np.zeros(len(start)), 1e-3)[1]
+        return Weighting(*np.split(start + steps * units, [n]))
+
     def _descend(self, start: Weighting, free: Mask) -> tuple[float, Weighting]:
         """Steps are scaled by the curvature at their start, so a long way is gone in stages."""
         for _ in range(MAX_STAGES):
@@ -154,12 +181,20 @@ class LogLoss:
             cost, slope = self._penalty(values[:n], values[n:])
             return (point.loss + cost) / STEP**2, (gradient + slope) * units / STEP**2
 
-        # L-BFGS-B wakes BLAS's threads, which then spin on our cores. Only many classes need it.
-        result = scipy.optimize.minimize(
-            objective,
-            np.append(np.log(start.weights), start.intercept[free]) / units,
-            jac=True,
-            method="BFGS" if len(units) <= MAX_BFGS_SIZE else "L-BFGS-B",
-            options={"gtol": 5e-3, "maxiter": 200},
-        )
-        return result.fun * STEP**2, unpack(result.x)
+        first = np.append(np.log(start.weights), start.intercept[free]) / units
+        reached, steps = _search(objective, first, 5e-3)
+        return reached * STEP**2, unpack(steps)
+
+
+def _search(
+    objective: Callable[[Reals], tuple[float, Reals]], start: Reals, tolerance: float
+) -> tuple[float, Reals]:
+    # L-BFGS-B wakes BLAS's threads, which then spin on our cores. Only many classes need it.
+    result = scipy.optimize.minimize(
+        objective,
+        start,
+        jac=True,
+        method="BFGS" if len(start) <= MAX_BFGS_SIZE else "L-BFGS-B",
+        options={"gtol": tolerance, "maxiter": 200},
+    )
+    return result.fun, result.x

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..arrays import Reals
+from ..inputs.labels import encode_labels
 from ..limits import MAX_COUNT, require
 
 
@@ -24,6 +25,14 @@ def restored_counts(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[in
         f"{name} has a count that is negative, infinite or NaN",
     )
     return counts
+
+
+def restored_classes(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    classes = np.array(arrays["classes"])
+    require(classes.ndim == 1 and len(classes), "there is no list of classes")
+    is_sorted = np.array_equal(encode_labels(classes).classes, classes)
+    require(is_sorted, "the classes are not in order")
+    return classes
 
 
 def require_within(totals: Reals, class_count: Reals) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import estimators
-from ..estimators import NaiveBayes, NaiveBayesCV
+from ..estimators import NaiveBayes, NaiveBayesCV, TextNB
 from ..limits import require_size
 from ..model.backlog import Backlog
 from ..model.tally import Tally
@@ -25,6 +25,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     header, arrays = read_model(path)
     try:
+        if header["class"] == TextNB.__name__:
+            return TextNB._restore(header, arrays)
         if header["version"] == 1:
             from_format_1(header, arrays)
         if header["class"] != NaiveBayesCV.__name__:

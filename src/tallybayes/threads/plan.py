@@ -13,6 +13,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from ..arrays import Positions
 from .pool import parallel_map
 
 Result = TypeVar("Result")
@@ -30,6 +33,9 @@ MAX_SCORING_WORK = 2**27
 SCRATCH_CELLS = (2**19, 2**22)
 # Shares of columns start at multiples of this, which keeps each column in its lane of a vector.
 COLUMN_BLOCK = 64
+# Work on text is measured in its bytes, with this many more for each row.
+TEXT_ROW_BYTES = 16
+MIN_SPAN_BYTES, MAX_SPAN_BYTES = 2**15, 2**21
 
 
 class Share(NamedTuple):
@@ -132,3 +138,14 @@ def scoring_spans(
     n_spans = min(n_tasks(n_rows * row_work), max(n_rows // max(shortest, 1), 4))
     fewest = max(-(-n_rows // (converted_rows or n_rows)), n_rows * row_work // MAX_SCORING_WORK)
     return even_ranges(n_rows, max(n_spans, fewest))
+
+
+def text_spans(sizes: Positions, n_wanted: int = 16) -> list[slice]:
+    """Runs of texts of about equal bytes: `n_wanted` of them, unless too small or too large."""
+    ends = np.cumsum(sizes + TEXT_ROW_BYTES)
+    if not len(ends):
+        return []
+    total = int(ends[-1])
+    n_spans = max(min(n_wanted, total // MIN_SPAN_BYTES), -(-total // MAX_SPAN_BYTES))
+    cuts = np.searchsorted(ends, np.arange(1, n_spans) * total // n_spans, side="right")
+    return list(itertools.starmap(slice, itertools.pairwise(sorted({0, *cuts, len(ends)}))))

@@ -1,0 +1,124 @@
+"""TextNB's accuracy, log loss and speed from raw strings, beside its peers.
+
+    python -m bench.text --data FOLDER
+
+FOLDER/text holds gzipped CSV files with the columns text, class and split (train or test).
+"""
+
+import importlib.util
+import itertools
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import tallybayes as tb
+
+from .measure import arguments, duration, seconds, show_header, show_row, show_setup, write_json
+
+
+class FastText:
+    """With 25 epochs and pairs of words. Writing its training file is part of its fit."""
+
+    def fit(self, texts, y):
+        import fasttext
+
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        # It learns in the order of the file, and some sets are ordered by class.
+        order = np.random.default_rng(0).permutation(len(texts))
+        lines = (f"__label__{codes[row]} {self.line(texts[row])}" for row in order)
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "train")).write_text("".join(lines), encoding="utf-8")
+            self.model = fasttext.train_supervised(
+                str(path), epoch=25, lr=0.5, wordNgrams=2, thread=os.cpu_count(), verbose=0
+            )
+        return self
+
+    def line(self, text):
+        """It splits at spaces alone, so words, signs and unspaced scripts are set apart for it."""
+        return " ".join(re.findall(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\S", text.lower())) + "\n"
+
+    def predict_proba(self, texts):
+        probabilities = np.zeros((len(texts), len(self.classes_)))
+        for row, text in zip(probabilities, texts, strict=True):
+            # Its own `predict` fails under NumPy 2.
+            for share, label in self.model.f.predict(self.line(text), -1, 0.0, "strict"):
+                row[int(label.removeprefix("__label__"))] = share
+        return probabilities
+
+
+def contenders(alone):
+    found = {
+        "TextNB": tb.TextNB,
+        "TextNB, words": lambda: tb.TextNB(terms=("words",)),
+        "scikit-learn": lambda: make_pipeline(CountVectorizer(), MultinomialNB()),
+    }
+    if not alone and importlib.util.find_spec("fasttext"):
+        found["fastText"] = FastText
+    elif not alone:
+        print("fastText is skipped. To include it: pip install fasttext-wheel\n")
+    return found
+
+
+def read_sets(folder):
+    for path in sorted(Path(folder, "text").glob("*.csv.gz")):
+        table = pd.read_csv(path, keep_default_na=False, dtype=str)
+        train, test = (table[table["split"] == split] for split in ("train", "test"))
+        labels = (np.array(part["class"].tolist()) for part in (train, test))
+        yield path.name.partition(".")[0], (train["text"].tolist(), test["text"].tolist(), *labels)
+
+
+def generated_set(n_rows=10_000, n_classes=10):
+    """Each class prefers its own few of the words, whose frequencies follow Zipf's law."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=2 * n_rows)
+    words = rng.zipf(1.3, (len(y), 40)) % 50_000
+    words += (rng.random(words.shape) < 0.05) * (y[:, None] + 1) * 1000
+    texts = [" ".join(f"w{word:x}" for word in row) for row in words.tolist()]
+    return texts[:n_rows], texts[n_rows:], y[:n_rows], y[n_rows:]
+
+
+def measure(make, texts, test_texts, y, y_test):
+    model = make()
+    fit = seconds(lambda: model.fit(texts, y).predict_proba(test_texts[:1]))
+    probabilities = model.predict_proba(test_texts)
+    own = probabilities[model.classes_ == y_test[:, None]]
+    messages = itertools.cycle([[text] for text in test_texts[:: len(test_texts) // 100]][:100])
+    return {
+        "accuracy": float((model.classes_[probabilities.argmax(axis=1)] == y_test).mean()),
+        "log loss": float(-np.log(np.maximum(own, 1e-15)).mean()),
+        "fit": fit,
+        "score": seconds(lambda: model.predict_proba(test_texts)),
+        "one": seconds(lambda: [model.predict_proba(next(messages)) for _ in range(100)], 0.1)
+        / 100,
+    }
+
+
+def show(name, contender, result):
+    times = (duration(result[task]) for task in ("fit", "score", "one"))
+    show_row(name, contender, f"{result['accuracy']:.2%}", f"{result['log loss']:.3f}", *times)
+
+
+def main():
+    options, results = arguments(__doc__), {}
+    show_setup()
+    models = contenders(options.alone)
+    show_header("set", "model", "accuracy", "log loss", "fit", "score", "one message")
+    for name, data in read_sets(options.data) if options.data else [("made", generated_set())]:
+        for contender, make in models.items():
+            if re.search(options.only, f"{name} {contender}"):
+                result = results.setdefault(contender, {})[name] = measure(make, *data)
+                show(name, contender, result)
+    for contender, by_set in results.items():
+        show("mean", contender, pd.DataFrame(by_set).mean(axis=1))
+    write_json(options.json, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,213 @@
+"""A classifier for raw text."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Reals
+from ..explain import words
+from ..explain.explanation import Explanation
+from ..inputs.cells import plain
+from ..inputs.labels import Labels, class_positions
+from ..inputs.texts import read_texts
+from ..kernels.scoring import from_joint
+from ..storage import text_arrays
+from ..text import blocks
+from ..text.state import TextModel, TextSettings
+from ..text.term_counting import count_terms, read_text_rows
+from ..text.weighting import learn_weights
+from ..threads import lock_for
+from .attributes import fitted
+from .base import Classifier, describe
+from .batches import among_declared, declared_classes, has_same_parameters, refuse_changes
+from .parameters import Parameters
+
+# The kernels number a block's terms in 30 bits.
+MOST_TERMS = 2**29
+
+
+class TextNB(Classifier):
+    """Naive Bayes for raw text in any language, with no vectoriser and believable probabilities.
+
+    Parameters
+    ----------
+    terms : some of "words", "pairs" and "characters"
+        What to count: words, pairs of neighbouring words, and runs of three characters.
+    max_terms : int
+        Past this many terms in all, the rarest are dropped.
+    class_prior : one probability per class, as a list or by label, optional
+        By default, the classes' shares of the training rows.
+    n_threads : int, optional
+        By default, all cores. It has no effect on the result.
+    """
+
+    _model: TextModel
+
+    def __init__(
+        self,
+        terms: Sequence[str] = blocks.NAMES,
+        max_terms: int = 2**22,
+        class_prior: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.terms = terms
+        self.max_terms = max_terms
+        self.class_prior = class_prior
+        self.n_threads = n_threads
+
+    def _settings(self) -> TextSettings:
+        given = self._given()
+        wanted = f"a list of one or more of {', '.join(map(repr, blocks.NAMES))}"
+        terms = given.array("terms", wanted, "UO")
+        if terms.ndim != 1 or not all(term in blocks.NAMES for term in terms):
+            given.refuse("terms", wanted)
+        if not (max_terms := given.count("max_terms", 1, MOST_TERMS)):
+            given.refuse("max_terms", f"an int in the range [1, {MOST_TERMS}]")
+        used = tuple(name in terms.tolist() for name in blocks.NAMES)
+        prior = given.class_prior("class_prior")
+        return TextSettings(
+            given.owner, given.values, {}, wanted=used, max_terms=max_terms, **prior
+        )
+
+    def _fitted_tally(self) -> TextModel:
+        try:
+            return self._model
+        except AttributeError:
+            raise self._not_fitted() from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def __copy__(self) -> Self:
+        # Batches are added in place, so two models must never share their counts.
+        return copy.deepcopy(self)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Count the texts, forgetting any counted before, and learn the weights.
+
+        Parameters
+        ----------
+        X : a list, array, Series or Arrow array of strings, or a table of one such column
+        y : one label per text
+        sample_weight : one weight per text, optional
+            A text of weight 2 counts as two texts, and one of weight 0 only declares its label.
+        """
+        settings, n_threads = self._settings(), self._checked_threads()
+        rows = read_text_rows(X, y, sample_weight)
+        if not rows.weights.any():
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        counts, fingerprints = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
+        weights = learn_weights(rows, counts, fingerprints, settings.wanted, n_threads)
+        return self._adopt(TextModel(settings, rows.classes, counts, *weights))
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add texts, at their own cost. The weights stay: those of the last `fit`, or the defaults.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`
+        classes : all labels, optional
+            Once given, any other label is refused. Without it, new classes may come at any time.
+        """
+        rows, n_threads = read_text_rows(X, y, sample_weight), self._checked_threads()
+        with lock_for(self):
+            earlier = vars(self).get("_model")
+            settings = self._settings_after(earlier)
+            declared = declared_classes(earlier, classes)
+            if declared is not None:
+                labels = among_declared(Labels(rows.classes, rows.codes), declared)
+                rows = rows._replace(classes=labels.classes, codes=labels.codes)
+            batch, _ = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
+            is_declared = declared is not None
+            if earlier is None:
+                model = TextModel.unweighted(settings, rows.classes, batch)
+            else:
+                places = class_positions(rows.classes, earlier.classes).astype(np.int32)
+                is_alike = settings is earlier.settings and is_declared == earlier.classes_declared
+                if is_alike and places.min() >= 0 and earlier.add_in_place(batch, places):
+                    return self
+                model = earlier.with_counts([(rows.classes, batch)], n_threads, settings=settings)
+            model.classes_declared = is_declared
+            self._model = model.checked()
+        return self
+
+    def _adopt(self, model: TextModel) -> Self:
+        """Become the model of counts of all the data."""
+        model.checked().check_has_weight()
+        with lock_for(self):
+            self._model = model
+        return self
+
+    def _settings_after(self, earlier: TextModel | None) -> TextSettings:
+        """The very settings of the earlier model, unless a parameter has changed."""
+        if earlier and has_same_parameters(self, earlier):
+            return earlier.settings
+        settings = self._settings()
+        if earlier and settings.wanted != earlier.settings.wanted:
+            refuse_changes(earlier.settings.params, settings.params)
+        return settings
+
+    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        model = self._fitted_tally()
+        return model.classes, from_joint(model.scores(read_texts(X), self._checked_threads()), mode)
+
+    def explain(self, row: Any, *, label: Any = None, against: Any = None) -> Explanation:
+        """Split the log odds between two classes into the prior and a weight per word.
+
+        Pairs and characters are credited to their words.
+
+        Parameters
+        ----------
+        row : a string, or a list, Series or table that holds one
+        label : a class, by default the predicted one
+        against : another class, by default the best other one
+        """
+        model = self._fitted_tally()
+        is_bare = isinstance(row, str | bytes) or (not np.iterable(row) and plain(row) is None)
+        return words.explain_text(model, read_texts([row] if is_bare else row), label, against)
+
+    def top_terms(self, label: Any, n: int = 20) -> list[str]:
+        """The `n` words and pairs that speak most for a class against any other, best first."""
+        wanted = Parameters("top_terms", {"n": n}).count("n", 0)
+        return words.top_terms(self._fitted_tally(), label, wanted)
+
+    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        model = self._fitted_tally()
+        facts = {"fitted_params": model.settings.params, "classes_declared": model.classes_declared}
+        return describe(self) | facts, text_arrays.to_arrays(model)
+
+    @classmethod
+    def _restore(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        settings, restored = cls(**header["fitted_params"])._settings(), cls(**header["params"])
+        restored._model = text_arrays.from_arrays(settings, arrays, header["classes_declared"])
+        return restored
+
+    @fitted
+    def class_count_(self, model: TextModel) -> Reals:
+        """The weight of the texts seen in each class."""
+        return model.class_count.copy()
+
+    @fitted
+    def class_log_prior_(self, model: TextModel) -> Reals:
+        """The log probability of each class, which is all that a text of unknown terms gets."""
+        return model.log_prior()
+
+    @fitted
+    def n_terms_(self, model: TextModel) -> int:
+        """The number of words, pairs and character triples that the model knows."""
+        return sum(model.counts.vocabulary.sizes)

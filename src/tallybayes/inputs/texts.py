@@ -1,0 +1,104 @@
+"""A column of raw text, from any container."""
+
+import importlib.util
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from ..kernels.texts import Texts
+from .cells import plain
+from .libraries import ARROW, POLARS, recognise_series, recognise_table
+
+WANTED = "a list, array or Series of strings, or a table of one such column"
+# Up to this many strings are read faster as Python's objects than through Arrow's buffers.
+FEW_TEXTS = 64
+
+
+def read_texts(X: Any) -> Texts:
+    """Check and normalise the texts. A missing one is empty."""
+    texts = Texts()
+    if type(X) is list and X and type(X[0]) is str:
+        texts.add_objects(X, _require_missing)
+        return texts
+    if table := recognise_table(X):
+        _require_one_column(len(table[0].labels(table[1])))
+        X = table[0].series(table[1], 0)
+    if (column := _arrow_column(X)) is None:
+        texts.add_objects(_cells(X), _require_missing)
+    else:
+        for chunk in column.chunks:
+            _add_arrow(texts, chunk)
+    if not len(texts):
+        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+    return texts
+
+
+def _require_missing(cell: Any, row: int) -> None:
+    if hasattr(cell, "__len__") or plain(cell) is not None:
+        raise TypeError(
+            f"Row {row} of X is the {type(cell).__name__} {cell!r:.60}, which is no text. X must "
+            f"be {WANTED}. For counts of words, use MultinomialNB."
+        )
+
+
+def _require_one_column(n_columns: int) -> None:
+    if n_columns != 1:
+        raise ValueError(
+            f"X has {n_columns} columns, but must be {WANTED}. Pick the column of text, join "
+            "several into one, or use MixedNB."
+        )
+
+
+def _arrow_column(X: Any) -> Any:
+    """The column as Arrow's chunks, if that is how it is held."""
+    if not (series := recognise_series(X)):
+        return None
+    library, column = series
+    if library is ARROW:
+        return column
+    if len(column) <= FEW_TEXTS:
+        return None
+    if library is POLARS:
+        is_text = str(column.dtype) in ("String", "Binary")
+        has_arrow = is_text and importlib.util.find_spec("pyarrow")
+        return _arrow_column(column.to_arrow()) if has_arrow else None
+    is_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
+    return _arrow_column(column.array.__arrow_array__()) if is_arrow else None
+
+
+def _add_arrow(texts: Texts, chunk: Any) -> None:
+    import pyarrow as pa
+
+    if str(chunk.type) in ("string_view", "binary_view"):
+        chunk = chunk.cast(pa.large_binary())
+    widths = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
+    if str(chunk.type) not in widths or not len(chunk):
+        texts.add_objects(chunk.to_pylist(), _require_missing)
+        return
+    _, bounds, data = chunk.buffers()
+    dtype = np.dtype(widths[str(chunk.type)])
+    offsets = np.frombuffer(bounds, dtype, len(chunk) + 1, chunk.offset * dtype.itemsize)
+    is_missing = chunk.is_null().to_numpy(zero_copy_only=False).view(np.uint8)
+    texts.add_buffer(np.frombuffer(data or b"", np.uint8), offsets.astype(np.int64), is_missing)
+
+
+def _cells(X: Any) -> Iterable[Any]:
+    if isinstance(X, str | bytes):
+        raise ValueError(
+            "X is a single text, which would be read as many texts of one letter. Put it in a list."
+        )
+    if series := recognise_series(X):
+        return series[1].to_list()
+    if hasattr(X, "__array__"):
+        array = np.asanyarray(X)
+        if array.ndim not in (1, 2):
+            raise ValueError(f"X has {array.ndim} dimensions, but must be {WANTED}.")
+        _require_one_column(array.shape[1] if array.ndim == 2 else 1)
+        return np.ravel(array).tolist()
+    if scipy.sparse.issparse(X):
+        raise TypeError(f"X is sparse, but must be {WANTED}. For counts, use MultinomialNB.")
+    if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
+        raise TypeError(f"X is a {type(X).__name__}, but must be {WANTED}.")
+    return [row[0] if isinstance(row, list | tuple) and len(row) == 1 else row for row in X]

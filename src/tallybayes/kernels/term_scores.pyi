@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import Any
+
+from ..arrays import Reals
+from .term_counts import TermCounts
+from .texts import Texts
+
+ALPHAS: tuple[float, ...]
+WEIGHTS_SHAPE: tuple[int, int, int]
+
+class TextScorer:
+    def __init__(
+        self, counts: TermCounts, wanted: Sequence[bool], weights: Reals, with_table: bool = False
+    ) -> None: ...
+    def fill_table(self, block: int, start: int, stop: int) -> None: ...
+    def score(self, texts: Texts, start: int, priors: Reals, out: Reals) -> None: ...
+    def evidence(self, texts: Texts, row: int, label: int, against: int) -> list[Reals]: ...
+    def margins(self, block: int, label: int) -> Reals: ...
+    def left_out(self, block: int, values: Any, copies: Any) -> Reals: ...

@@ -1,0 +1,1 @@
+"""Raw text: sparse counts of its terms, their weights, and the model that `TextNB` wraps."""

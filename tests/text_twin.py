@@ -1,0 +1,76 @@
+"""TextNB's tokens and scores in plain Python: slow, dense and easy to check."""
+
+import math
+import unicodedata
+from collections import Counter
+
+import numpy as np
+
+from tallybayes.kernels.term_scores import ALPHAS
+from tallybayes.kernels.texts import UNSPACED
+
+
+def fold(text):
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+
+
+def joins(character):
+    if unicodedata.category(character)[0] not in "LMN":
+        return False
+    return not any(low <= ord(character) <= high for low, high in UNSPACED)
+
+
+def words(text):
+    found, is_open = [], False
+    for character in fold(text):
+        was_open, is_open = is_open, joins(character)
+        if is_open and was_open:
+            found[-1] += character
+        elif not character.isspace():
+            found.append(character)
+    return found
+
+
+def bags(text):
+    found, line = words(text), f" {' '.join(fold(text).split())} "
+    triples = [line[k : k + 3] for k in range(len(line) - 2)]
+    return [Counter(found), Counter(zip([None, *found], found, strict=False)), Counter(triples)]
+
+
+def values(text, block):
+    damped = {term: 1 + math.log(n) for term, n in bags(text)[block].items()}
+    length = math.hypot(*damped.values())
+    return {term: value / length for term, value in damped.items()}
+
+
+def counts(texts, codes, weights, block, n_classes):
+    found = {}
+    for text, code, weight in zip(texts, codes, weights, strict=True):
+        for term, value in values(text, block).items():
+            found.setdefault(term, np.zeros(n_classes))[code] += weight * value
+    return found
+
+
+def parts(text, block, known, n_classes):
+    """(powers, alphas, classes)"""
+    result, totals = np.zeros((2, len(ALPHAS), n_classes)), sum(known.values())
+    for term, value in values(text, block).items():
+        if term in known and known[term].any():
+            rates = len(known) * known[term] / totals
+            excess = (n_classes * (rates**2).sum() / rates.sum() ** 2 - 1) / (n_classes - 1)
+            logs = np.log1p(rates / np.array(ALPHAS)[:, None])
+            result += value * np.array([logs, math.sqrt(max(excess, 0)) * logs])
+    return result
+
+
+def messages(rng, n_rows, n_classes=3):
+    """Made-up texts in several scripts, with some words that lean to one class, and the classes."""
+    stems = ["a", "Cat", "é", "straße", "中", "ไทย", "!", "international", "😀", "x" * 17]
+    vocabulary = [f"{stem}{k or ''}" for k in range(12) for stem in stems]
+    codes = rng.permutation(n_rows) % n_classes
+    texts = []
+    for code in codes:
+        picks = rng.integers(len(vocabulary), size=rng.integers(1, 12))
+        picks = np.where(rng.random(len(picks)) < 0.3, picks - picks % n_classes + code, picks)
+        texts.append(" ".join(vocabulary[k % len(vocabulary)] for k in picks))
+    return texts, codes
