@@ -52,6 +52,13 @@ class Sums(_Plain):
         require(not self.sums[class_count == 0].any(), "a class with no rows has counts")
 
 
+class WordSums(Sums):
+    slots_are = "words"
+
+    def has_values(self) -> Mask:
+        return np.isin(self.encoder.columns, self.encoder.read_columns[self.sums.any(axis=0)])
+
+
 class LevelCounts(_Plain):
     slots_are = "levels"
     encoder: Levels

@@ -5,6 +5,7 @@ It runs on Dask's default scheduler, or on a `distributed` cluster while a clien
 
 import copy
 import sys
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ except ImportError as error:
         'tallybayes.dask needs Dask. Install the extra with: pip install "path/to/tallybayes[dask]"'
     ) from error
 
+from .free_text import first_runs, free_columns, join_runs, open_columns
 from .objects import object_columns, with_objects
 from .pairing import paired, partitions
 
@@ -42,6 +44,8 @@ __all__ = ["fit", "predict", "predict_proba"]
 Model = TypeVar("Model", bound=NaiveBayes | TextNB)
 # How many tallies one task merges.
 FAN_IN = 8
+# How many partitions give the first guess at which columns are free text.
+GUESSED_FROM = 4
 
 
 def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
@@ -68,15 +72,26 @@ def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
     else:
         weights = paired(X, with_objects(sample_weight), "sample_weight")
     shared = dask.delayed(settings, traverse=False)
-    tallies = [
-        dask.delayed(_count)(shared, number, *rows, model.n_threads, len(parts))
-        for number, rows in enumerate(zip(parts, labels, weights, strict=True))
-    ]
-    while len(tallies) > 1:
+
+    def counted(free_text: Any) -> Any:
         tallies = [
-            dask.delayed(_merge)(*tallies[k : k + FAN_IN]) for k in range(0, len(tallies), FAN_IN)
+            dask.delayed(_count)(shared, free_text, number, *rows, model.n_threads, len(parts))
+            for number, rows in enumerate(zip(parts, labels, weights, strict=True))
         ]
-    tally = tallies[0].compute()
+        return _in_tree(_merge, tallies)
+
+    if columns := open_columns(settings, X):
+        # To wait for the verdict would keep all partitions in memory, so counting goes by a guess.
+        runs = [
+            dask.delayed(first_runs)(*pair, columns) for pair in zip(parts, weights, strict=True)
+        ]
+        guess = dask.delayed(free_columns)(*runs[:GUESSED_FROM])
+        verdict = dask.delayed(free_columns)(_in_tree(join_runs, runs))
+        tally, guess, verdict = dask.compute(counted(guess), guess, verdict)
+        if guess != verdict:
+            tally = counted(verdict).compute()
+    else:
+        tally = counted(set()).compute()
     if tally is None:
         raise ValueError("Found array with 0 sample(s): every partition of X is empty.")
     return model._adopt(tally)
@@ -90,6 +105,12 @@ def predict(model: Any, X: Any) -> Any:
 def predict_proba(model: Any, X: Any) -> Any:
     """Each row's probabilities, as a lazy Dask array, or data frame with a column per class."""
     return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))
+
+
+def _in_tree(join: Callable[..., Any], tasks: list[Any]) -> Any:
+    while len(tasks) > 1:
+        tasks = [dask.delayed(join)(*tasks[k : k + FAN_IN]) for k in range(0, len(tasks), FAN_IN)]
+    return tasks[0]
 
 
 def _by_rows(X: Any, model: Any) -> Any:
@@ -120,6 +141,7 @@ def _readable(block: Any) -> Any:
 
 def _count(
     settings: Settings,
+    free_text: set[int],
     number: int,
     X: Any,
     y: Any,
@@ -137,7 +159,7 @@ def _count(
             counts = count_terms(texts, settings.wanted, settings.max_terms, n_threads)[0]
             return TextModel.unweighted(settings, texts.classes, counts)
         rows = read_rows(_readable(X), y, weights, 1)
-        return count(settings, rows, n_threads, is_all_data=False)
+        return count(settings, rows, n_threads, is_all_data=False, free_text=free_text)
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 

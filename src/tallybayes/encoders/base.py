@@ -40,9 +40,18 @@ class Encoder:
     def n_slots(self) -> int:
         return len(self.columns)
 
+    @property
+    def read_columns(self) -> Positions:
+        """The column of X behind each column of its readers."""
+        return self.columns
+
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         """`matched` collects, for columns matched by value, whether any value was known."""
         return data.numbers(None if len(self.columns) == data.n_columns else self.columns)
+
+    def read_to_count(self, data: Input) -> Reader:
+        """A value with no slot must not be skipped: either this or the counter refuses it."""
+        return self.read(data)
 
     @contextlib.contextmanager
     def refusing(self, data: Input, owner: str) -> Iterator[None]:
@@ -59,7 +68,7 @@ class Encoder:
         else:
             fault, remedy = self.objection(cell.value, owner)
         return ValueError(
-            f"{fault}: {data.describe(self.columns[cell.column])} holds {cell.value!r} in row "
+            f"{fault}: {data.describe(self.read_columns[cell.column])} holds {cell.value!r} in row "
             f"{data.first_row + cell.row}. {remedy}"
         )
 

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..families import KINDS
 from ..inputs.cells import BOOLEAN, CATEGORY, NUMBER, TEXT
+from ..inputs.free_text import FREE_TEXT
 from ..inputs.times import UNIT_BY_TYPE
 from ..model.kinds import IGNORE
 from ..model.tally import Tally
@@ -13,7 +14,12 @@ from .attributes import FrozenDict, fitted
 from .parameters import Parameters
 from .selective import InformativeNaiveBayes
 
-KIND_BY_TYPE = {BOOLEAN: "bernoulli", TEXT: "categorical", CATEGORY: "categorical"}
+KIND_BY_TYPE = {
+    BOOLEAN: "bernoulli",
+    TEXT: "categorical",
+    CATEGORY: "categorical",
+    FREE_TEXT: "text",
+}
 # The kinds for numbers that suit dates, times and durations too.
 KINDS_FOR_TIMES = ("histogram", "gaussian", "categorical")
 
@@ -22,7 +28,8 @@ class MixedNB(InformativeNaiveBayes):
     """Naive Bayes for a table with a kind of feature per column.
 
     Booleans are "bernoulli", text and categorical dtypes "categorical", and numbers, dates,
-    times and durations "histogram". Missing cells and new levels are skipped.
+    times and durations "histogram". Text whose values are mostly distinct, and of several
+    words, is "text": a bag of those words. Missing cells, new levels and new words are skipped.
 
     Parameters
     ----------
@@ -69,8 +76,9 @@ class MixedNB(InformativeNaiveBayes):
             given.refuse(
                 "kinds", f"a dict from columns' names or positions to one of {(*known, IGNORE)}"
             )
-        if (numbers := given.values["numbers"]) not in known:
-            given.refuse("numbers", f"one of {known}")
+        for_numbers = tuple(kind for kind in known if kind != KIND_BY_TYPE[FREE_TEXT])
+        if (numbers := given.values["numbers"]) not in for_numbers:
+            given.refuse("numbers", f"one of {for_numbers}")
         times = numbers if numbers in KINDS_FOR_TIMES else KINDS_FOR_TIMES[0]
         return {
             "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},

@@ -14,6 +14,7 @@ from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Encoder
 from ..encoders.levels import Levels
 from ..encoders.threshold import Threshold
+from ..encoders.words import Words
 from ..inputs import Input
 from ..kernels.curves import fill_gaussian_table
 from ..kernels.term_shapes import (
@@ -28,6 +29,7 @@ from ..kernels.term_shapes import (
 from ..threads.plan import map_ranges
 
 Classes = slice | list[int]
+SHOWN_WORDS = 8
 
 
 class CellScores(NamedTuple):
@@ -196,6 +198,44 @@ def rate_profile(rates: Reals, name: str, roots: Reals) -> Profile:
         return Bars([f"{name}, up to {rates[:, place].max():.2g}"], rates[:, [place]])
 
     return Profile(rates, roots.var(axis=0), distribution)
+
+
+class LinearInWords(Linear):
+    """A cell adds the slope of each of its words."""
+
+    encoder: Words
+
+    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+        times, slots = self._values(row), self.encoder.slots_by_column()
+
+        def by_column(values: Any) -> Reals:
+            return np.array([values[own].sum(axis=0) for own in slots])
+
+        finite, zeros, _ = self._scores_of(times, classes)
+        zeros = None if zeros is None else by_column(zeros)
+        return CellScores(by_column(finite), zeros, by_column(times) == 0)
+
+    def word_shares(self) -> list[Reals]:
+        """For each column, classes by words: the probability of each among the column's."""
+        proba = np.exp(self.log_probs())
+        parts = [proba[:, own] for own in self.encoder.slots_by_column()]
+        return [part / np.maximum(part.sum(axis=1, keepdims=True), 1e-300) for part in parts]
+
+    def profile(self) -> Profile:
+        words, slots = list(self.encoder.slots), self.encoder.slots_by_column()
+        shares = self.word_shares()
+        contrasts = [2 * np.sqrt(part).var(axis=0) for part in shares]
+
+        def distribution(place: int) -> Bars:
+            # The commonest words are the same in all classes, and would say nothing.
+            shown = np.argsort(-contrasts[place], kind="stable")[:SHOWN_WORDS]
+            return Bars([words[slot][1] for slot in slots[place][shown]], shares[place][:, shown])
+
+        return Profile(
+            np.full((self.term.n_classes, len(slots)), np.nan),
+            np.array([part.sum() if len(part) else -1.0 for part in contrasts]),
+            distribution,
+        )
 
 
 class LinearInBits(Linear):

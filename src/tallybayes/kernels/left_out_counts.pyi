@@ -42,3 +42,8 @@ class LeftOutSums(LeftOut):
         complement: bool = False,
         log_sums: Reals | None = None,
     ) -> None: ...
+
+class LeftOutWords(LeftOut):
+    def __init__(
+        self, finite: Term, zero_term: Term | None, counts: Reals, alpha: float, trusted: float
+    ) -> None: ...

@@ -264,3 +264,57 @@ cdef class LeftOutSums(LeftOut):
         row.scores[label] += score
         if row.zeros:
             row.zeros[label] += zeros
+
+
+cdef class LeftOutWords(LeftOut):
+    """As `LeftOutSums`, but a word that only this row has leaves the vocabulary with it.
+
+    That changes the total of every class. counts: (classes, words). A word with none is unknown.
+    """
+
+    cdef const double[:, ::1] counts
+    cdef const double[::1] totals
+    # For each word, the number of classes that have it.
+    cdef const intp[::1] spread
+    cdef double alpha, trusted
+    cdef intp n_words
+
+    def __init__(self, Term finite, Term zero_term, counts, double alpha, double trusted):
+        self.wrap(finite, zero_term)
+        require(counts.shape == (self.n_classes, self.n_columns))
+        self.counts, self.totals, self.spread = counts, counts.sum(axis=1), (counts > 0).sum(axis=0)
+        self.alpha, self.trusted, self.n_words = alpha, trusted, counts.any(axis=0).sum()
+        self.rescores_all = True
+
+    cdef inline bint is_lone(self, const Row* row, intp word, double times) noexcept nogil:
+        return self.spread[word] == 1 and self.counts[row.label, word] == row.weight * times
+
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
+        cdef intp c, k, word, n_words = self.n_words
+        cdef double times, weight, top, total, length = 0, known = 0
+        for k in range(row.entries.n):
+            word, times = column_of(&row.entries, 0, k), row.entries.values[k]
+            if times > 0:
+                length += times
+                if doubt(self.counts[row.label, word], row.weight * times, 0, self.trusted):
+                    row.fragile = True
+                if self.is_lone(row, word, times):
+                    n_words -= 1
+                else:
+                    known += times
+        for c in range(self.n_classes if known > 0 else 0):
+            weight = row.weight if c == row.label else 0.0
+            total = (self.totals[c] - weight * length) + self.alpha * n_words
+            if row.fragile or lost_digits(total, self.totals[c]):
+                row.fragile = True
+                break
+            for k in range(row.entries.n):
+                word, times = column_of(&row.entries, 0, k), row.entries.values[k]
+                if times > 0 and not self.is_lone(row, word, times):
+                    top = self.counts[c, word]
+                    top = (0.0 if top == weight * times else top - weight * times) + self.alpha
+                    row.scores[c] += times * log_positive(numerator(top))
+                    if row.zeros and is_zero_factor(top, total):
+                        row.zeros[c] += times
+            row.scores[c] -= known * log(denominator(total, n_words))
+        return 0

@@ -60,7 +60,7 @@ def _spans(data: Input, encoders: list[Encoder]) -> list[plan.Range]:
 
 def _log_chances(encoder: Encoder, rows: Rows, suspects: Rows) -> Reals:
     """The log probability of each suspect in its class, if columns drew their values apart."""
-    buckets, nonzero = np.zeros(N_BUCKETS), np.zeros((len(rows.classes), len(encoder.columns)))
+    buckets, nonzero = np.zeros(N_BUCKETS), np.zeros((len(rows.classes), len(encoder.read_columns)))
     totals = np.bincount(rows.codes, rows.weights, len(rows.classes)).astype(float)
     for span in _spans(rows.data, [encoder]):
         data, _, codes, weights = rows.part(*span)

@@ -1,6 +1,6 @@
 """Count rows into a new tally: encoders learn, and counts take what they read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -22,10 +22,14 @@ def count(
     is_all_data: bool,
     earlier: Tally | None = None,
     for_left_out: bool = False,
+    free_text: Collection[int] | None = None,
 ) -> Tally:
-    """The tally of these rows alone. An earlier tally only lends its kinds and value ranges."""
+    """The tally of these rows alone. An earlier tally only lends its kinds and value ranges.
+
+    `free_text` lists the columns of text that are no categories, if other rows have shown that.
+    """
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
-    assigned, is_inferred = assign_kinds(settings, rows, known)
+    assigned, is_inferred = assign_kinds(settings, rows, known, is_all_data, free_text)
     empty = []
     for kind, columns in assigned.items():
         family = settings.families[kind]

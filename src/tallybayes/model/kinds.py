@@ -1,11 +1,13 @@
 """Decide which family models each column."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from ..arrays import Mask, Positions
 from ..encoders.base import Encoder
+from ..inputs.cells import TEXT
+from ..inputs.free_text import FREE_TEXT, MIN_VALUES, first_values, judge_text
 from ..inputs.rows import Rows
 from .settings import Settings
 
@@ -46,7 +48,11 @@ def ignored_columns(settings: Settings, n_columns: int, names: tuple[str, ...] |
 
 
 def assign_kinds(
-    settings: Settings, rows: Rows, earlier: Mapping[str, Encoder]
+    settings: Settings,
+    rows: Rows,
+    earlier: Mapping[str, Encoder],
+    is_all_data: bool,
+    free_text: Collection[int] | None,
 ) -> tuple[dict[str, Positions], Mask]:
     """Each kind's columns, and which columns owe their kind to their values."""
     data, weights = rows.data, rows.weights
@@ -81,9 +87,28 @@ def assign_kinds(
                 f"{data.describe(columns[0])}. Each argument must be a string or a number: convert "
                 "the column, or leave it out."
             )
+        if value_type == TEXT and FREE_TEXT in settings.kind_by_type:
+            free = _free_text(rows, columns, is_all_data) if free_text is None else free_text
+            assign(settings.kind_by_type[FREE_TEXT], [c for c in columns if c in free])
+            columns = [column for column in columns if column not in free]
         assign(settings.kind_by_type[value_type], columns)
     members.pop(IGNORE, None)
     return {kind: np.flatnonzero(mask) for kind, mask in members.items() if mask.any()}, inferred
+
+
+def _free_text(rows: Rows, columns: list[int], is_all_data: bool) -> list[int]:
+    found = []
+    for column in columns:
+        verdict = judge_text(first_values(rows.data, column, rows.weights))
+        if verdict.is_doubtful and not is_all_data:
+            raise ValueError(
+                f"This batch has too few values in {rows.data.describe(column)} to tell free text "
+                "from categories. Give the column the kind 'text' or 'categorical' in kinds, or "
+                f"start with at least {MIN_VALUES} values."
+            )
+        if verdict.is_free_text:
+            found.append(column)
+    return found
 
 
 def kinds_fit(settings: Settings, kinds: list[str | None], names: tuple[str, ...] | None) -> bool:

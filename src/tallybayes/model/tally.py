@@ -115,7 +115,7 @@ class Tally(Learned):
         if codes is None or len(codes) != data.n_rows or (data.sparse and are_uneven(weights)):
             return False
         try:
-            readers = [counts.encoder.read(data) for counts in self.counts.values()]
+            readers = [counts.encoder.read_to_count(data) for counts in self.counts.values()]
         except ValueError:
             return False
         with lock_for(self):

@@ -1,0 +1,83 @@
+"""Columns of a table that hold free text: their words, and how to tell them from categories."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..arrays import Reals
+from ..kernels.tokeniser import Tokeniser
+from ..kernels.vocabulary import Vocabulary
+from .base import Input
+from .cells import Distinct
+from .quantities import is_quantity
+from .texts import read_texts
+
+FREE_TEXT = "free text"
+# A column is judged by its first values, at most this many.
+JUDGED_VALUES = 10_000
+MIN_VALUES, MIN_TOKENS = 20, 3
+# Fewer values that are this long may well be the start of free text.
+DOUBTFUL_TOKENS = 5
+
+
+def bags_of_words(texts: list[str | None]) -> tuple[scipy.sparse.csr_array, Vocabulary]:
+    """How often each text has each word of the vocabulary."""
+    vocabulary = Vocabulary()
+    parts = Tokeniser([True, False, False]).bags_of(
+        read_texts(texts), np.arange(len(texts)), vocabulary, 0, grow=True, weighed=False
+    )
+    return scipy.sparse.csr_array(parts, (len(texts), vocabulary.sizes[0])), vocabulary
+
+
+def first_values(data: Input, column: int, weights: Reals | None) -> list[Distinct]:
+    """Runs of the column's cells that count and are not missing, enough to judge it by."""
+    runs: list[Distinct] = []
+    for start in range(0, data.n_rows, JUDGED_VALUES):
+        rows = slice(start, min(start + JUDGED_VALUES, data.n_rows))
+        codes, values = data.distinct(column, rows)
+        is_kept = np.array([*(value is not None for value in values), False])[codes]
+        if weights is not None:
+            is_kept &= weights[rows] > 0
+        if is_kept.any():
+            runs.append(Distinct(codes[is_kept], values))
+            if are_enough(runs):
+                break
+    return runs
+
+
+def are_enough(runs: list[Distinct]) -> bool:
+    return sum(len(run.codes) for run in runs) >= JUDGED_VALUES
+
+
+class Verdict(NamedTuple):
+    is_free_text: bool = False
+    # Whether there are too few values to tell.
+    is_doubtful: bool = False
+
+
+def judge_text(runs: Iterable[Distinct]) -> Verdict:
+    times: Counter[str] = Counter()
+    n_values = 0
+    for codes, values in runs:
+        judged = codes[: JUDGED_VALUES - n_values]
+        n_values += len(judged)
+        for value, n in zip(values, np.bincount(judged).tolist(), strict=False):
+            if n:
+                times[value] += n
+    is_few = n_values < MIN_VALUES
+    if set(map(type, times)) != {str} or not (is_few or 2 * len(times) > n_values):
+        return Verdict()
+    bags, vocabulary = bags_of_words(list(times))
+    # Only tokens with a letter count, or codes such as "10.0.0.1" would be sentences.
+    words = map(vocabulary.word, range(bags.shape[1]))
+    lengths = bags @ np.array([any(map(str.isalpha, word)) for word in words], dtype=float)
+    n_tokens = (lengths * list(times.values())).sum()
+    if n_tokens < (DOUBTFUL_TOKENS if is_few else MIN_TOKENS) * n_values:
+        return Verdict()
+    # As categories, values such as "US$12 per day" meet the refusal that they need.
+    if 2 * sum(map(is_quantity, times)) > len(times):
+        return Verdict()
+    return Verdict(not is_few, is_few)
