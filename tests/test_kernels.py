@@ -141,3 +141,22 @@ def test_kernels_refuse_arrays_that_do_not_fit():
     ):
         with pytest.raises((ValueError, IndexError)):
             misuse()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("dtype", ["i8", "u1", "f4"])
+def test_codes_that_keep_rising_are_each_counted_once(rng, dtype, weighted):
+    X = (
+        np.arange(90_000)[:, None] // [400, 9000, 30_000] + rng.integers(0, 3, (90_000, 3))
+    ).astype(dtype)
+    y, weights = rng.integers(0, 2, 90_000), rng.integers(0, 3, 90_000) if weighted else None
+    X = np.tile(X, 3)
+    model = tb.CategoricalNB().fit(X, y, weights)
+    for codes, counts in zip(X.T.astype(int), model.category_count_, strict=True):
+        expected = np.zeros((2, codes.max() + 1))
+        np.add.at(expected, (y, codes), 1 if weights is None else weights)
+        np.testing.assert_array_equal(counts, expected)
+    X = X.astype(float)
+    X[-2, 1] = 0.5
+    with pytest.raises(ValueError, match=r"column 1 holds 0\.5 in row 89998"):
+        model.fit(X, y)

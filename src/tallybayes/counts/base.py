@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Record, SharedSlots
+from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
 from ..kernels.grouping import Counter
 
@@ -44,6 +45,10 @@ class Counts(ABC):
 
     @abstractmethod
     def counter(self) -> Counter: ...
+
+    def add_leading(self, rows: Rows) -> int:
+        """Count the first rows that need no new slot, if that spares the encoder a look at them."""
+        return 0
 
     def trim(self) -> None:  # noqa: B027
         """Drop what counting needed, and the model does not."""

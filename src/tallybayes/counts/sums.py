@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Record
 from ..encoders.levels import Levels
+from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
 from ..kernels.counters import LevelCounter, SumCounter
 from ..kernels.grouping import Counter
@@ -56,8 +57,13 @@ class LevelCounts(_Plain):
     slots_are = "levels"
     encoder: Levels
 
-    def counter(self) -> Counter:
+    def counter(self) -> LevelCounter:
         return LevelCounter(self.encoder.decoder, self.sums)
+
+    def add_leading(self, rows: Rows) -> int:
+        if rows.data.rows_to_convert(self.encoder.reads_numbers) or not self.encoder.widths.all():
+            return 0
+        return self.counter().add_leading(self.encoder.read(rows.data), rows.codes, rows.weights)
 
     def has_values(self) -> Mask:
         seen = self.encoder.sum_by_column(self.sums[:1])[0] > 0

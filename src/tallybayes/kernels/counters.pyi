@@ -1,4 +1,5 @@
-from ..arrays import Reals
+from ..arrays import Codes, Reals
+from .blocks import Reader
 from .decoding import Binarizer, Decoder, Leveler
 from .grouping import Counter
 
@@ -9,6 +10,7 @@ class BitCounter(Counter):
 
 class LevelCounter(Counter):
     def __init__(self, decoder: Leveler, counts: Reals) -> None: ...
+    def add_leading(self, X: Reader, labels: Codes, weights: Reals | None) -> int: ...
 
 class SumCounter(Counter):
     def __init__(self, decoder: Decoder, counts: Reals) -> None: ...

@@ -14,6 +14,8 @@ from .vector cimport (
     LANES, intp, prefetch, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat, vec_store
 )
 
+from .faults import Outgrown
+
 
 cdef inline void sum_pieces(
     const uint8_t* bits, intp n_rows, intp width, intp piece, sole_bytes sums
@@ -139,6 +141,8 @@ cdef class LevelCounter(Counter):
 
     cdef Leveler decoder
     cdef double[:, ::1] counts
+    cdef bint notes_progress
+    cdef intp next_row
 
     def __init__(self, Leveler decoder not None, double[:, ::1] counts not None):
         if counts.shape[1] != decoder.n_slots:
@@ -147,9 +151,25 @@ cdef class LevelCounter(Counter):
         self.shape(len(counts), decoder.n_columns, len(counts) * counts.shape[1], False)
         self.tile, self.block_cells = 256, 2048
 
+    def add_leading(self, Reader X not None, labels, weights):
+        """Count rows until a block has a level with no slot. Returns how many rows that was.
+
+        That is none unless rows are counted whole and in order.
+        """
+        if self.sorts or X.sparse or not X.row_major or X.n_columns > self.tile:
+            return 0
+        self.notes_progress = True
+        try:
+            self.add(X, labels, weights)
+        except Outgrown:
+            return self.next_row
+        return X.n_rows
+
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
+        if self.notes_progress:
+            self.next_row = group.rows[0]
         cdef bint has_gaps = self.decoder.block_slots(X, block, True, work)
         cdef intp i, j, width = block.width
         cdef double* counts

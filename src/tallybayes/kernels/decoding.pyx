@@ -440,7 +440,8 @@ cdef class Leveler(Decoder):
         self.offsets, self.widths = layout[0], layout[1]
         cdef double[:, ::1] ranges = np.zeros((2, n * self.repeats))
         cdef const double[::1] lows = low, highs = high
-        self.n_levels, self.has_one_range = max(n_levels, 0) * (not self.has_edges), not self.has_edges
+        self.n_levels = 0 if self.has_edges else max(n_levels, 0)
+        self.has_one_range = not self.has_edges
         if self.has_edges:
             lay_out_edges(self, edges, ranges)
         if self.n_levels and (low is None or high is None or not len(low) == len(high) == n):

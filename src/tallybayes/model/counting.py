@@ -67,7 +67,11 @@ def count_rows(
             class_counts[number] += class_weights(part.codes, part.weights, n_classes)
             for place, counts in enumerate(own):
                 with counts.encoder.refusing(part.data, owner):
-                    own[place] = _count_step(counts, part, threads_each, is_empty=step[0] == 0)
+                    done = counts.add_leading(part) if threads_each == 1 else 0
+                if done < part.data.n_rows:
+                    rest = part.part(done, part.data.n_rows)
+                    with counts.encoder.refusing(rest.data, owner):
+                        own[place] = _count_step(counts, rest, threads_each, not step[0] + done)
                 yield
 
     run([count_span(number) for number in range(len(spans))], n_threads)
