@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes.kernels import blocks, counters, decoding, log_tables, scoring, term_shapes
+from tallybayes.kernels import blocks, counters, decoding, leveler, log_tables, scoring, term_shapes
 
 from . import twins
 from .cases import LAYOUTS, MODELS, assert_close, make_case, untidy_csr
@@ -134,7 +134,7 @@ def test_kernels_refuse_arrays_that_do_not_fit():
         lambda: counters.SumCounter(decoder, np.zeros((2, 2))).add(X, labels, None),
         lambda: counters.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
         lambda: counters.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
-        lambda: decoding.Leveler(np.array([0, 2]), np.array([2])),
+        lambda: leveler.Leveler(np.array([0, 2]), np.array([2])),
         lambda: term_shapes.LinearTerm(decoder, term_shapes.new_table(2, 2), 9, 2),
         lambda: scorer.score([X], np.zeros((2, 2)), scoring.PROBA),
         lambda: scorer.score([X], np.zeros((3, 3)), scoring.PROBA),

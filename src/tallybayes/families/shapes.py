@@ -15,9 +15,9 @@ from ..encoders.base import Encoder
 from ..encoders.levels import Levels
 from ..encoders.threshold import Threshold
 from ..inputs import Input
+from ..kernels.bit_term import BitTerm
 from ..kernels.curves import fill_gaussian_table
 from ..kernels.term_shapes import (
-    BitTerm,
     LinearTerm,
     LookupTerm,
     QuadraticTerm,

@@ -1,7 +1,8 @@
 from ..arrays import Codes, Reals
 from .blocks import Reader
-from .decoding import Binarizer, Decoder, Leveler
+from .decoding import Binarizer, Decoder
 from .grouping import Counter
+from .leveler import Leveler
 
 class BitCounter(Counter):
     def __init__(

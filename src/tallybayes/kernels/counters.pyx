@@ -6,10 +6,11 @@ from libc.string cimport memset
 from .blocks cimport (
     BITS, CACHE_LINE, GAPS, SLOTS, TILE, Block, Entries, Reader, Workspace, look_ahead, row_ahead
 )
-from .decoding cimport Binarizer, Decoder, Leveler, outgrow, spare_slot
+from .decoding cimport Binarizer, Decoder, outgrow
 from .grouping cimport (
     Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of
 )
+from .leveler cimport Leveler, spare_slot
 from .vector cimport (
     LANES, intp, prefetch, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat, vec_store
 )

@@ -41,6 +41,14 @@ cdef class Counter:
     ) except -1 nogil
 
 
+cdef class ValueCounter(Counter):
+    cdef Decoder decoder
+
+    cdef void add_value(
+        self, intp label, intp column, double value, double weight, bint repeated
+    ) noexcept nogil
+
+
 cdef inline double weight_of(const Group* group, intp i) noexcept nogil:
     return group.weights[i] if group.weights else 1.0
 

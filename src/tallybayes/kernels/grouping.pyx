@@ -204,6 +204,34 @@ cdef class Counter:
             self.add_rows(X, &labels[0], first_weight, share, True, work)
 
 
+cdef class ValueCounter(Counter):
+    """Takes sparse rows a value at a time, and then each column's unstored zeros as one value."""
+
+    cdef void add_value(
+        self, intp label, intp column, double value, double weight, bint repeated
+    ) noexcept nogil:
+        pass
+
+    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
+        cdef Stored* stored = nothing_stored(self.n_columns, work)
+        cdef double weight, total = total_weight(group)
+        cdef intp i, k, n_zeros
+        cdef Entries row
+        for i in range(group.n):
+            owned_entries(self.decoder, X, group, i, &row, work)
+            weight = weight_of(group, i)
+            for k in range(row.n if group.commit else 0):
+                stored[row.columns[k]].weight += weight
+                stored[row.columns[k]].rows += 1
+                if row.values[k] == row.values[k]:
+                    self.add_value(group.labels[0], row.columns[k], row.values[k], weight, False)
+        for k in range(group.first_column, group.stop_column if group.commit else 0):
+            n_zeros = group.n - stored[k].rows
+            if n_zeros:
+                self.add_value(group.labels[0], k, 0, total - stored[k].weight, n_zeros > 1)
+        return 0
+
+
 cdef const double* start_of(const double[::1] weights) noexcept:
     if weights is None:
         return NULL

@@ -4,12 +4,13 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
-from .decoding cimport Binarizer, Leveler
+from .decoding cimport Binarizer
 from .elementary cimport log_positive
 from .formulas cimport denominator, is_zero_factor, numerator
 from .left_out cimport (
     STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, strip_of
 )
+from .leveler cimport Leveler
 from .term_shapes cimport Term
 from .checks cimport require
 from .vector cimport intp, prefetch, weighted_sum

@@ -2,10 +2,8 @@
 
 from libc.math cimport INFINITY
 
-from .blocks cimport TILE, Block, Entries, Reader, Workspace, look_ahead
-from .grouping cimport (
-    Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of
-)
+from .blocks cimport TILE, Block, Reader, Workspace, look_ahead
+from .grouping cimport Group, ValueCounter, total_weight, weight_of
 from .decoding cimport Decoder
 from .vector cimport intp, sole_reals
 
@@ -217,13 +215,12 @@ cdef void second_pass(
         part[SQUARES * TILE + j] = max(part[SQUARES * TILE + j] - drift * centre, 0.0)
 
 
-cdef class MomentCounter(Counter):
+cdef class MomentCounter(ValueCounter):
     """Takes each block's moments around its own mean, and merges them as `merge_moments` does.
 
     moments: (classes, planes, columns)
     """
 
-    cdef Decoder decoder
     cdef double[:, :, ::1] moments
     cdef intp n_planes
 
@@ -259,22 +256,3 @@ cdef class MomentCounter(Counter):
         part[NEXT_LOW] = value if repeated else INFINITY
         part[NEXT_HIGH] = value if repeated else -INFINITY
         pool(&self.moments[label, 0, column], self.n_columns, part, 1, 1, self.n_planes)
-
-    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
-        cdef Stored* stored = nothing_stored(self.n_columns, work)
-        cdef double weight, total = total_weight(group)
-        cdef intp i, k, n_zeros
-        cdef Entries row
-        for i in range(group.n):
-            owned_entries(self.decoder, X, group, i, &row, work)
-            weight = weight_of(group, i)
-            for k in range(row.n if group.commit else 0):
-                stored[row.columns[k]].weight += weight
-                stored[row.columns[k]].rows += 1
-                if row.values[k] == row.values[k]:
-                    self.add_value(group.labels[0], row.columns[k], row.values[k], weight, False)
-        for k in range(group.first_column, group.stop_column if group.commit else 0):
-            n_zeros = group.n - stored[k].rows
-            if n_zeros:
-                self.add_value(group.labels[0], k, 0, total - stored[k].weight, n_zeros > 1)
-        return 0

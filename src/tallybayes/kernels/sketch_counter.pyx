@@ -6,12 +6,10 @@ The bits dropped depend only on the set of values seen, so any order and any mer
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from .blocks cimport MAX_ROWS, Block, Entries, Reader, Workspace
+from .blocks cimport MAX_ROWS, Block, Reader, Workspace
 from .checks cimport require
 from .decoding cimport Decoder
-from .grouping cimport (
-    Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of
-)
+from .grouping cimport Group, ValueCounter, weight_of
 from .sketch_keys cimport key_of
 from .vector cimport intp
 
@@ -90,7 +88,7 @@ cdef inline double* row_of(Column* column, uint64_t whole_key) noexcept nogil:
     return column.sums + (column.index[at] - 1) * column.n_classes
 
 
-cdef class SketchCounter(Counter):
+cdef class SketchCounter(ValueCounter):
     """sums[j, the place of key(x[j]) >> shifts[j], c] += w
 
     keys: (columns, capacity + 1). sums: (columns, capacity + 1, classes). index: (columns, a power
@@ -98,7 +96,6 @@ cdef class SketchCounter(Counter):
     them. Threads may share out the columns, but not the classes.
     """
 
-    cdef Decoder decoder
     cdef uint64_t[:, ::1] keys
     cdef double[:, :, ::1] sums
     cdef uint16_t[:, ::1] index
@@ -143,28 +140,12 @@ cdef class SketchCounter(Counter):
             self.keep(block.first + j, &column)
         return 0
 
-    cdef void add_value(self, intp j, double x, intp label, double weight) noexcept nogil:
+    cdef void add_value(
+        self, intp label, intp j, double x, double weight, bint repeated
+    ) noexcept nogil:
         cdef Column column = self.column(j)
         row_of(&column, key_of(x))[label] += weight
         self.keep(j, &column)
-
-    cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:
-        cdef Stored* stored = nothing_stored(self.n_columns, work)
-        cdef double weight, total = total_weight(group)
-        cdef intp i, k
-        cdef Entries row
-        for i in range(group.n):
-            owned_entries(self.decoder, X, group, i, &row, work)
-            weight = weight_of(group, i)
-            for k in range(row.n if group.commit else 0):
-                stored[row.columns[k]].weight += weight
-                stored[row.columns[k]].rows += 1
-                if row.values[k] == row.values[k]:
-                    self.add_value(row.columns[k], row.values[k], group.labels[0], weight)
-        for k in range(group.first_column, group.stop_column if group.commit else 0):
-            if stored[k].rows < group.n:
-                self.add_value(k, 0, group.labels[0], total - stored[k].weight)
-        return 0
 
     def merge(
         self, const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,

@@ -50,4 +50,5 @@ cdef inline Scores scores_from(Scores scores, intp row) noexcept nogil:
 cdef void add_constant(
     Scores scores, intp n_rows, const double* constant, intp n_classes
 ) noexcept nogil
+cdef double largest(const double[::1] values) noexcept
 cdef double[::1] padded(values, intp n_classes)

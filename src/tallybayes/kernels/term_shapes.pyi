@@ -1,9 +1,8 @@
-from collections.abc import Callable
-
 import numpy as np
 
 from ..arrays import Reals
-from .decoding import Binarizer, Decoder, Leveler
+from .decoding import Decoder
+from .leveler import Leveler
 
 def new_table(n_rows: int, n_classes: int) -> Reals: ...
 
@@ -27,13 +26,3 @@ class QuadraticTerm(Term):
 
 class LookupTerm(Term):
     def __init__(self, decoder: Leveler, table: Reals, n_classes: int) -> None: ...
-
-class BitTerm(Term):
-    def __init__(
-        self,
-        decoder: Binarizer,
-        table: Reals,
-        n_columns: int,
-        zero_score: Reals,
-        make_zero_rows: Callable[[], Reals],
-    ) -> None: ...
