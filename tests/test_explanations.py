@@ -148,3 +148,9 @@ def test_information_bars_and_infinite_evidence():
         tb.plot.class_profiles(model, (2, 2))
     with pytest.raises(TypeError, match="GaussianNB"):
         tb.plot.information(tb.GaussianNB())
+
+
+def test_images_show_poisson_rates():
+    model = tb.MixedNB(numbers="poisson", alpha=0).fit([[2, 0], [4, 0], [5, 0]], [0, 0, 1])
+    sheet = tb.plot.class_profiles(model, (1, 2)).images[0].get_array()
+    assert sheet.compressed().tolist() == pytest.approx([3, 0, 5, 0])

@@ -202,9 +202,33 @@ def test_times_and_numbers_are_never_mixed_up():
         tb.merge([model, tb.MixedNB().fit(numbers, y)])
     with pytest.raises(TypeError, match="Expected numbers in column 't'"):
         tb.MixedNB().fit(numbers, y).predict(dates)
-    late = tb.MixedNB({"t": "histogram"}).partial_fit(dates[5:6], y[5:6])
-    late.partial_fit(dates.drop(5), np.delete(y, 5))
-    assert_same_model(late, model, dates)
+
+
+@pytest.mark.parametrize("kind", ["histogram", "gaussian"])
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NaT])
+def test_a_column_with_no_values_takes_its_unit_from_the_first_that_come(kind, gap):
+    y, dates = np.arange(90) % 2, pd.DataFrame({"t": MOMENTS})
+
+    def started():
+        return tb.MixedNB({"t": kind}).partial_fit(pd.DataFrame({"t": [gap] * 2}), [0, 1])
+
+    assert_close(started().predict_proba(dates), 0.5)
+    expected = tb.MixedNB({"t": kind}).fit(dates, y)
+    for late in (started().partial_fit(dates, y), tb.merge([started(), expected])):
+        assert_close(late.predict_proba(dates), expected.predict_proba(dates))
+    with pytest.raises(ValueError, match="numbers in column 't', and another dates"):
+        tb.merge([started().partial_fit(pd.DataFrame({"t": [1.0]}), [0]), expected])
+
+
+@pytest.mark.parametrize("numbers", ["histogram", "gaussian"])
+@pytest.mark.parametrize(("times", "X"), TIME_FORMS[::2])
+def test_all_times_can_be_explained_and_drawn(times, X, numbers):
+    model = tb.MixedNB(numbers=numbers).fit(X, np.arange(90) // 20 % 2)
+    assert bool(model.explain(X[30:31]).bins) == (numbers == "histogram")
+    ax = tb.plot.class_profiles(model)
+    assert ax.texts
+    assert all(":" in text.get_text() or "2021-" in text.get_text() for text in ax.texts)
+    plt.close(ax.figure)
 
 
 def test_explanations_show_the_value_and_its_bin():

@@ -301,3 +301,10 @@ def test_long_columns_of_strings_that_are_nearly_alike(rng, dtype, n_words):
         model = tb.CategoricalNB().fit(pa.table({"a": pa.chunked_array(chunks)}), y)
         assert model.categories_[0].tolist() == expected.categories_[0].tolist()
         np.testing.assert_array_equal(model.category_count_[0], expected.category_count_[0])
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_kinds_by_name_hold_for_a_later_batch_without_names():
+    model = tb.MixedNB({"a": "categorical"}).fit(pd.DataFrame({"a": [1, 2]}), [0, 1])
+    assert model.partial_fit([[3]], [2]).predict([[3]]) == [2]
+    assert model.kinds_ == {"a": "categorical"}

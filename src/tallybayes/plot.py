@@ -14,7 +14,7 @@ from .explain.explanation import Explanation, short_text
 from .explain.profiles import Profiles
 from .families.shapes import Bars, Bells, Ranks
 from .inputs.columns import feature_labels
-from .inputs.times import measure_text
+from .inputs.times import distinct_texts
 from .threads import lock_for
 
 try:
@@ -183,7 +183,7 @@ def _draw_distributions(
 
 
 def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
-    means, deviations = bells
+    means, deviations, unit = bells
     if not deviations.all():
         return [(0.5, "constant, and so ignored")]
     low, high = (means - 3 * deviations).min(), (means + 3 * deviations).max()
@@ -195,9 +195,8 @@ def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[
         ax.plot(x, y, color=colour, linewidth=1.2)
     values = MaxNLocator(6).tick_values(low, high)
     places = (values - low) / (high - low)
-    return [
-        (x, f"{value:.12g}") for x, value in zip(places, values, strict=True) if 0.02 < x < 0.98
-    ]
+    texts = distinct_texts(values.tolist(), unit) if unit else [f"{value:.12g}" for value in values]
+    return [(x, text) for x, text in zip(places, texts, strict=True) if 0.02 < x < 0.98]
 
 
 def _draw_ranks(ax: Axes, ranks: Ranks, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
@@ -212,10 +211,7 @@ def _draw_ranks(ax: Axes, ranks: Ranks, floor: int, colours: list[Any]) -> list[
         if x[k] - x[shown[-1]] > (0.17 if len(shown) > 1 else 0.05) and x[k] < 0.95:
             shown.append(k)
     shown = shown[1:] or list(range(1, len(x) - 1))[:1]
-    for digits in range(3, 18):
-        texts = [measure_text(ranks.edges[k - 1], ranks.unit, digits) for k in shown]
-        if len(set(texts)) == len(texts):
-            break
+    texts = distinct_texts([ranks.edges[k - 1] for k in shown], ranks.unit)
     return [(x[k], text) for k, text in zip(shown, texts, strict=True)]
 
 

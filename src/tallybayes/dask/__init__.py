@@ -37,12 +37,12 @@ from .pairing import paired, partitions
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-Model = TypeVar("Model", bound=NaiveBayes)
+Estimator = TypeVar("Estimator", bound=NaiveBayes)
 # How many tallies one task merges.
 FAN_IN = 8
 
 
-def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
     """Count each partition and merge the tallies in a tree. Returns a new, ordinary fitted model.
 
     Parameters

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,10 +27,12 @@ class SharedSlots(NamedTuple):
 
 
 class Encoder:
-    """Reads some columns of X, and gives each a slot in the counts. Never changes once in use."""
+    """Reads some columns of X, and gives each a slot in the counts. Fixed once counting ends."""
 
     # Whether it reads X's numbers where they are, or must translate its values first.
     reads_numbers = True
+    # Whether it knows how to read all its columns, so that rows can be added without `prepared`.
+    is_settled = True
 
     def __init__(self, columns: Positions, decoder: Decoder) -> None:
         """`columns` are positions in X, in rising order."""
@@ -43,6 +45,10 @@ class Encoder:
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         """`matched` collects, for columns matched by value, whether any value was known."""
         return data.numbers(None if len(self.columns) == data.n_columns else self.columns)
+
+    def unit(self, place: int) -> str | None:
+        """What a column's numbers are the seconds of, if they are."""
+        return None
 
     @contextlib.contextmanager
     def refusing(self, data: Input, owner: str) -> Iterator[None]:
@@ -86,9 +92,8 @@ class Encoder:
         """One that has a slot for every value of these rows, and its reader of them."""
         return self, self.read(data)
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Mask) -> None:
-        """Judge the rows as a whole. The masks say of each column how it got its kind, and
-        whether anything was counted."""
+    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+        """Judge the counted rows as a whole. `is_inferred` says how each column got its kind."""
 
     def check_all_values(self, names: Names) -> None:
         """Refuse what only the values of all batches so far can show."""

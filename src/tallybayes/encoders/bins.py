@@ -34,7 +34,7 @@ class Bins(Levels):
         return self.edges[self.offsets[place] :][: max(self.widths[place] - 1, 0)]
 
     def unit(self, place: int) -> str | None:
-        return self.source.units.get(int(self.columns[place]))
+        return self.source.unit(place)
 
     def level_note(self, place: int, level: int) -> str:
         low, high = [-np.inf, *self.inner_edges(place), np.inf][level : level + 2]

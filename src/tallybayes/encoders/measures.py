@@ -1,7 +1,7 @@
 """Reals from numbers, or from dates, times and durations."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -29,42 +29,49 @@ class Measures(Encoder):
 
     def _with_units(self, units: dict[int, str]) -> Self:
         result = copy.copy(self)
-        result.units = {column: unit for column, unit in units.items() if unit != NUMBERS}
-        result.reads_numbers = set(result.units.values()) <= {UNDECIDED}
+        result._set_units(units)
         return result
 
-    def _all_units(self) -> dict[int, str]:
-        return dict.fromkeys(self.columns.tolist(), NUMBERS) | self.units
+    def _set_units(self, units: dict[int, str]) -> None:
+        self.units = {column: unit for column, unit in units.items() if unit != NUMBERS}
+        self.reads_numbers, self.is_settled = not self.units, UNDECIDED not in self.units.values()
+
+    def _decided(self) -> dict[int, str]:
+        units = dict.fromkeys(self.columns.tolist(), NUMBERS) | self.units
+        return {column: unit for column, unit in units.items() if unit != UNDECIDED}
+
+    def unit(self, place: int) -> str | None:
+        return self.units.get(int(self.columns[place]))
 
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         if self.reads_numbers:
             return super().read(data)
-        reals = np.empty((data.n_rows, len(self.columns)), order="F")
-        times = {column: unit for column, unit in self.units.items() if unit != UNDECIDED}
-        is_time = np.isin(self.columns, list(times))
-        if not is_time.all():
-            reals[:, ~is_time] = PLAIN.to_array(data.numbers(self.columns[~is_time]))
-        for column, unit in times.items():
-            reals[:, self.columns.searchsorted(column)] = seconds(data, column, unit)
+        reals = np.full((data.n_rows, len(self.columns)), np.nan, order="F")
+        if (is_number := ~np.isin(self.columns, list(self.units))).any():
+            reals[:, is_number] = PLAIN.to_array(data.numbers(self.columns[is_number]))
+        for column, unit in self.units.items():
+            if unit != UNDECIDED:
+                reals[:, self.columns.searchsorted(column)] = seconds(data, column, unit)
         return dense_reader(reals)
 
     def prepared(self, rows: Rows, earlier: Any, is_all_data: bool, n_threads: int | None) -> Self:
         untyped = rows.data.stored_types(self.columns).get(None, self.columns[:0])
         if not len(untyped) and not (earlier and earlier.units):
             return self
-        known = {c: u for c, u in earlier._all_units().items() if u != UNDECIDED} if earlier else {}
-        units = {column: UNDECIDED for column in untyped.tolist() if column not in known}
-        for name, columns in rows.data.value_types(
-            np.array(list(units), np.intp), rows.weights
-        ).items():
+        units = earlier._decided() if earlier else {}
+        untyped = untyped[~np.isin(untyped, list(units))]
+        for name, columns in rows.data.value_types(untyped, rows.weights).items():
             units |= dict.fromkeys(columns, UNIT_BY_TYPE.get(name, NUMBERS))
-        return self._with_units(units | known)
+        return self._with_units(units)
+
+    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+        self._set_units(self.units | dict.fromkeys(self.columns[~has_values()].tolist(), UNDECIDED))
 
     def check_unitable(self, others: Sequence[Self], names: Names) -> None:
         known: dict[int, str] = {}
         for part in (self, *others) if any(part.units for part in (self, *others)) else ():
-            for column, unit in part._all_units().items():
-                if unit != UNDECIDED and known.setdefault(column, unit) != unit:
+            for column, unit in part._decided().items():
+                if known.setdefault(column, unit) != unit:
                     raise ValueError(
                         f"One model has {known[column]} in {describe_column(names, column)}, and "
                         f"another {unit}. Read it with the same dtype everywhere."
@@ -72,18 +79,15 @@ class Measures(Encoder):
 
     def united(self, others: Sequence[Self]) -> Self:
         united, parts = super().united(others), [self, *others]
-        if (
-            all(part.units == united.units for part in parts)
-            and UNDECIDED not in united.units.values()
-        ):
+        if not any(part.units for part in parts):
             return united
         units = dict.fromkeys(united.columns.tolist(), UNDECIDED)
         for part in parts:
-            units |= {c: unit for c, unit in part._all_units().items() if unit != UNDECIDED}
+            units |= part._decided()
         return united._with_units(units)
 
     def surely_unites(self, other: Self) -> bool:
-        return self.units == other.units
+        return self.is_settled
 
     def select(self, keep: Mask) -> Self:
         kept = set(self.columns[keep].tolist())

@@ -1,6 +1,6 @@
 """Levels from numbers: they are codes already, or are cut into equal widths."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -147,8 +147,9 @@ class EqualWidths(Levels):
             raise self._no_range("missing cells" if is_all_data else "one batch")
         return self._with_ends(self.columns, ends, False)
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Mask) -> None:
-        if np.isnan(self.ends[0, self.columns[has_values]]).any():
+    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+        is_open = np.isnan(self.ends[0, self.columns])
+        if is_open.any() and (is_open & has_values()).any():
             raise self._no_range("a column that had none")
 
     def _no_range(self, source: str) -> ValueError:

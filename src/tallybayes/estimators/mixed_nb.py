@@ -14,8 +14,6 @@ from .parameters import Parameters
 from .selective import InformativeNaiveBayes
 
 KIND_BY_TYPE = {BOOLEAN: "bernoulli", TEXT: "categorical", CATEGORY: "categorical"}
-# The kinds for numbers that suit dates, times and durations too.
-KINDS_FOR_TIMES = ("histogram", "gaussian", "categorical")
 
 
 class MixedNB(InformativeNaiveBayes):
@@ -71,7 +69,7 @@ class MixedNB(InformativeNaiveBayes):
             )
         if (numbers := given.values["numbers"]) not in known:
             given.refuse("numbers", f"one of {known}")
-        times = numbers if numbers in KINDS_FOR_TIMES else KINDS_FOR_TIMES[0]
+        times = numbers if KINDS[known.index(numbers)].suits_times else "histogram"
         return {
             "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
             "kind_by_column": {column: kind for column, kind in kinds.items() if kind},

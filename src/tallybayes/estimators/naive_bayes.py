@@ -178,7 +178,6 @@ class NaiveBayes(Classifier):
         batch = count(settings, rows, self.n_threads, is_all_data=False, earlier=earlier)
         batch.classes_declared = declared is not None
         if backlog:
-            batch.names = backlog.tally.names
             return backlog.with_batch(batch, self._is_unchanged(backlog.tally, None))
         if data.n_rows >= SIZEABLE_ROWS:
             self._warn_about(batch)

@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
 
 
 class NaiveBayesCV(MetaEstimatorMixin, Classifier):
-    """A classifier that picks alpha and calibrates its probabilities, from one count of the rows.
+    """A classifier that picks alpha and calibrates its probabilities, with no held-out data.
 
     Both use exact leave-one-out scores. Its prior and all its terms share one weight, which is 1
     over `temperature_`.
@@ -105,7 +105,7 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier):
         return [clone(estimator).set_params(alpha=float(alpha)) for alpha in alphas]
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Count the rows once, then score them without themselves under each alpha."""
+        """Count the rows, then score them without themselves under each alpha."""
         refuse_private_overrides(type(self))
         candidates, n_threads = self._candidates(), self.estimator._checked_threads()
         rows = read_rows(X, y, sample_weight, n_threads)

@@ -26,6 +26,8 @@ class Family(ABC):
     counts_type: ClassVar[type[Counts]]
     # The fewest rows of a class whose leave-one-out scores are like those of new rows.
     min_class_rows: ClassVar[int] = 2
+    # Whether a mixed table may give it dates, times and durations.
+    suits_times: ClassVar[bool] = False
 
     # Pseudo-counts: one number, or one per column of X, or one per level.
     alpha: Reals

@@ -95,6 +95,7 @@ class Categorical(OfLevels):
     """The levels are the values seen."""
 
     kind = "categorical"
+    suits_times = True
     knows_seen_levels_only = True
 
     refuses_numbers_as_text: bool = False

@@ -49,6 +49,7 @@ class Gaussian(Family):
     """Its alpha is not used."""
 
     kind = "gaussian"
+    suits_times = True
     # A variance of fewer than four values is so often tiny that its log loss has no mean.
     min_class_rows = 5
 

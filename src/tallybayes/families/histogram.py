@@ -64,6 +64,7 @@ def _smoothed(sketch: Sketch, n_threads: int | None, full: Sketch | None = None)
 @dataclass(frozen=True, eq=False)
 class Histogram(Family):
     kind = "histogram"
+    suits_times = True
 
     n_table_columns: int
 
@@ -77,8 +78,11 @@ class Histogram(Family):
     def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Sketch:
         return Sketch(encoder, n_classes, self.n_table_columns)
 
+    def _slot_alphas(self, shares: Reals) -> Reals:
+        return 2 * self.alpha * shares
+
     def _lookup(self, smoothed: Smoothed, n_threads: int | None) -> Lookup:
-        counts, alpha = smoothed.counts, 2 * self.alpha * smoothed.shares
+        counts, alpha = smoothed.counts, self._slot_alphas(smoothed.shares)
         skipped = counts.encoder.spare_slots()
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
@@ -87,7 +91,7 @@ class Histogram(Family):
 
     def left_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
         binned, shares, kept = _smoothed(counts, 1)
-        return left_out_shares(binned, shape, 2 * self.alpha * shares, weights, kept=kept)
+        return left_out_shares(binned, shape, self._slot_alphas(shares), weights, kept=kept)
 
     def level_counts(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:

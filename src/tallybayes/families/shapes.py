@@ -41,6 +41,7 @@ class CellScores(NamedTuple):
 class Bells(NamedTuple):
     means: Reals
     deviations: Reals
+    unit: str | None
 
 
 class Bars(NamedTuple):
@@ -187,7 +188,9 @@ class Linear(Shape):
         return CellScores(finite + x * self.table[:n, classes], zeros, np.isnan(values))
 
     def profile(self) -> Profile:
-        rates = np.exp(self.log_probs())
+        # An ignored column has no slope and no constant.
+        classes = slice(self.term.n_classes)
+        rates = np.exp(self.log_probs()) * np.not_equal(self._constants(classes)[0], 0).T
         return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
 
 
@@ -291,5 +294,7 @@ class Quadratic(Shape):
         return Profile(
             self.means,
             between / np.maximum(between + self.variances.mean(axis=0), 1e-300),
-            lambda place: Bells(self.means[:, place], deviations[:, place]),
+            lambda place: Bells(
+                self.means[:, place], deviations[:, place], self.encoder.unit(place)
+            ),
         )

@@ -11,10 +11,10 @@ from ..estimators.parameters import same
 from ..model.backlog import Backlog
 from ..model.merging import merge_tallies
 
-Model = TypeVar("Model", bound=NaiveBayes)
+Estimator = TypeVar("Estimator", bound=NaiveBayes)
 
 
-def merge(models: Iterable[Model]) -> Model:
+def merge(models: Iterable[Estimator]) -> Estimator:
     """A new model, equal to one fitted on all the rows that these were fitted on.
 
     Their classes and levels may differ. Their parameters, columns and value ranges may not.

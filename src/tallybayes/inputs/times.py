@@ -1,6 +1,7 @@
 """Dates, times and durations as seconds, the same in every unit, time zone and table library."""
 
 import datetime
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,9 @@ def seconds(data: Input, column: int, unit: str) -> Reals:
     return out
 
 
-def measure_text(number: float, unit: str | None, digits: int = 4) -> str:
+def measure_text(number: float, unit: str | None, digits: int) -> str:
     """A number, or seconds as the time that they stand for."""
+    number = float(number)
     if unit not in UNIT_BY_TYPE.values() or abs(number) > 1e13:
         return f"{number:.{digits}g}"
     if unit == MOMENTS:
@@ -71,13 +73,18 @@ def measure_text(number: float, unit: str | None, digits: int = 4) -> str:
     )
 
 
-def interval_text(low: float, high: float, unit: str | None) -> str:
-    if low == -np.inf or high == np.inf:
-        if low == -np.inf:
-            return "any" if high == np.inf else f"up to {measure_text(high, unit, 10)}"
-        return f"over {measure_text(low, unit, 10)}"
+def distinct_texts(numbers: Sequence[float], unit: str | None) -> list[str]:
+    """With as few digits as tell them apart."""
     for digits in range(4, 18):
-        ends = measure_text(low, unit, digits), measure_text(high, unit, digits)
-        if ends[0] != ends[1]:
+        texts = [measure_text(number, unit, digits) for number in numbers]
+        if len(set(texts)) == len(texts):
             break
-    return " to ".join(ends)
+    return texts
+
+
+def interval_text(low: float, high: float, unit: str | None) -> str:
+    if low == -np.inf:
+        return "any" if high == np.inf else f"up to {measure_text(high, unit, 10)}"
+    if high == np.inf:
+        return f"over {measure_text(low, unit, 10)}"
+    return " to ".join(distinct_texts([low, high], unit))

@@ -23,9 +23,10 @@ def count(
     earlier: Tally | None = None,
     for_left_out: bool = False,
 ) -> Tally:
-    """The tally of these rows alone. An earlier tally only lends its kinds and value ranges."""
+    """The tally of these rows alone. An earlier one only lends its names, kinds and ranges."""
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
-    assigned, is_inferred = assign_kinds(settings, rows, known)
+    names = earlier.names if earlier else rows.data.names
+    assigned, is_inferred = assign_kinds(settings, rows, names, known)
     empty = []
     for kind, columns in assigned.items():
         family = settings.families[kind]
@@ -37,12 +38,12 @@ def count(
     kept = {}
     for kind, counts in zip(assigned, filled, strict=True):
         inferred = is_inferred[counts.encoder.columns]
-        has_values = counts.has_values() if inferred.any() else ~inferred
-        counts.encoder.conclude(rows, inferred, has_values)
+        counts.encoder.conclude(rows, inferred, counts.has_values)
         # A dtype says nothing about a column that has no values.
-        if (keep := has_values | ~inferred).any():
+        keep = ~inferred | counts.has_values() if inferred.any() else ~inferred
+        if keep.any():
             kept[kind] = counts.select(keep)
-    return Tally(settings, rows.classes, class_count, kept, rows.data.n_columns, rows.data.names)
+    return Tally(settings, rows.classes, class_count, kept, rows.data.n_columns, names)
 
 
 def count_rows(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..arrays import Mask, Positions
-from ..encoders.base import Encoder
+from ..encoders.base import Encoder, Names
 from ..inputs.rows import Rows
 from .settings import Settings
 
@@ -46,7 +46,7 @@ def ignored_columns(settings: Settings, n_columns: int, names: tuple[str, ...] |
 
 
 def assign_kinds(
-    settings: Settings, rows: Rows, earlier: Mapping[str, Encoder]
+    settings: Settings, rows: Rows, names: Names, earlier: Mapping[str, Encoder]
 ) -> tuple[dict[str, Positions], Mask]:
     """Each kind's columns, and which columns owe their kind to their values."""
     data, weights = rows.data, rows.weights
@@ -67,7 +67,7 @@ def assign_kinds(
             f"kinds names the column {key}, but X has that label at another position. Only text "
             "labels are names: convert them with X.columns = X.columns.astype(str)."
         )
-    for column, kind in declared_kinds(settings, data.n_columns, data.names).items():
+    for column, kind in declared_kinds(settings, data.n_columns, names).items():
         assign(kind, column)
         inferred[column] = False
     for kind, encoder in earlier.items():

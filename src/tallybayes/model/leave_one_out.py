@@ -62,19 +62,20 @@ def left_out_scores(
     )
     if staying is not None:
         is_alone[codes[staying > 0]] = False
+    # A row is fragile if taking it out of some sum cancels nearly all of that sum's digits.
     fragile = np.zeros(data.n_rows, dtype=np.uint8)
 
     def own_priors(own: Any, weight: Any) -> tuple[Reals, Mask]:
-        """The log prior of a class that has lost this weight, and whether that lost digits."""
-        own_prior, doubted = model.log_prior[own], np.zeros(len(own), dtype=bool)
+        """The log prior of a class that has lost this weight, and whether that is fragile."""
+        own_prior, is_fragile = model.log_prior[own], np.zeros(len(own), dtype=bool)
         if settings.class_prior is None:
             taken = weight / np.maximum(tally.class_count[own], 5e-324)
             leaves_none = is_alone[own] & (taken > 0)
             if settings.fit_prior and settings.scores_with_prior:
-                doubted = (taken > 1 - 1e-6) & ~leaves_none
+                is_fragile = (taken > 1 - 1e-6) & ~leaves_none
                 own_prior += np.log1p(-np.minimum(taken, 1 - 1e-6))
             own_prior[leaves_none] = -np.inf
-        return own_prior, doubted
+        return own_prior, is_fragile
 
     by_class = own_priors(np.arange(len(classes)), np.minimum(tally.class_count, 1))[0]
 

@@ -147,9 +147,10 @@ class Tally:
 
     @functools.cached_property
     def _counters(self) -> tuple[list[Counter], int]:
-        """And the most cells of a batch for them. A column with no kind must be looked at anew."""
+        """And the most cells of a batch for them. A column with no values is looked at anew."""
         max_cells = min(max(self.n_cells, SMALL_BATCH_CELLS[0]), SMALL_BATCH_CELLS[1])
-        return [counts.counter() for counts in self.counts.values()], max_cells * self.has_all_kinds
+        is_settled = self.has_all_kinds and all(c.encoder.is_settled for c in self.counts.values())
+        return [counts.counter() for counts in self.counts.values()], max_cells * is_settled
 
     def add_small_batch(self, data: Input, y: Any, weights: Reals | None) -> bool:
         """Add rows in place, at the cost of those rows alone. Returns False, having changed

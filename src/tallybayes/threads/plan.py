@@ -65,7 +65,7 @@ def map_ranges(
     n_threads: int | None,
     cell_work: float = COSTLY_CELL_WORK,
 ) -> list[Result]:
-    """Call `function(start, stop)` on ranges that cover `length` rows or columns."""
+    """Call `function(start, stop)` on spans of `length` rows, or shares of as many columns."""
     parts = even_ranges(length, n_tasks(length * cells_each * cell_work))
     return parallel_map(lambda part: function(*part), parts, n_threads)
 
