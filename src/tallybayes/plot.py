@@ -195,7 +195,7 @@ def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[
         ax.plot(x, y, color=colour, linewidth=1.2)
     values = MaxNLocator(6).tick_values(low, high)
     places = (values - low) / (high - low)
-    texts = distinct_texts(values.tolist(), unit) if unit else [f"{value:.12g}" for value in values]
+    texts = distinct_texts(values, unit) if unit else [f"{value:.12g}" for value in values]
     return [(x, text) for x, text in zip(places, texts, strict=True) if 0.02 < x < 0.98]
 
 
