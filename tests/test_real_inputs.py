@@ -199,6 +199,13 @@ def test_numbers_as_text_are_judged_over_all_batches():
     assert tb.MixedNB().fit(*piece(HALVES), weights).class_count_.sum() == 19
 
 
+def test_an_old_model_of_free_text_keeps_its_categories(tmp_path):
+    cells, y = [f"see you at gate {k}" for k in range(30)], alternating(30)
+    model = tb.MixedNB().fit(one_column(f"w{k}" for k in range(30)), y)
+    old = as_format_1(model, tmp_path / "model", cells).partial_fit(one_column(cells), y)
+    assert old.kinds_ == {0: "categorical"}
+
+
 def test_an_old_model_of_numbers_as_text_goes_on(tmp_path):
     y = alternating(39)
     model = tb.MixedNB().fit(one_column(f"w{cell}" for cell in HALVES), y)

@@ -41,14 +41,14 @@ from .pairing import paired, partitions
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-Model = TypeVar("Model", bound=NaiveBayes | TextNB)
+Estimator = TypeVar("Estimator", bound=NaiveBayes | TextNB)
 # How many tallies one task merges.
 FAN_IN = 8
 # How many partitions give the first guess at which columns are free text.
 GUESSED_FROM = 4
 
 
-def fit(estimator: Model, X: Any, y: Any, sample_weight: Any = None) -> Model:
+def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
     """Count each partition and merge the tallies in a tree. Returns a new, ordinary fitted model.
 
     Parameters

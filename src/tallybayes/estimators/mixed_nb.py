@@ -20,8 +20,6 @@ KIND_BY_TYPE = {
     CATEGORY: "categorical",
     FREE_TEXT: "text",
 }
-# The kinds for numbers that suit dates, times and durations too.
-KINDS_FOR_TIMES = ("histogram", "gaussian", "categorical")
 
 
 class MixedNB(InformativeNaiveBayes):
@@ -79,7 +77,7 @@ class MixedNB(InformativeNaiveBayes):
         for_numbers = tuple(kind for kind in known if kind != KIND_BY_TYPE[FREE_TEXT])
         if (numbers := given.values["numbers"]) not in for_numbers:
             given.refuse("numbers", f"one of {for_numbers}")
-        times = numbers if numbers in KINDS_FOR_TIMES else KINDS_FOR_TIMES[0]
+        times = numbers if KINDS[known.index(numbers)].suits_times else "histogram"
         return {
             "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
             "kind_by_column": {column: kind for column, kind in kinds.items() if kind},

@@ -16,9 +16,9 @@ from ..encoders.levels import Levels
 from ..encoders.threshold import Threshold
 from ..encoders.words import Words
 from ..inputs import Input
+from ..kernels.bit_term import BitTerm
 from ..kernels.curves import fill_gaussian_table
 from ..kernels.term_shapes import (
-    BitTerm,
     LinearTerm,
     LookupTerm,
     QuadraticTerm,
@@ -43,6 +43,7 @@ class CellScores(NamedTuple):
 class Bells(NamedTuple):
     means: Reals
     deviations: Reals
+    unit: str | None
 
 
 class Bars(NamedTuple):
@@ -189,7 +190,9 @@ class Linear(Shape):
         return CellScores(finite + x * self.table[:n, classes], zeros, np.isnan(values))
 
     def profile(self) -> Profile:
-        rates = np.exp(self.log_probs())
+        # An ignored column has no slope and no constant.
+        classes = slice(self.term.n_classes)
+        rates = np.exp(self.log_probs()) * np.not_equal(self._constants(classes)[0], 0).T
         return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
 
 
@@ -331,5 +334,7 @@ class Quadratic(Shape):
         return Profile(
             self.means,
             between / np.maximum(between + self.variances.mean(axis=0), 1e-300),
-            lambda place: Bells(self.means[:, place], deviations[:, place]),
+            lambda place: Bells(
+                self.means[:, place], deviations[:, place], self.encoder.unit(place)
+            ),
         )

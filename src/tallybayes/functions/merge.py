@@ -12,10 +12,10 @@ from ..model.backlog import Backlog
 from ..model.merging import merge_tallies
 from ..text.state import merge_text_models
 
-Model = TypeVar("Model", bound=NaiveBayes | TextNB)
+Estimator = TypeVar("Estimator", bound=NaiveBayes | TextNB)
 
 
-def merge(models: Iterable[Model]) -> Model:
+def merge(models: Iterable[Estimator]) -> Estimator:
     """A new model, equal to one fitted on all the rows that these were fitted on.
 
     Their classes and levels may differ. Their parameters, columns and value ranges may not.

@@ -1,6 +1,8 @@
-from ..arrays import Reals
-from .decoding import Binarizer, Decoder, Leveler
+from ..arrays import Codes, Reals
+from .blocks import Reader
+from .decoding import Binarizer, Decoder
 from .grouping import Counter
+from .leveler import Leveler
 
 class BitCounter(Counter):
     def __init__(
@@ -9,6 +11,7 @@ class BitCounter(Counter):
 
 class LevelCounter(Counter):
     def __init__(self, decoder: Leveler, counts: Reals) -> None: ...
+    def add_leading(self, X: Reader, labels: Codes, weights: Reals | None) -> int: ...
 
 class SumCounter(Counter):
     def __init__(self, decoder: Decoder, counts: Reals) -> None: ...

@@ -24,12 +24,13 @@ def count(
     for_left_out: bool = False,
     free_text: Collection[int] | None = None,
 ) -> Tally:
-    """The tally of these rows alone. An earlier tally only lends its kinds and value ranges.
+    """The tally of these rows alone. An earlier one only lends its names, kinds and ranges.
 
     `free_text` lists the columns of text that are no categories, if other rows have shown that.
     """
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
-    assigned, is_inferred = assign_kinds(settings, rows, known, is_all_data, free_text)
+    names = earlier.names if earlier else rows.data.names
+    assigned, is_inferred = assign_kinds(settings, rows, names, known, is_all_data, free_text)
     empty = []
     for kind, columns in assigned.items():
         family = settings.families[kind]
@@ -41,12 +42,12 @@ def count(
     kept = {}
     for kind, counts in zip(assigned, filled, strict=True):
         inferred = is_inferred[counts.encoder.columns]
-        has_values = counts.has_values() if inferred.any() else ~inferred
-        counts.encoder.conclude(rows, inferred, has_values)
+        counts.encoder.conclude(rows, inferred, counts.has_values)
         # A dtype says nothing about a column that has no values.
-        if (keep := has_values | ~inferred).any():
+        keep = ~inferred | counts.has_values() if inferred.any() else ~inferred
+        if keep.any():
             kept[kind] = counts.select(keep)
-    return Tally(settings, rows.classes, class_count, kept, rows.data.n_columns, rows.data.names)
+    return Tally(settings, rows.classes, class_count, kept, rows.data.n_columns, names)
 
 
 def count_rows(
@@ -71,7 +72,11 @@ def count_rows(
             class_counts[number] += class_weights(part.codes, part.weights, n_classes)
             for place, counts in enumerate(own):
                 with counts.encoder.refusing(part.data, owner):
-                    own[place] = _count_step(counts, part, threads_each, is_empty=step[0] == 0)
+                    done = counts.add_leading(part) if threads_each == 1 else 0
+                if done < part.data.n_rows:
+                    rest = part.part(done, part.data.n_rows)
+                    with counts.encoder.refusing(rest.data, owner):
+                        own[place] = _count_step(counts, rest, threads_each, not step[0] + done)
                 yield
 
     run([count_span(number) for number in range(len(spans))], n_threads)

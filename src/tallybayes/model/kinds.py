@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..arrays import Mask, Positions
-from ..encoders.base import Encoder
+from ..encoders.base import Encoder, Names
 from ..inputs.cells import TEXT
 from ..inputs.free_text import FREE_TEXT, MIN_VALUES, first_values, judge_text
 from ..inputs.rows import Rows
@@ -50,6 +50,7 @@ def ignored_columns(settings: Settings, n_columns: int, names: tuple[str, ...] |
 def assign_kinds(
     settings: Settings,
     rows: Rows,
+    names: Names,
     earlier: Mapping[str, Encoder],
     is_all_data: bool,
     free_text: Collection[int] | None,
@@ -73,7 +74,7 @@ def assign_kinds(
             f"kinds names the column {key}, but X has that label at another position. Only text "
             "labels are names: convert them with X.columns = X.columns.astype(str)."
         )
-    for column, kind in declared_kinds(settings, data.n_columns, data.names).items():
+    for column, kind in declared_kinds(settings, data.n_columns, names).items():
         assign(kind, column)
         inferred[column] = False
     for kind, encoder in earlier.items():
