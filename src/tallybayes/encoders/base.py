@@ -101,7 +101,7 @@ class Encoder:
         """One that has a slot for every value of these rows, and its reader of them."""
         return self, self.read(data)
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+    def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
         """Judge the counted rows as a whole. `is_inferred` says how each column got its kind."""
 
     def check_all_values(self, names: Names) -> None:

@@ -9,7 +9,7 @@ from ..inputs import Input
 from ..inputs.times import interval_text
 from ..kernels.blocks import Reader
 from .levels import Levels
-from .measures import Measures
+from .numbers_or_times import NumbersOrTimes
 
 
 class Bins(Levels):
@@ -17,7 +17,7 @@ class Bins(Levels):
 
     has_notes = True
 
-    def __init__(self, source: Measures, widths: Positions, edges: Reals) -> None:
+    def __init__(self, source: NumbersOrTimes, widths: Positions, edges: Reals) -> None:
         """`source` reads the numbers. `edges` has all columns' upper edges, one after another."""
         super().__init__(source.columns, widths)
         self.source, self.reads_numbers = source, source.reads_numbers

@@ -147,7 +147,7 @@ class EqualWidths(Levels):
             raise self._no_range("missing cells" if is_all_data else "one batch")
         return self._with_ends(self.columns, ends, False)
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+    def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
         is_open = np.isnan(self.ends[0, self.columns])
         if is_open.any() and (is_open & has_values()).any():
             raise self._no_range("a column that had none")

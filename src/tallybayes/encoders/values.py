@@ -114,7 +114,7 @@ class ByValue(Levels):
         result = self._with_seen(self.seen)
         return self if np.array_equal(result.widths, self.widths) else result, reader
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+    def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
         typed = set(rows.data.stored_types(self.columns).get(CATEGORY, ()))
         for inferred, (column, seen) in zip(is_inferred, self.seen.items(), strict=True):
             seen.is_declared = not inferred or column in typed

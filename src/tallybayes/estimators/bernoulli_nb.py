@@ -67,4 +67,4 @@ class BernoulliNB(SelectiveNaiveBayes):
     def feature_log_prob_(self, tally: Tally) -> Reals:
         """The log probability of a 1 in each class and feature."""
         family, counts = tally.families()[0]
-        return family.shape(counts, 1).log_probs()[:, :, 1].copy()
+        return family.likelihood(counts, 1).log_probs()[:, :, 1].copy()

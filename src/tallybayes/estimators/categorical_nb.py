@@ -131,7 +131,7 @@ class CategoricalNB(SelectiveNaiveBayes):
     def feature_log_prob_(self, tally: Tally) -> list[Reals]:
         """For each feature, the log probability of each level in each class."""
         tally.check_scorable()
-        return _per_column(tally, lambda f, c: c.encoder.by_column(f.shape(c, 1).log_probs()))
+        return _per_column(tally, lambda f, c: c.encoder.by_column(f.likelihood(c, 1).log_probs()))
 
     @fitted
     def categories_(self, tally: Tally) -> list[np.ndarray]:

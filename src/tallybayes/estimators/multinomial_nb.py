@@ -44,7 +44,7 @@ class CountingNaiveBayes(NaiveBayes):
     def feature_log_prob_(self, tally: Tally) -> Reals:
         """What one count of each feature adds to each class's score."""
         family, counts = tally.families()[0]
-        return family.shape(counts, 1).log_probs()
+        return family.likelihood(counts, 1).log_probs()
 
 
 class MultinomialNB(CountingNaiveBayes, InformativeNaiveBayes):

@@ -51,7 +51,7 @@ class Family(ABC):
         """Refuse counts that give no term, though more rows might mend that."""
 
     @abstractmethod
-    def shape(self, counts: Any, n_threads: int | None, full: Any = None) -> Shape:
+    def likelihood(self, counts: Any, n_threads: int | None, full: Any = None) -> Shape:
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""
 
     @abstractmethod
@@ -59,10 +59,10 @@ class Family(ABC):
         """The term that scores the rows that were counted, each without its weight."""
 
     def profile(self, counts: Any) -> Profile:
-        return self.shape(counts, 1).profile()
+        return self.likelihood(counts, 1).profile()
 
     @abstractmethod
-    def level_counts(self, counts: Any, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Any, prior: Reals | None) -> tuple[Reals, Positions]:
         """Classes by levels, and where each column starts. With a prior, from the likelihood."""
 
 
@@ -71,7 +71,7 @@ def per_column(values: np.ndarray, columns: Positions) -> np.ndarray:
     return values[columns] if values.ndim else np.full(len(columns), values)
 
 
-def log_shares(
+def log_probabilities(
     sums: Reals,
     alpha: Reals,
     totals: Reals,
@@ -103,7 +103,7 @@ def log_shares(
 def cut_distributions(
     means: Reals, deviations: Reals, weights: Reals, share_up_to: Callable[[Reals], Reals]
 ) -> tuple[Reals, Positions]:
-    """`level_counts` for continuous likelihoods, from their means and deviations by class and
+    """`joint_table` for continuous likelihoods, from their means and deviations by class and
     column. `share_up_to` is the cumulative distribution at one edge per column."""
     steps = np.linspace(-4, 4, max(MAX_EDGES // len(means), 3))[:, None, None]
     edges = np.sort((means + steps * deviations).reshape(-1, means.shape[1]), axis=0)

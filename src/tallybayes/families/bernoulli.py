@@ -37,7 +37,9 @@ class Bernoulli(Family):
             for_zeros = np.full_like(for_ones, self.alpha_for_zeros)
         return counts.totals, counts.ones, counts.marked, for_ones, for_zeros
 
-    def shape(self, counts: BitCounts, n_threads: int | None, full: None = None) -> LinearInBits:
+    def likelihood(
+        self, counts: BitCounts, n_threads: int | None, full: None = None
+    ) -> LinearInBits:
         arguments, n_columns = self._arguments(counts), counts.encoder.n_slots
         table, zero_table = new_table(n_columns, counts.n_classes), None
         sums = map_ranges(
@@ -57,9 +59,9 @@ class Bernoulli(Family):
             shape.term, shape.zero_term, *self._arguments(counts), trusted_count(weights), is_whole
         )
 
-    def level_counts(self, counts: BitCounts, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: BitCounts, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:
             levels = np.stack([counts.weight_of_zeros(), counts.ones], axis=2)
         else:
-            levels = np.exp(self.shape(counts, 1).log_probs()) * prior[:, None, None]
+            levels = np.exp(self.likelihood(counts, 1).log_probs()) * prior[:, None, None]
         return levels.reshape(counts.n_classes, -1), 2 * np.arange(counts.encoder.n_slots + 1)

@@ -14,7 +14,7 @@ from ..encoders.values import ByValue
 from ..inputs.base import describe_column
 from ..kernels.left_out_counts import LeftOutLevels
 from ..kernels.term_shapes import Term
-from .base import Family, log_shares, per_column, trusted_count
+from .base import Family, log_probabilities, per_column, trusted_count
 from .shapes import Lookup
 
 
@@ -25,7 +25,7 @@ def lookup_of_shares(
     levels = counts.encoder
     totals = levels.sum_by_column(counts.sums) + levels.sum_by_column(alpha)
     n_levels = np.maximum(levels.widths, 1)
-    tables = log_shares(
+    tables = log_probabilities(
         counts.sums, alpha, totals, levels.offsets, n_levels, n_threads, with_zeros=with_zeros
     )
     for table in tables:
@@ -49,7 +49,7 @@ def left_out_shares(
 
 
 @dataclass(frozen=True, eq=False)
-class OfLevels(Family):
+class LevelFamily(Family):
     counts_type = LevelCounts
     # Whether a level that no row has is unknown, and skipped, or has just its pseudo-count.
     knows_seen_levels_only: ClassVar[bool] = False
@@ -72,7 +72,7 @@ class OfLevels(Family):
             alpha[levels.spare_slots()] = 0
         return alpha
 
-    def shape(self, counts: LevelCounts, n_threads: int | None, full: Any = None) -> Lookup:
+    def likelihood(self, counts: LevelCounts, n_threads: int | None, full: Any = None) -> Lookup:
         skipped = counts.encoder.spare_slots()
         if self.knows_seen_levels_only and full is not None:
             skipped = np.flatnonzero(~counts.sums.any(axis=0))
@@ -84,14 +84,14 @@ class OfLevels(Family):
         seen = counts.sums.sum(axis=0) if self.knows_seen_levels_only else None
         return left_out_shares(counts, shape, alpha, weights, slot_weights=seen)
 
-    def level_counts(self, counts: LevelCounts, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: LevelCounts, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:
             return counts.sums, counts.encoder.offsets
-        return self.shape(counts, 1).joint(prior)
+        return self.likelihood(counts, 1).joint(prior)
 
 
 @dataclass(frozen=True, eq=False)
-class Categorical(OfLevels):
+class Categorical(LevelFamily):
     """The levels are the values seen."""
 
     kind = "categorical"
@@ -109,7 +109,7 @@ class Categorical(OfLevels):
 
 
 @dataclass(frozen=True, eq=False)
-class Coded(OfLevels):
+class Coded(LevelFamily):
     """The levels are numbered from 0: by the user, or by cutting a range into `n_levels`."""
 
     kind = "codes"

@@ -9,7 +9,7 @@ import scipy.special
 from ..arrays import Positions, Reals
 from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, WEIGHT, Moments
 from ..encoders.base import REALS, Encoder, Names
-from ..encoders.measures import Measures
+from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import describe_column
 from ..kernels.curves import fill_curves, spreads
 from ..kernels.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
@@ -61,7 +61,7 @@ class Gaussian(Family):
         return cls(alpha, reads_times=True)
 
     def encoder(self, columns: Positions) -> Encoder:
-        return (Measures if self.reads_times else Encoder)(columns, REALS)
+        return (NumbersOrTimes if self.reads_times else Encoder)(columns, REALS)
 
     def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Moments:
         return Moments(encoder, n_classes, has_runners_up=for_left_out)
@@ -95,10 +95,10 @@ class Gaussian(Family):
         )
         return Curves(out[0], out[1], stand_ins, noise, epsilon)
 
-    def shape(self, counts: Moments, n_threads: int | None, full: Any = None) -> Quadratic:
+    def likelihood(self, counts: Moments, n_threads: int | None, full: Any = None) -> Quadratic:
         return Quadratic(counts.encoder, *self.curves(counts, n_threads, full)[:2], n_threads)
 
-    def level_counts(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
         means, variances = self.curves(counts)[:2]
         deviations = np.where(variances > 0, np.sqrt(variances), 1)
         return cut_distributions(

@@ -11,7 +11,7 @@ from ..arrays import Positions, Reals
 from ..counts.sketch import Sketch
 from ..counts.sums import LevelCounts
 from ..encoders.bins import Bins
-from ..encoders.measures import Measures
+from ..encoders.numbers_or_times import NumbersOrTimes
 from ..kernels.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
 from ..kernels.decoding import Decoder
 from ..kernels.term_shapes import Term
@@ -72,8 +72,8 @@ class Histogram(Family):
     def in_mixed_table(cls, alpha: Reals, n_columns: int) -> Self:
         return cls(alpha, n_columns)
 
-    def encoder(self, columns: Positions) -> Measures:
-        return Measures(columns, ANY_FINITE)
+    def encoder(self, columns: Positions) -> NumbersOrTimes:
+        return NumbersOrTimes(columns, ANY_FINITE)
 
     def new_counts(self, encoder: Any, n_classes: int, for_left_out: bool = False) -> Sketch:
         return Sketch(encoder, n_classes, self.n_table_columns)
@@ -86,18 +86,18 @@ class Histogram(Family):
         skipped = counts.encoder.spare_slots()
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
-    def shape(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
+    def likelihood(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
         return self._lookup(_smoothed(counts, n_threads, full), n_threads)
 
     def left_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
         binned, shares, kept = _smoothed(counts, 1)
         return left_out_shares(binned, shape, self._slot_alphas(shares), weights, kept=kept)
 
-    def level_counts(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:
             binned = _binned(counts, 1)
             return binned.sums, binned.encoder.offsets
-        return self.shape(counts, 1).joint(prior)
+        return self.likelihood(counts, 1).joint(prior)
 
     def profile(self, counts: Sketch) -> Profile:
         smoothed = _smoothed(counts, 1)

@@ -10,7 +10,7 @@ from ..encoders.base import Encoder, real_decoder
 from ..kernels.left_out_counts import LeftOutSums
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
-from .base import Family, log_shares, per_column, trusted_count
+from .base import Family, log_probabilities, per_column, trusted_count
 from .shapes import Linear, Profile, rate_profile
 
 COUNTS = real_decoder(signed=False, gaps_allowed=False)
@@ -36,11 +36,11 @@ class Multinomial(Family):
     ) -> tuple[Reals, Reals | None]:
         alpha, offsets = per_column(self.alpha, columns), np.array([0, len(columns)])
         totals, zeros = self._totals(sums, alpha, n_threads)[:, None], self.has_zero_factors
-        return log_shares(
+        return log_probabilities(
             sums, alpha, totals, offsets, offsets[1:], n_threads, with_zeros=zeros, sign=sign
         )
 
-    def shape(self, counts: Sums, n_threads: int | None, full: Any = None) -> Linear:
+    def likelihood(self, counts: Sums, n_threads: int | None, full: Any = None) -> Linear:
         columns = counts.encoder.columns
         tables = self._tables(counts.sums, columns, 1.0, n_threads)
         return Linear(Encoder(columns, QUERIES), counts.n_classes, *tables)
@@ -55,11 +55,11 @@ class Multinomial(Family):
         totals = self._totals(sums, alpha, 1)
         return LeftOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
 
-    def level_counts(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
         """Of all that was counted, a feature's two levels are its own counts and the others'."""
         own = counts.sums
         if prior is not None:
-            own = np.exp(self.shape(counts, 1).log_probs()) * prior[:, None]
+            own = np.exp(self.likelihood(counts, 1).log_probs()) * prior[:, None]
         levels = np.stack([np.maximum(own.sum(axis=1, keepdims=True) - own, 0), own], axis=2)
         return levels.reshape(len(own), -1), 2 * np.arange(own.shape[1] + 1)
 

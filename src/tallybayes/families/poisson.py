@@ -12,10 +12,10 @@ from scipy.special import pdtr
 from ..arrays import Positions, Reals
 from ..counts.moments import MEAN, WEIGHT, Moments
 from .base import cut_distributions
-from .rates import OfRates
+from .rates import RateFamily
 
 
-class Poisson(OfRates):
+class Poisson(RateFamily):
     kind = "poisson"
 
     def line(self, total: Reals, weight: Reals, mean: Reals) -> tuple[Reals, Reals, Any]:
@@ -25,7 +25,7 @@ class Poisson(OfRates):
         log_rate = np.log(np.where(events > 0, events, 1)) - np.log(exposure)
         return log_rate, -events / exposure, events == 0
 
-    def level_counts(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
         rates, weights = counts.planes[:, MEAN], counts.planes[:, WEIGHT]
         if prior is not None:
             rates, weights = -self.lines(counts)[1], prior[:, None]

@@ -16,7 +16,7 @@ from .shapes import Linear, table_from
 AMOUNTS = real_decoder(signed=False, gaps_allowed=True)
 
 
-class OfRates(Family):
+class RateFamily(Family):
     counts_type = Moments
 
     @abstractmethod
@@ -47,7 +47,7 @@ class OfRates(Family):
         """The three parts of `line`, each as classes by columns."""
         return self._line(*self._sums(counts))
 
-    def shape(self, counts: Moments, n_threads: int | None, full: Any = None) -> Linear:
+    def likelihood(self, counts: Moments, n_threads: int | None, full: Any = None) -> Linear:
         slopes, constants, zeros = self.lines(counts)
         zero_table = table_from(np.hstack([zeros, 0 * zeros]).T) if self.has_zero_factors else None
         table = table_from(np.hstack([slopes, constants]).T)

@@ -9,7 +9,7 @@ from ..counts.sums import WordSums
 from ..encoders.words import Words
 from ..kernels.left_out_counts import LeftOutWords
 from ..kernels.term_shapes import Term
-from .base import Family, log_shares, trusted_count
+from .base import Family, log_probabilities, trusted_count
 from .shapes import LinearInWords
 
 
@@ -20,13 +20,15 @@ class Text(Family):
     def encoder(self, columns: Positions) -> Words:
         return Words(columns)
 
-    def shape(self, counts: WordSums, n_threads: int | None, full: Any = None) -> LinearInWords:
+    def likelihood(
+        self, counts: WordSums, n_threads: int | None, full: Any = None
+    ) -> LinearInWords:
         # In leave-one-out, words of the rows that left keep their slots, but are unknown.
         sums, is_known = counts.sums, counts.sums.max(axis=0) > 0
         alpha, offsets = self.alpha * is_known, np.array([0, len(is_known)])
         totals, n_words = sums.sum(axis=1)[:, None] + alpha.sum(), max(is_known.sum(), 1)
         zeros = self.has_zero_factors
-        tables = log_shares(
+        tables = log_probabilities(
             sums, alpha, totals, offsets, np.array([n_words]), n_threads, with_zeros=zeros
         )
         for table in tables:
@@ -38,11 +40,11 @@ class Text(Family):
         alpha, trusted = float(self.alpha), trusted_count(weights)
         return LeftOutWords(shape.term, shape.zero_term, counts.sums, alpha, trusted)
 
-    def level_counts(self, counts: WordSums, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: WordSums, prior: Reals | None) -> tuple[Reals, Positions]:
         """A column's levels are its words, as if one of them were drawn."""
         slots = counts.encoder.slots_by_column()
         if prior is None:
             parts = [counts.sums[:, own] for own in slots]
         else:
-            parts = [shares * prior[:, None] for shares in self.shape(counts, 1).word_shares()]
+            parts = [shares * prior[:, None] for shares in self.likelihood(counts, 1).word_shares()]
         return np.ascontiguousarray(np.hstack(parts)), np.cumsum([0, *map(len, slots)])

@@ -79,7 +79,7 @@ def quantize(
         codes = np.empty((part.n_rows, part.n_columns), dtype=np.int32)
         with encoder.refusing(part, "quantize"):
             encoder.decoder.write_levels(encoder.read(part), codes)
-        encoder.conclude(unlabelled, np.array(True), lambda: codes.max(axis=0) >= 0)
+        encoder.check_batch(unlabelled, np.array(True), lambda: codes.max(axis=0) >= 0)
         out[slice(*span)] = codes
         return (slice(*span), codes < 0) if codes.min() < 0 else None
 

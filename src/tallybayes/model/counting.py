@@ -42,7 +42,7 @@ def count(
     kept = {}
     for kind, counts in zip(assigned, filled, strict=True):
         inferred = is_inferred[counts.encoder.columns]
-        counts.encoder.conclude(rows, inferred, counts.has_values)
+        counts.encoder.check_batch(rows, inferred, counts.has_values)
         # A dtype says nothing about a column that has no values.
         keep = ~inferred | counts.has_values() if inferred.any() else ~inferred
         if keep.any():

@@ -16,7 +16,7 @@ def information(tally: Tally, n_threads: int | None, *, smoothed: bool = False) 
     if smoothed:
         tally.check_scorable()
     for family, counts in tally.families():
-        levels, offsets = family.level_counts(counts, tally.prior() if smoothed else None)
+        levels, offsets = family.joint_table(counts, tally.prior() if smoothed else None)
         own = np.empty(len(offsets) - 1)
         fill = functools.partial(fill_information, levels, offsets, own)
         map_ranges(fill, len(own), levels.size / len(own), n_threads)

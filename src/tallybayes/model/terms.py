@@ -41,13 +41,13 @@ class Model:
 
     @classmethod
     def naive(cls, tally: Tally, n_threads: int | None, full: Tally | None = None) -> Self:
-        """A term per kind of column, each of weight 1. For `full`, see `Family.shape`."""
+        """A term per kind of column, each of weight 1. For `full`, see `Family.likelihood`."""
         tally.check_scorable()
         chosen, shapes = support(tally, n_threads), []
         for family, counts in tally.families():
             if (keep := chosen[counts.encoder.columns]).any():
                 whole = full and full.counts[family.kind]
-                shapes.append(family.shape(counts.select(keep), n_threads, whole))
+                shapes.append(family.likelihood(counts.select(keep), n_threads, whole))
         return cls(tally, tally.scoring_prior(), shapes, np.ones(len(shapes)))
 
     def score(self, data: Input, mode: int, n_threads: int | None) -> np.ndarray:

@@ -19,7 +19,7 @@ from .base import Encoder, Names, Record
 NUMBERS, UNDECIDED = "numbers", "nothing yet"
 
 
-class Measures(Encoder):
+class NumbersOrTimes(Encoder):
     """Reads times as seconds. Seconds of what is fixed by a column's first values."""
 
     def __init__(self, columns: Positions, decoder: Decoder) -> None:
@@ -64,7 +64,7 @@ class Measures(Encoder):
             units |= dict.fromkeys(columns, UNIT_BY_TYPE.get(name, NUMBERS))
         return self._with_units(units)
 
-    def conclude(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
+    def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
         self._set_units(self.units | dict.fromkeys(self.columns[~has_values()].tolist(), UNDECIDED))
 
     def check_unitable(self, others: Sequence[Self], names: Names) -> None:
