@@ -49,6 +49,13 @@ def test_copies_are_no_evidence_for_each_other(estimator):
         assert loss(model.fit(*rows), X[300:], y[300:]) == pytest.approx(once, rel=0.1)
 
 
+def test_copies_are_found_among_more_rows_than_the_sample_holds(rng):
+    X, y = rng.integers(0, 4, (3000, 400)), np.arange(3000) % 2
+    rows = np.append(np.arange(3000), np.arange(300).repeat(9))
+    model = tb.NaiveBayesCV(tb.CategoricalNB(), [1]).fit(X[rows], y[rows])
+    assert loss(model, rng.integers(0, 4, (3000, 400)), y) < np.log(2) + 0.02
+
+
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @given(data=st.data())
 def test_whole_weights_are_repeated_rows(name, data):

@@ -10,5 +10,11 @@ def count_values(
     X: Reader, labels: Codes, weights: Reals, buckets: Reals, nonzero: Reals
 ) -> None: ...
 def add_log_odds_to_zeros(
-    X: Reader, labels: Codes, buckets: Reals, nonzero: Reals, totals: Reals, out: Reals
+    X: Reader,
+    labels: Codes,
+    wanted: Reals,
+    buckets: Reals,
+    nonzero: Reals,
+    totals: Reals,
+    out: Reals,
 ) -> None: ...

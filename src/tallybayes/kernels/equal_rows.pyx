@@ -75,6 +75,8 @@ def count_values(
     cdef intp i, j, k
     with nogil:
         for i in range(X.n_rows):
+            if not weights[i]:
+                continue
             X.read_row(i, &cells, work)
             for k in range(cells.n):
                 if cells.values[k] != 0:
@@ -84,23 +86,25 @@ def count_values(
 
 
 def add_log_odds_to_zeros(
-    Reader X not None, const int32_t[::1] labels not None, const double[::1] buckets not None,
-    const double[:, ::1] nonzero not None, const double[::1] totals not None,
-    double[::1] out not None,
+    Reader X not None, const int32_t[::1] labels not None, const double[::1] wanted not None,
+    const double[::1] buckets not None, const double[:, ::1] nonzero not None,
+    const double[::1] totals not None, double[::1] out not None,
 ):
     """out[i] += the sum, over cells that are not 0, of log(count of the value / count of zeros)
 
     Counts are within the row's class, whose weight is in totals: (classes,). In a column without
-    zeros, the divisor is that weight.
+    zeros, the divisor is that weight. Rows where wanted: (rows,) is 0 are passed over.
     """
     check_shapes(X, labels, out, buckets, nonzero)
-    require(totals.shape[0] == nonzero.shape[0])
+    require(totals.shape[0] == nonzero.shape[0] and wanted.shape[0] == X.n_rows)
     cdef Workspace work = Workspace()
     cdef Entries cells
     cdef intp i, j, k
     cdef double count, stored, total
     with nogil:
         for i in range(X.n_rows):
+            if not wanted[i]:
+                continue
             X.read_row(i, &cells, work)
             for k in range(cells.n):
                 if cells.values[k] != 0:

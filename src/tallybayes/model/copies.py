@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..encoders.base import Encoder
 from ..inputs import Input
 from ..inputs.rows import Rows
@@ -13,6 +13,8 @@ from .tally import Tally
 
 # Equal rows are copies if there are this many times more of them than chance would give.
 SURPRISE = 20
+# How common values are is judged from the repeated rows, and about this many cells of the others.
+SAMPLE_CELLS = 2**18
 
 
 def split_weights(tally: Tally, rows: Rows, n_threads: int | None) -> tuple[Reals, Reals]:
@@ -22,10 +24,8 @@ def split_weights(tally: Tally, rows: Rows, n_threads: int | None) -> tuple[Real
     """
     data, _, codes, given = rows
     weights = np.ones(data.n_rows) if given is None else given
-    encoders, hashes = (
-        [c.encoder for c in tally.counts.values()],
-        np.zeros(data.n_rows, dtype=np.uint64),
-    )
+    encoders = [counts.encoder for counts in tally.counts.values()]
+    hashes = np.zeros(data.n_rows, dtype=np.uint64)
 
     def hash_span(span: tuple[int, int]) -> None:
         for encoder in encoders:
@@ -42,9 +42,12 @@ def split_weights(tally: Tally, rows: Rows, n_threads: int | None) -> tuple[Real
     firsts = counted[firsts]
     are_copies = (sizes > 1) & has_one_label & (2 * sizes <= class_sizes[codes[firsts]])
     if are_copies.any():
-        suspects = rows.take(firsts[are_copies])
-        chances = sum(_log_chances(e, rows._replace(weights=n_rows), suspects) for e in encoders)
-        expected = class_sizes[suspects.codes] * np.exp(chances)
+        # Picked by their hashes, so that the order of the rows does not matter.
+        step = 1 << (len(firsts) * data.row_cells // SAMPLE_CELLS // 2).bit_length()
+        sample, suspects = np.zeros(data.n_rows), firsts[are_copies]
+        sample[firsts] = sizes * np.where(are_copies, 1, step * (hashes[firsts] % step == 0))
+        chances = sum(_log_chances(e, rows._replace(weights=sample), suspects) for e in encoders)
+        expected = class_sizes[codes[suspects]] * np.exp(chances)
         are_copies[are_copies] = SURPRISE * expected < sizes[are_copies] - 1
     joined, leaving = weights.copy(), np.minimum(weights, 1)
     for array in (joined, leaving):
@@ -58,7 +61,7 @@ def _spans(data: Input, encoders: list[Encoder]) -> list[plan.Range]:
     return plan.reading_spans(data.n_rows, data.row_cells, converted)
 
 
-def _log_chances(encoder: Encoder, rows: Rows, suspects: Rows) -> Reals:
+def _log_chances(encoder: Encoder, rows: Rows, suspects: Positions) -> Reals:
     """The log probability of each suspect in its class, if columns drew their values apart."""
     buckets, nonzero = np.zeros(N_BUCKETS), np.zeros((len(rows.classes), len(encoder.read_columns)))
     totals = np.bincount(rows.codes, rows.weights, len(rows.classes)).astype(float)
@@ -66,12 +69,15 @@ def _log_chances(encoder: Encoder, rows: Rows, suspects: Rows) -> Reals:
         data, _, codes, weights = rows.part(*span)
         assert weights is not None
         count_values(encoder.read(data), codes, weights, buckets, nonzero)
-    classes, columns = np.nonzero((nonzero > 0) & (totals[:, None] - nonzero > 0.5))
-    of_zeros = np.log1p(-nonzero[classes, columns] / totals[classes])
-    chances = np.bincount(classes, of_zeros, len(totals)).astype(float)[suspects.codes]
-    for span in _spans(suspects.data, [encoder]):
-        data, _, codes, _ = suspects.part(*span)
-        add_log_odds_to_zeros(
-            encoder.read(data), codes, buckets, nonzero, totals, chances[slice(*span)]
-        )
-    return chances
+    classes, columns = np.divmod(np.flatnonzero(nonzero > 0), nonzero.shape[1])
+    zeros = totals[classes] - nonzero[classes, columns]
+    of_zeros = np.log(np.where(zeros > 0.5, zeros / totals[classes], 1))
+    chances, is_suspect = np.zeros((2, len(rows.codes)))
+    is_suspect[suspects] = 1
+    for span in _spans(rows.data, [encoder]):
+        if (wanted := is_suspect[slice(*span)]).any():
+            data, _, codes, _ = rows.part(*span)
+            add_log_odds_to_zeros(
+                encoder.read(data), codes, wanted, buckets, nonzero, totals, chances[slice(*span)]
+            )
+    return chances[suspects] + np.bincount(classes, of_zeros, len(totals))[rows.codes[suspects]]
