@@ -45,8 +45,9 @@ def learn_weights(
     sample, row_weights = _sample(rows, groups)
     copies = scipy.sparse.csr_array(
         (rows.weights, (groups, rows.codes)), (groups.max() + 1, rows.n_classes)
-    )[groups[sample]]
-    parts = left_out_parts(rows, sample, copies, counts, wanted, n_threads)
+    )
+    copies.sum_duplicates()  # SciPy 1.13.0 leaves that out
+    parts = left_out_parts(rows, sample, copies[groups[sample]], counts, wanted, n_threads)
     # A text with no known term gets the prior, whatever the weights are.
     is_known = parts.any(axis=(0, 2))
     classes, codes = np.unique(rows.codes[sample[is_known]], return_inverse=True)
