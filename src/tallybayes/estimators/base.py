@@ -30,6 +30,8 @@ from ..model.tally import Tally
 from ..model.terms import Model
 from ..storage.model_file import write_model
 from .attributes import fitted
+from .explaining import Explaining
+from .forgetting import Forgetting
 from .parameters import Parameters, by_label
 
 # scikit-learn's fit and predict call these, and so subclasses written for it override them.
@@ -66,7 +68,7 @@ def _overrides(cls: Any, method: str) -> bool:
     return getattr(cls, method) is not getattr(own_class(cls), method)
 
 
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
+class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     """Predicts from the scores of a subclass, and shows the classes that it has learned."""
 
     n_threads: int | None

@@ -1,0 +1,5 @@
+"""What every classifier shows of what it has learned."""
+
+
+class Explaining:
+    pass

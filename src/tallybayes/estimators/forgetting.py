@@ -1,0 +1,5 @@
+"""Taking rows out of a fitted classifier again."""
+
+
+class Forgetting:
+    pass
