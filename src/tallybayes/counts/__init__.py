@@ -1,1 +1,1 @@
-"""Counts are sums by class and slot. They add rows, merge, and are stored."""
+"""Counts are sums by class and slot. They add rows, merge, subtract, scale, and are stored."""

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Record, SharedSlots
+from ..encoders.base import Encoder, Record, SharedSlots
 from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
 from ..kernels.grouping import Counter
+from .rounding import Overdrawn, Wear, merge_wear, remainder, restored_wear
 
 
 class Counts(ABC):
@@ -22,6 +23,8 @@ class Counts(ABC):
     splits_by_class = True
     # Whether they tell two equal rows from one row of twice the weight.
     has_runners_up = False
+    # None until rows have been taken out.
+    wear: Wear | None = None
 
     def __init__(self, encoder: Any, n_classes: int) -> None:
         """Empty counts."""
@@ -69,19 +72,69 @@ class Counts(ABC):
         """A copy for an encoder with more slots, or with fewer columns."""
         result = self.blank(encoder, self.n_classes, [self])
         result.add(self, np.arange(self.n_classes))
+        result.wear = self.wear
         return result
 
     def select(self, keep: Mask) -> Self:
         return self if keep.all() else self.moved_to(self.encoder.select(keep))
 
-    @abstractmethod
-    def record(self) -> Record: ...
+    # Taking rows out, and decay. Those that work in place are for copies that no model holds yet.
+
+    def of_classes(self, kept: Positions) -> Self:
+        """A copy with only these classes."""
+        result = self._of_classes(kept)
+        result.wear = self.wear and self.wear.of_classes(kept)
+        return result
 
     @abstractmethod
+    def _of_classes(self, kept: Positions) -> Self: ...
+
+    @abstractmethod
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        """The inverse of `add`, in place, leaving exact zeros. Raises `Refused`.
+
+        `wear` includes these rows, and `class_count` no longer does. Returns the weight of the
+        values left in each of the other's classes and our columns, as far as the counts show it.
+        """
+
+    @abstractmethod
+    def clear(self, classes: Positions) -> None:
+        """In place, drop what rounding has left in classes that have no rows."""
+
+    def shrunk(self, unlearned: Encoder) -> Self:
+        """Without the slots that no row has any more. `unlearned` has seen no rows."""
+        return self
+
+    def scaled(self, factors: Reals) -> Self:
+        """A copy in which each class's rows have their weight multiplied by its factor."""
+        result = self._of_classes(np.arange(self.n_classes))
+        result._scale(factors)
+        result.wear = self.wear and self.wear.scaled(factors)
+        return result
+
+    @abstractmethod
+    def _scale(self, factors: Reals) -> None: ...
+
+    # Storing
+
+    def record(self) -> Record:
+        facts, arrays = self._record()
+        return facts, arrays | (self.wear.arrays() if self.wear else {})
+
+    @abstractmethod
+    def _record(self) -> Record: ...
+
     def restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         """Fill empty counts. Raises ValueError for a record that no counting could have given."""
+        self._restore(facts, arrays, class_count)
+        self.wear = restored_wear(arrays, self.n_classes)
+
+    @abstractmethod
+    def _restore(
+        self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
+    ) -> None: ...
 
 
 def merge_counts(parts: Sequence[Counts], classes: Sequence[Positions], n_classes: int) -> Counts:
@@ -90,6 +143,7 @@ def merge_counts(parts: Sequence[Counts], classes: Sequence[Positions], n_classe
     merged = parts[0].blank(encoder, n_classes, parts)
     for part, places in zip(parts, classes, strict=True):
         merged.add(part, places)
+    merged.wear = merge_wear([part.wear for part in parts], classes, n_classes)
     return merged
 
 
@@ -100,6 +154,29 @@ def lightest(weights: Reals | None) -> float:
 def are_uneven(weights: Reals | None) -> bool:
     """Whether rounding their sum can lose a visible part of a light row, and of a count of 1."""
     return weights is not None and weights.sum() > 2**30 * max(lightest(weights), 1)
+
+
+def subtract_from(
+    target: Reals,
+    source: Reals,
+    classes: Positions,
+    slots: Positions,
+    peaks: Reals,
+    share: float,
+    columns: Positions,
+) -> None:
+    """`target[classes, slots] -= source`, by `remainder`, where the source has anything.
+
+    `slots` has -1 for one that the target lacks. `peaks` are by class of the source, and `columns`
+    has the column of X behind each of its slots.
+    """
+    places, theirs = np.nonzero(source > 0)
+    rows, ours = classes[places], slots[theirs]
+    is_known = ours >= 0
+    left = remainder(target[rows, ours] * is_known, source[places, theirs], peaks[places], share)
+    for cell in np.flatnonzero(left < 0)[:1]:
+        raise Overdrawn(places[cell], columns[theirs[cell]])
+    target[rows[is_known], ours[is_known]] = left[is_known]
 
 
 def add_into(target: Reals, source: Reals, classes: Positions, slots: SharedSlots | None) -> None:

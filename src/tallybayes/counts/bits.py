@@ -1,5 +1,6 @@
 """The ones and zeros of binary columns."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -11,7 +12,8 @@ from ..kernels.blocks import Reader
 from ..kernels.counters import BitCounter
 from ..limits import require, require_size
 from ..storage.checks import require_within, restored_array, restored_counts
-from .base import Counts, add_into
+from .base import Counts, add_into, subtract_from
+from .rounding import ROUNDING, Wear, decayed
 
 
 class BitCounts(Counts):
@@ -74,11 +76,45 @@ class BitCounts(Counts):
                 marked[:, slots.ours] = other.marked[:, slots.theirs]
             add_into(self.marked, marked, classes, None)
 
-    def record(self) -> Record:
+    def _of_classes(self, kept: Positions) -> Self:
+        result = copy.copy(self)
+        result.n_classes, result.totals = len(kept), self.totals[kept]
+        result.ones = self.ones.take(kept, axis=0)
+        result.marked = self.marked.take(kept, axis=0) if self.has_marks else result.ones
+        return result
+
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        ones, zeros = self.ones[classes], self.totals[classes, None] - self.marked[classes]
+        layout = np.arange(len(classes)), self.encoder.slots_of(other.encoder)
+        for ours, theirs in (ones, other.ones), (zeros, other.weight_of_zeros()):
+            peaks = wear.weights[classes]
+            subtract_from(ours, theirs, *layout, peaks, wear.share, other.encoder.columns)
+        seen = ones + zeros
+        totals = seen.max(axis=1)
+        if not self.has_marks and (seen.min(axis=1) >= totals * (1 - ROUNDING)).all():
+            self.totals[classes] = totals
+            self.ones[classes] = np.where(zeros > 0, ones, totals[:, None])
+        else:
+            self.marked = self.marked if self.has_marks else self.ones.copy()
+            # As for dense rows with weights: beside a total of 0, zeros keep all their digits.
+            self.totals[classes], self.ones[classes], self.marked[classes] = 0, ones, 0 - zeros
+        self.wear = wear
+        return seen
+
+    def clear(self, classes: Positions) -> None:
+        self.totals[classes] = self.ones[classes] = self.marked[classes] = 0
+
+    def _scale(self, factors: Reals) -> None:
+        self.totals = decayed(self.totals, factors)
+        if self.has_marks:
+            self.marked = np.copysign(decayed(abs(self.marked), factors[:, None]), self.marked)
+        self.ones[:] = decayed(self.ones, factors[:, None])
+
+    def _record(self) -> Record:
         marked = {"marked": self.marked} if self.has_marks else {}
         return {"has_marks": self.has_marks}, {"totals": self.totals, "ones": self.ones, **marked}
 
-    def restore(
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         self.totals = restored_counts(arrays, "totals", self.totals.shape)

@@ -1,5 +1,6 @@
 """The weight, mean, squared deviations and extremes of real columns."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -10,13 +11,18 @@ from ..encoders.base import Record
 from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments
 from ..limits import MAX_VALUE, require, require_size
 from ..storage.checks import require_within, restored_array
-from .base import Counts
+from .base import Counts, add_into
+from .moment_subtraction import EMPTY, subtract_moments
+from .rounding import LEAST_WEIGHT, Wear, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 
 
 class Moments(Counts):
     """`planes` is (classes, planes, columns). Only leave-one-out needs the runners-up."""
+
+    # Once rows have left, (classes, 2, columns): the largest weight and squares that they left.
+    peaks: Reals | None = None
 
     def __init__(self, encoder: Any, n_classes: int, has_runners_up: bool = False) -> None:
         super().__init__(encoder, n_classes)
@@ -53,11 +59,46 @@ class Moments(Counts):
             )
             planes[:, :, slots.ours] = shared
         merge_moments(self.planes, planes, classes)
+        if other.peaks is not None:
+            for plane, peaks in enumerate(other.peaks.transpose(1, 0, 2)):
+                add_into(self._own_peaks()[:, plane], peaks, classes, slots)
 
-    def record(self) -> Record:
-        return {}, {"moments": self.planes[:, : HIGH + 1]}
+    def _own_peaks(self) -> Reals:
+        if self.peaks is None:
+            self.peaks = np.zeros((self.n_classes, 2, self.encoder.n_slots))
+        return self.peaks
 
-    def restore(
+    def _of_classes(self, kept: Positions) -> Self:
+        result = copy.copy(self)
+        result.n_classes, result.has_runners_up = len(kept), False
+        result.planes = self.planes[:, : HIGH + 1].take(kept, axis=0)
+        result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=0)
+        return result
+
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        layout = classes, self.encoder.slots_of(other.encoder), other.encoder.columns
+        subtract_moments(self.planes, self._own_peaks(), other.planes, *layout, wear)
+        self.wear = wear
+        return self.planes[classes, WEIGHT]
+
+    def clear(self, classes: Positions) -> None:
+        self.planes[classes], self._own_peaks()[classes] = EMPTY[:, None], 0
+
+    def _scale(self, factors: Reals) -> None:
+        weight = self.planes[:, WEIGHT]
+        scaled = decayed(weight, factors[:, None], LEAST_WEIGHT)
+        # Squares follow their own weight, so that a variance stays what it was.
+        own = np.divide(scaled, weight, out=np.zeros(weight.shape), where=weight > 0)
+        self.planes[:, WEIGHT] = scaled
+        self.planes[:, SQUARES] *= own
+        if self.peaks is not None:
+            self.peaks *= own[:, None]
+
+    def _record(self) -> Record:
+        peaks = {} if self.peaks is None else {"peak_moments": self.peaks}
+        return {}, {"moments": self.planes[:, : HIGH + 1], **peaks}
+
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         self.planes = restored_array(arrays, "moments", self.planes.shape)
@@ -75,3 +116,6 @@ class Moments(Counts):
             ((weight >= 0) & is_sound).all(),
             "the means, variances and ranges contradict each other",
         )
+        if "peak_moments" in arrays:
+            self.peaks = peaks = restored_array(arrays, "peak_moments", self._own_peaks().shape)
+            require(((peaks >= 0) & (peaks < np.inf)).all(), "a peak is negative, infinite or NaN")

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
-from ..encoders.base import Record
+from ..encoders.base import Encoder, Record
 from ..kernels.sketch_counter import SketchCounter
 from ..limits import require, require_size
 from ..storage.checks import require_within, restored_counts
 from .base import Counts
+from .rounding import Overdrawn, Wear, decayed, remainder
 
 MOST_KEYS, FEWEST_KEYS = 1024, 4
 # Classes times columns times keys. Beyond it, each column gets half the keys, and half again.
@@ -62,12 +63,53 @@ class Sketch(Counts):
         slots = self.encoder.shared_slots(other.encoder) or [np.arange(len(self.sizes))] * 2
         self.counter().merge(*other.arrays(), slots[0], slots[1], classes)
 
-    def record(self) -> Record:
+    def _used(self) -> Reals:
+        """A view of the sums that ends with the last key of the fullest column."""
+        return self.sums[:, : self.sizes.max()]
+
+    def _of_classes(self, kept: Positions) -> Self:
+        result, columns = self.blank(self.encoder, len(kept), []), np.arange(len(self.sizes))
+        keys, sums = self.keys, self.sums
+        if len(kept) < self.n_classes:
+            sums = self._used().take(kept, axis=2)
+            keys = keys[:, : sums.shape[1]].copy()
+        layout = columns, columns, np.arange(len(kept))
+        result.counter().merge(keys, sums, self.sizes, self.shifts, *layout)
+        return result
+
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        theirs, places, labels = np.nonzero(other._used() > 0)
+        ours = self.encoder.slots_of(other.encoder)[theirs]
+        found = self.counter().find(ours, other.keys[theirs, places], other.shifts[theirs])
+        # Several of their keys can be one of ours. One that we lack has no weight to give.
+        cells = np.where(found >= 0, ours * self.sums.shape[1] + found, -1) * self.n_classes
+        cells, first, same = np.unique(
+            cells + classes[labels], return_index=True, return_inverse=True
+        )
+        part = np.bincount(same, other.sums[theirs, places, labels], len(cells))
+        sums, is_known, peaks = self.sums.reshape(-1), cells >= 0, wear.weights[classes[labels]]
+        left = remainder(sums[cells] * is_known, part, peaks[first], wear.share)
+        for cell in first[left < 0][:1]:
+            raise Overdrawn(labels[cell], other.encoder.columns[theirs[cell]])
+        sums[cells[is_known]], self.wear = left[is_known], wear
+        return np.einsum("jkc->cj", self._used())[classes]
+
+    def clear(self, classes: Positions) -> None:
+        self._used()[:, :, classes] = 0
+
+    def shrunk(self, unlearned: Encoder) -> Self:
+        self.counter().drop_empty_keys()
+        return self
+
+    def _scale(self, factors: Reals) -> None:
+        self._used()[:] = decayed(self._used(), factors)
+
+    def _record(self) -> Record:
         is_used = np.arange(self.keys.shape[1]) < self.sizes[:, None]
         used = {"keys": self.keys[is_used], "counts": self.sums[is_used]}
         return {}, {"sizes": self.sizes, "shifts": self.shifts, **used}
 
-    def restore(
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         sizes, shifts, keys = arrays["sizes"], arrays["shifts"], arrays["keys"]

@@ -1,12 +1,13 @@
 """One number per class and slot: the sum of a column's values, or the weight of a level."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Record
+from ..encoders.base import Encoder, Record
 from ..encoders.levels import Levels
 from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
@@ -14,7 +15,8 @@ from ..kernels.counters import LevelCounter, SumCounter
 from ..kernels.grouping import Counter
 from ..limits import require, require_size
 from ..storage.checks import require_within, restored_counts
-from .base import Counts, add_into
+from .base import Counts, add_into, subtract_from
+from .rounding import FEW_DIGITS, Cancelled, Overdrawn, Wear, decayed
 
 
 class _Plain(Counts):
@@ -32,6 +34,25 @@ class _Plain(Counts):
     def add(self, other: Self, classes: Positions) -> None:
         add_into(self.sums, other.sums, classes, self.encoder.shared_slots(other.encoder))
 
+    def _of_classes(self, kept: Positions) -> Self:
+        result = copy.copy(self)
+        result.n_classes, result.sums = len(kept), self.sums.take(kept, axis=0)
+        return result
+
+    def _subtract(self, other: Self, classes: Positions, peaks: Reals, share: float) -> None:
+        slots, columns = self.encoder.slots_of(other.encoder), other.encoder.slot_columns()
+        subtract_from(self.sums, other.sums, classes, slots, peaks, share, columns)
+
+    def clear(self, classes: Positions) -> None:
+        self.sums[classes] = 0
+
+    def shrunk(self, unlearned: Encoder) -> Self:
+        encoder = self.encoder.shrunk(lambda: self.sums.any(axis=0), unlearned)
+        return self if encoder is self.encoder else self.moved_to(encoder)
+
+    def _scale(self, factors: Reals) -> None:
+        self.sums = decayed(self.sums, factors[:, None])
+
 
 class Sums(_Plain):
     def make_ready(self, reader: Reader, weights: Reals | None) -> None:
@@ -43,10 +64,25 @@ class Sums(_Plain):
     def has_values(self) -> Mask:
         return np.ones(self.encoder.n_slots, dtype=bool)
 
-    def record(self) -> Record:
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        largest, peaks = other.sums.max(axis=1), (self.wear or wear).sums.copy()
+        peaks[classes] = np.maximum(peaks[classes], self.sums[classes].max(axis=1))
+        self._subtract(other, classes, peaks[classes], wear.share)
+        self.wear = wear._replace(sums=peaks)
+        left, weights = self.sums[classes], class_count[classes]
+        is_orphaned = (weights == 0) & (left.max(axis=1) > wear.share * peaks[classes])
+        for place in np.flatnonzero(is_orphaned)[:1]:
+            raise Overdrawn(place, self.encoder.slot_columns()[left[place].argmax()])
+        # One sum may well end at 0, so it is against all that stays that a value can be huge.
+        is_dwarfed = (weights > 0) & (np.maximum(left.sum(axis=1), weights) < FEW_DIGITS * largest)
+        for place in np.flatnonzero(is_dwarfed)[:1]:
+            raise Cancelled(place, other.encoder.slot_columns()[other.sums[place].argmax()])
+        return np.zeros((len(classes), len(self.encoder.columns)))
+
+    def _record(self) -> Record:
         return {}, {"counts": self.sums}
 
-    def restore(
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         self.sums = restored_counts(arrays, "counts", self.sums.shape)
@@ -76,10 +112,15 @@ class LevelCounts(_Plain):
         seen = self.encoder.sum_by_column(self.sums[:1])[0] > 0
         return seen if seen.all() else self.encoder.sum_by_column(self.sums).max(axis=0) > 0
 
-    def record(self) -> Record:
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        self._subtract(other, classes, wear.weights[classes], wear.share)
+        self.wear = wear
+        return self.encoder.sum_by_column(self.sums[classes])
+
+    def _record(self) -> Record:
         return {}, {"counts": self.sums.take(self.encoder.live_slots(), axis=1)}
 
-    def restore(
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         live = self.encoder.live_slots()

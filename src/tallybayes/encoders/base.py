@@ -47,6 +47,10 @@ class Encoder:
         """The column of X behind each column of its readers."""
         return self.columns
 
+    def slot_columns(self) -> Positions:
+        """The column of X behind each slot."""
+        return self.read_columns
+
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         """`matched` collects, for columns matched by value, whether any value was known."""
         return data.numbers(None if len(self.columns) == data.n_columns else self.columns)
@@ -139,6 +143,18 @@ class Encoder:
         if self is other or np.array_equal(self.columns, other.columns):
             return None
         return self.shared_columns(other)
+
+    def slots_of(self, other: Self) -> Positions:
+        """Our slot for each of the other's, or -1."""
+        if (shared := self.shared_slots(other)) is None:
+            return np.arange(other.n_slots)
+        slots = np.full(other.n_slots, -1)
+        slots[shared.theirs] = shared.ours
+        return slots
+
+    def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
+        """One without the slots that rows added and no row has now. `unlearned` saw no rows."""
+        return self
 
     # Storing
 

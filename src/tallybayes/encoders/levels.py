@@ -49,6 +49,9 @@ class Levels(Encoder):
         """How the decoder turns a number into a level. By default it is one already."""
         return {}
 
+    def slot_columns(self) -> Positions:
+        return self.columns.repeat(np.diff(self.offsets))
+
     def live_slots(self) -> Positions:
         return runs(self.offsets[:-1], self.widths)
 

@@ -76,6 +76,12 @@ class LevelCodes(Levels):
             np.maximum.at(widths, columns.searchsorted(part.columns), part.widths)
         return self.resized(columns, widths)
 
+    def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
+        needed = (self.slot_numbers() + 1) * used_slots()
+        widths = np.maximum.reduceat(needed, self.offsets[:-1]).astype(np.intp)
+        widths = np.maximum(widths, np.minimum(unlearned.widths, self.widths))
+        return self if np.array_equal(widths, self.widths) else self.resized(self.columns, widths)
+
     def objection(self, value: float, owner: str) -> tuple[str, str]:
         if value >= 0:
             return (

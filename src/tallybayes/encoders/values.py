@@ -163,13 +163,28 @@ class ByValue(Levels):
     def shared_slots(self, other: Self) -> SharedSlots | None:
         if all(self.seen.get(column, seen) is seen for column, seen in other.seen.items()):
             return super().shared_slots(other)
-        ours: list[int] = []
-        for place, seen in zip(
-            self.columns.searchsorted(other.columns), other.seen.values(), strict=True
-        ):
-            first, codes = int(self.offsets[place]), self.seen[int(self.columns[place])].codes
-            ours += [first + codes[value] for value in seen.codes]
-        return SharedSlots(other.live_slots(), np.array(ours, dtype=np.intp))
+        slots = np.full(other.n_slots, -1)
+        for theirs, ours in zip(*self.shared_columns(other), strict=True):
+            column = int(self.columns[ours])
+            known, values = self.seen[column].codes, other.seen[column].codes
+            codes = np.fromiter(map(known.get, values, itertools.repeat(-1)), np.intp, len(values))
+            first = other.offsets[theirs]
+            slots[first : first + len(codes)] = np.where(codes < 0, -1, self.offsets[ours] + codes)
+        shared = np.flatnonzero(slots >= 0)
+        return SharedSlots(shared, slots[shared])
+
+    def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
+        is_used, seen = used_slots(), dict(self.seen)
+        changed = np.flatnonzero(self.sum_by_column(is_used.astype(np.intp)) < self.widths)
+        for place in changed:
+            column = int(self.columns[place])
+            stays = is_used[self.offsets[place] : self.offsets[place + 1]].tolist()
+            values = itertools.compress(seen[column].codes, stays)
+            seen[column] = rest = SeenValues(values, seen[column].is_declared)
+            # The column keeps its kind, even if what is left of it looks like numbers.
+            if self.refuses_numbers_as_text and rest.is_plain_text:
+                rest.is_declared = telling_cell(rest.codes) is not None
+        return self._with_seen(seen) if len(changed) else self
 
     def ordered_slots(self) -> Positions:
         slots = [

@@ -1,7 +1,7 @@
 """Free text as counts of its words."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -108,6 +108,12 @@ class Words(Encoder):
         ours = self._slots_of(other.slots)
         theirs = np.flatnonzero(ours >= 0)
         return SharedSlots(theirs, ours[theirs])
+
+    def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
+        is_used = used_slots()[: len(self.slots)]
+        if is_used.all():
+            return self
+        return type(self)(self.columns, itertools.compress(self.slots, is_used.tolist()))
 
     def record(self) -> Record:
         owners = self._owners[: len(self.slots)].astype(np.int64)

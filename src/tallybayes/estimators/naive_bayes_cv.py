@@ -1,5 +1,6 @@
 """Validation, tuning and calibration by taking each row out of the tally in turn."""
 
+import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -7,16 +8,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 
 from ..arrays import Reals, frozen
+from ..inputs.labels import class_positions
 from ..inputs.rows import Rows, read_rows
 from ..kernels.scoring import LOG_PROBA, PROBA
 from ..limits import require
 from ..model.copies import split_weights
 from ..model.leave_one_out import count_for_left_out, left_out_scores, recount
+from ..model.revision import with_rows
 from ..model.tally import Tally
 from ..model.terms import Model
 from ..model.weights import WEIGHT_BOUNDS, LogLoss, Weighting
+from ..threads import lock_for
 from .attributes import FrozenDict
 from .base import TallyClassifier, describe, refuse_private_overrides
+from .forgetting import matched_rows
 from .naive_bayes import NaiveBayes, require_naive_bayes
 from .parameters import Parameters
 
@@ -149,8 +154,46 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
         estimator = candidates[best]._adopt(tally.with_settings(settings[best]))
         results = dict(zip(RESULTS, (alphas, accuracies, losses), strict=True))
         (weight,), intercept = best_weighting
-        self._outcome = Outcome(estimator, float(1 / weight), intercept, results)
+        with lock_for(self):
+            self._outcome = Outcome(estimator, float(1 / weight), intercept, results)
         return self
+
+    def update(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows to the counts, and keep alpha and the calibration.
+
+        New categories and words are learned. A new class is refused, and then nothing changes.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`
+        """
+        with lock_for(self):
+            tally, n_threads = self._fitted_tally(), self._checked_threads()
+            rows = matched_rows(tally, X, y, sample_weight, n_threads)
+            tally = with_rows(tally, rows, n_threads)
+            tally.check_scorable()
+            self._become(tally)
+        return self
+
+    def _become(self, state: Tally | None) -> None:
+        if state is None:
+            del self._outcome
+            return
+        outcome, earlier = self._fitted(), self._fitted_tally()
+        if state is earlier:
+            return
+        if len(state.classes) < len(earlier.classes):
+            # A thread that is about to score with the earlier tally needs all its intercepts.
+            self._model(earlier)
+        estimator = object.__new__(type(outcome.estimator))
+        vars(estimator).update(vars(outcome.estimator))
+        estimator._become(state)
+        intercept = outcome.intercept[class_positions(state.classes, earlier.classes)]
+        self._outcome = outcome._replace(estimator=estimator, intercept=intercept)
+
+    def __copy__(self) -> Self:
+        # `estimator_` can learn in place, so two models must never share it.
+        return copy.deepcopy(self)
 
     def _fitted(self) -> Outcome:
         try:

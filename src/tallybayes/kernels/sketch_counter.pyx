@@ -13,6 +13,8 @@ from .grouping cimport Group, ValueCounter, weight_of
 from .sketch_keys cimport key_of
 from .vector cimport intp
 
+import numpy as np
+
 cdef struct Column:
     # In the order in which they came. Each has a row of `sums`, and there is room for one too many.
     uint64_t* keys
@@ -146,6 +148,49 @@ cdef class SketchCounter(ValueCounter):
         cdef Column column = self.column(j)
         row_of(&column, key_of(x))[label] += weight
         self.keep(j, &column)
+
+    def find(
+        self, const intp[::1] columns not None, const uint64_t[::1] keys not None,
+        const int32_t[::1] shifts not None,
+    ):
+        """The place in its column of each key of another sketch, which lacks `shifts` low bits.
+
+        All have one entry per key. It is -1 for a key that is absent, or coarser than ours, and
+        for a column of -1.
+        """
+        cdef intp k
+        cdef Column column
+        require(columns.shape[0] == keys.shape[0] == shifts.shape[0])
+        cdef intp[::1] places = np.full(keys.shape[0], -1, np.intp)
+        for k in range(keys.shape[0]):
+            require(-1 <= columns[k] < self.n_columns and shifts[k] >= 0)
+            if columns[k] >= 0 and shifts[k] <= self.shifts[columns[k]]:
+                column = self.column(columns[k])
+                places[k] += column.index[probe(&column, keys[k] >> (column.shift - shifts[k]), 0)]
+        return places.base
+
+    def drop_empty_keys(self):
+        """Drop the keys whose sums are all 0. The others keep their order and their resolution."""
+        cdef intp j, k, c, n
+        cdef Column column
+        cdef double* row
+        with nogil:
+            for j in range(self.n_columns):
+                column, n = self.column(j), 0
+                for k in range(column.size):
+                    row, c = column.sums + k * self.n_classes, 0
+                    while c < self.n_classes and row[c] == 0:
+                        c += 1
+                    if c == self.n_classes:
+                        continue
+                    column.keys[n] = column.keys[k]
+                    for c in range(self.n_classes if n < k else 0):
+                        column.sums[n * self.n_classes + c], row[c] = row[c], 0
+                    n += 1
+                if n < column.size:
+                    column.size = <int32_t>n
+                    drop_bits(&column, 0)
+                    self.keep(j, &column)
 
     def merge(
         self, const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,

@@ -23,6 +23,8 @@ cdef class TermCounts:
     cdef Chains chains[N_BLOCKS]
     # Blocks by classes: the sum of the counts. One more row has the weight of the classes' texts.
     cdef double[:, ::1] sums
+    # Whether terms were dropped, from these counts or from any that were added to them.
+    cdef public bint is_pruned
 
     cdef int add_block(
         self, TermCounts other, intp block, const int32_t* positions, const int32_t* words,

@@ -10,6 +10,7 @@ from .vocabulary import Vocabulary
 class TermCounts:
     vocabulary: Vocabulary
     n_classes: int
+    is_pruned: bool
     def __init__(self, n_classes: int) -> None: ...
     @property
     def totals(self) -> Reals: ...
@@ -29,5 +30,8 @@ class TermCounts:
     def cells(self, block: int) -> tuple[Codes, Codes, Reals]: ...
 
 def counts_from_arrays(
-    terms: Sequence[np.ndarray], blocks: Sequence[Sequence[np.ndarray]], totals: Reals
+    terms: Sequence[np.ndarray],
+    blocks: Sequence[Sequence[np.ndarray]],
+    totals: Reals,
+    is_pruned: bool = False,
 ) -> TermCounts: ...

@@ -77,7 +77,8 @@ cdef class TermCounts:
 
     def __reduce__(self):
         blocks = [self.cells(block) for block in range(N_BLOCKS)]
-        return counts_from_arrays, (self.vocabulary.to_arrays(), blocks, self.totals)
+        terms = self.vocabulary.to_arrays()
+        return counts_from_arrays, (terms, blocks, self.totals, self.is_pruned)
 
     @property
     def totals(self):
@@ -146,6 +147,8 @@ cdef class TermCounts:
                     chains, link, positions[source.cells[cell].label], source.cells[cell].count
                 )
                 cell = source.cells[cell].next
+        if block == WORDS and other.is_pruned:
+            self.is_pruned = True
         for c in range(other.n_classes):
             self.sums[block, positions[c]] += other.sums[block, c]
             if block == WORDS:
@@ -222,11 +225,11 @@ cdef int fill(
     return 0
 
 
-def counts_from_arrays(terms, blocks, totals):
+def counts_from_arrays(terms, blocks, totals, bint is_pruned=False):
     """From `Vocabulary.to_arrays`, the `cells` of each block, and `totals`."""
     cdef TermCounts self = TermCounts(totals.shape[1])
     cdef intp block
-    self.sums.base[...] = totals
+    self.sums.base[...], self.is_pruned = totals, is_pruned
     self.vocabulary = Vocabulary.from_arrays(*terms)
     for block in range(N_BLOCKS):
         lengths, labels, counts = [np.asarray(array) for array in blocks[block]]

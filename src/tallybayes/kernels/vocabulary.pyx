@@ -208,13 +208,17 @@ cdef class Vocabulary:
         """The numbers of words, pairs and character triples."""
         return self.tables[WORDS].n, self.tables[PAIRS].n, self.tables[CHARACTERS].n
 
-    def count_unknown(self, Vocabulary other not None):
-        """How many of the other's terms are not among ours."""
+    def numbers_of(self, Vocabulary other not None):
+        """By block, our number for each of the other's terms, or -1. Rows are filled up with 0."""
         cdef int32_t[:, ::1] numbers = np.zeros((N_BLOCKS, max(other.sizes) + 1), np.int32)
         cdef intp block
         for block in range(N_BLOCKS):
             self.translate(other, block, &numbers[0, 0], &numbers[block, 0], False)
-        return np.count_nonzero(numbers.base < 0)
+        return numbers.base
+
+    def count_unknown(self, Vocabulary other not None):
+        """How many of the other's terms are not among ours."""
+        return np.count_nonzero(self.numbers_of(other) < 0)
 
     def word(self, intp number):
         require(0 <= number < self.tables[WORDS].n)

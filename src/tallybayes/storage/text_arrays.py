@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Reals
+from ..counts.rounding import restored_wear
 from ..kernels.term_counts import counts_from_arrays
 from ..kernels.term_scores import WEIGHTS_SHAPE
 from ..limits import require
@@ -35,7 +36,9 @@ def to_arrays(model: TextModel) -> dict[str, np.ndarray]:
     for block, name in enumerate(blocks.NAMES):
         for part, array in zip(CELL_ARRAYS, counts.cells(block), strict=True):
             arrays[f"{name}.{part}"] = array
-    return arrays
+    if counts.is_pruned:
+        arrays["pruned"] = np.array([True])
+    return arrays | (model.wear.arrays() if model.wear else {})
 
 
 def from_arrays(
@@ -61,7 +64,8 @@ def from_arrays(
         for name in blocks.NAMES
     ]
     totals = read("totals", np.float64, (len(blocks.NAMES) + 1, len(classes)))
-    counts = counts_from_arrays(terms, cells, totals)
+    is_pruned = "pruned" in arrays and read("pruned", np.bool_, (1,))[0]
+    counts = counts_from_arrays(terms, cells, totals, bool(is_pruned))
     _decoded(letters)
     require((letters[sizes.cumsum() - sizes] >> 6 != 2).all(), "a word starts within a character")
     require(sum(counts.vocabulary.sizes) <= settings.max_terms, "there are too many terms")
@@ -69,7 +73,8 @@ def from_arrays(
     weights = read("weights", np.float64, WEIGHTS_SHAPE)
     offsets = read("offsets", np.float64, classes.shape)
     require((abs(np.append(weights, offsets)) <= MAX_WEIGHT).all(), "a weight is out of range")
-    return TextModel(settings, classes, counts, weights, offsets, bool(classes_declared)).checked()
+    declared, wear = bool(classes_declared), restored_wear(arrays, len(classes))
+    return TextModel(settings, classes, counts, weights, offsets, declared, wear).checked()
 
 
 def _decoded(letters: np.ndarray) -> str:

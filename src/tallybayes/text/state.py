@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Codes, Reals
+from ..counts.rounding import Wear, merge_wear
 from ..inputs.labels import class_positions, unite_classes
 from ..kernels.term_counts import TermCounts
 from ..kernels.term_scores import TextScorer
@@ -39,6 +40,8 @@ class TextModel(Learned):
     weights: Reals
     offsets: Reals
     classes_declared: bool = False
+    # None until texts have been taken out.
+    wear: Wear | None = None
 
     def __post_init__(self) -> None:
         self.n_columns, self.names, self.class_count = 1, None, self.counts.totals[-1]
@@ -55,7 +58,7 @@ class TextModel(Learned):
 
     def __reduce__(self) -> tuple[Any, ...]:
         counts = self.classes, self.lend(), self.weights, self.offsets
-        return type(self), (self.settings, *counts, self.classes_declared)
+        return type(self), (self.settings, *counts, self.classes_declared, self.wear)
 
     def lend(self) -> TermCounts:
         """The counts, for good: threads may still read them after their caller was interrupted."""
@@ -131,6 +134,7 @@ class TextModel(Learned):
         offsets[parts[0][1]] = self.offsets
         total = pruned(total, changes.get("settings", self.settings).max_terms)
         fields: dict[str, Any] = {"classes": classes, "counts": total, "offsets": offsets}
+        fields["wear"] = merge_wear([self.wear], [parts[0][1]], len(classes))
         return dataclasses.replace(self, **fields | changes)
 
 
@@ -139,8 +143,10 @@ def merge_text_models(models: Sequence[TextModel], n_threads: int | None) -> Tex
     first = models[0]
     merged = first.with_counts([(model.classes, model.lend()) for model in models[1:]], n_threads)
     merged.classes_declared = all(model.classes_declared for model in models)
-    for model in models:
-        offsets = merged.offsets[class_positions(model.classes, merged.classes)]
+    places = [class_positions(model.classes, merged.classes) for model in models]
+    merged.wear = merge_wear([model.wear for model in models], places, len(merged.classes))
+    for model, own in zip(models, places, strict=True):
+        offsets = merged.offsets[own]
         if not (np.array_equal(model.weights, first.weights) and (offsets == model.offsets).all()):
             merged.weights, merged.offsets = DEFAULT_WEIGHTS, np.zeros(len(merged.classes))
     return merged

@@ -18,6 +18,8 @@ from .blocks import CHARACTERS, PAIRS, WORDS, Wanted, keys_of_pairs, words_of_pa
 SPANS_AT_ONCE = 32
 # Pruning frees this share of the limit, so that it is not needed again at the next text.
 HEADROOM = 1 / 8
+# A block's counts, as `TermCounts.cells` gives them.
+Cells = tuple[Codes, Codes, Reals]
 
 
 class TextRows(NamedTuple):
@@ -88,23 +90,36 @@ def pruned(counts: TermCounts, max_terms: int) -> TermCounts:
     """The same counts if they are within the limit, and else new ones without the rarest terms."""
     if sum(counts.vocabulary.sizes) <= max_terms:
         return counts
-    letters, sizes, pairs, triples = counts.vocabulary.to_arrays()
-    cells, pair_words = [counts.cells(block) for block in range(3)], words_of_pairs(pairs)
+    terms = counts.vocabulary.to_arrays()
+    cells, pair_words = [counts.cells(block) for block in range(3)], words_of_pairs(terms[2])
     masses = [np.bincount(np.arange(len(n)).repeat(n), sums, len(n)) for n, _, sums in cells]
     kept = _commonest(masses, pair_words, max_terms - int(HEADROOM * max_terms))
-    new_numbers = np.append(kept[WORDS].cumsum() - 1, -1)
-    terms = (
-        letters[kept[WORDS].repeat(sizes)],
-        sizes[kept[WORDS]],
-        keys_of_pairs(new_numbers[pair_words[kept[PAIRS]]]),
-        triples[kept[CHARACTERS]],
-    )
-    blocks, totals = [], counts.totals
-    for block, (lengths, labels, sums) in enumerate(cells):
-        stays = kept[block].repeat(lengths)
-        blocks.append((lengths[kept[block]], labels[stays], sums[stays]))
-        totals[block] = np.bincount(labels[stays], sums[stays], counts.n_classes)
-    return counts_from_arrays(terms, blocks, totals)
+    return with_terms(terms, cells, kept, counts.totals[-1], is_pruned=True)
+
+
+def with_terms(
+    terms: Sequence[np.ndarray],
+    cells: Sequence[Cells],
+    kept: Sequence[Mask],
+    class_count: Reals,
+    is_pruned: bool,
+) -> TermCounts:
+    """New counts of the terms that are kept, by block. A pair can be kept only with its words."""
+    letters, sizes, pairs, triples = terms
+    pairs, triples = pairs[kept[PAIRS]], triples[kept[CHARACTERS]]
+    if not kept[WORDS].all():
+        new_numbers = np.append(kept[WORDS].cumsum(dtype=np.int32) - 1, np.int32(-1))
+        letters, sizes = letters[kept[WORDS].repeat(sizes)], sizes[kept[WORDS]]
+        pairs = keys_of_pairs(new_numbers.take(words_of_pairs(pairs)))
+    blocks, totals = [], []
+    for (lengths, labels, sums), keep in zip(cells, kept, strict=True):
+        if lengths[~keep].any():
+            stays = keep.repeat(lengths)
+            labels, sums = labels[stays], sums[stays]
+        blocks.append((lengths[keep], labels, sums))
+        totals.append(np.bincount(labels, sums, len(class_count)))
+    terms = letters, sizes, pairs, triples
+    return counts_from_arrays(terms, blocks, np.array([*totals, class_count]), is_pruned)
 
 
 def _commonest(masses: list[np.ndarray], pair_words: np.ndarray, n_kept: int) -> list[Mask]:

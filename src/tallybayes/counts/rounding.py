@@ -1,0 +1,118 @@
+"""What rounding leaves of a subtraction, and how far decay may take a count."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..limits import MAX_COUNT
+from ..storage.checks import restored_counts
+
+EPSILON = 2.0**-52
+# The share of a sum that rounding may have got wrong, if few rows have left it.
+ROUNDING = 1024 * EPSILON
+# What is left of a sum under this share of it has too few digits to build a model on.
+FEW_DIGITS = 1e-10
+# Decay stops when the heaviest class, any one class, or any one count is down to this. All are
+# nothing beside a row or a pseudo-count, and far enough from underflow to keep every ratio.
+LEAST_HEAVIEST, LEAST_WEIGHT, LEAST_COUNT = 1e-50, 1e-100, 1e-250
+
+
+def remainder(
+    whole: Reals, part: Reals, peak: Reals | float = 0.0, share: float = ROUNDING
+) -> Reals:
+    """`whole - part`, and exactly 0 where only rounding is left. Negative where it is overdrawn.
+
+    `peak` is at least what `whole` has ever been, as the errors of that time are still in it.
+    """
+    left, own, inherited = whole - part, share * whole, share * peak
+    # The peak may be that of another count, so it cannot explain away a real part of a row.
+    most = np.maximum(own, np.minimum(inherited, 1e-3 * part))
+    return np.where((-np.maximum(own, inherited) <= left) & (left <= most), 0.0, left)
+
+
+def has_lost_digits(left: Reals, peak: Reals) -> Mask:
+    return (left > 0) & (left < FEW_DIGITS * peak)
+
+
+def class_factors(class_count: Reals, factor: float) -> Reals:
+    """The factor for each class: the one given, unless that would bring it near underflow."""
+    factor = max(factor, LEAST_HEAVIEST / max(class_count.max(), LEAST_HEAVIEST))
+    return np.maximum(factor, LEAST_WEIGHT / np.maximum(class_count, LEAST_WEIGHT))
+
+
+def decayed(counts: Reals, factors: Reals | float, least: float = LEAST_COUNT) -> Reals:
+    """`counts * factors`, but what was seen stays seen."""
+    return np.maximum(counts * factors, np.minimum(counts, least))
+
+
+class Wear(NamedTuple):
+    """What bounds the rounding errors in counts that rows have left.
+
+    A count that ends at 0 has had as many additions as rows have left it, and each of those erred
+    by a last place of its peak at most.
+    """
+
+    # By class: the most that it weighed, and the largest sum of values, when rows left it.
+    weights: Reals
+    sums: Reals
+    n_rows: float
+
+    @classmethod
+    def none(cls, n_classes: int) -> Self:
+        return cls(np.zeros(n_classes), np.zeros(n_classes), 0.0)
+
+    @property
+    def share(self) -> float:
+        return min(ROUNDING + EPSILON * self.n_rows, FEW_DIGITS)
+
+    def after(self, class_count: Reals, classes: Positions, n_rows: int) -> Self:
+        """Once so many rows have left these classes."""
+        weights = np.where(class_count > 0, self.weights, 0)
+        weights[classes] = np.maximum(weights, class_count)[classes]
+        return self._replace(weights=weights, n_rows=self.n_rows + n_rows)
+
+    def scaled(self, factors: np.ndarray) -> Self:
+        return self._replace(weights=self.weights * factors, sums=self.sums * factors)
+
+    def of_classes(self, kept: Positions) -> Self:
+        return self._replace(weights=self.weights[kept], sums=self.sums[kept])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"peaks": np.array([self.weights, self.sums]), "forgotten": np.array([self.n_rows])}
+
+
+def merge_wear(
+    parts: Sequence[Wear | None], classes: Sequence[np.ndarray], n_classes: int
+) -> Wear | None:
+    """`classes` places the classes of each part. None stands for counts that no row has left."""
+    worn = [(part, places) for part, places in zip(parts, classes, strict=True) if part]
+    if not worn:
+        return None
+    peaks = np.zeros((2, n_classes))
+    for part, places in worn:
+        peaks[:, places] += part.weights, part.sums
+    return Wear(peaks[0], peaks[1], min(sum(part.n_rows for part, _ in worn), MAX_COUNT))
+
+
+def restored_wear(arrays: Mapping[str, np.ndarray], n_classes: int) -> Wear | None:
+    if "peaks" not in arrays:
+        return None
+    weights, sums = restored_counts(arrays, "peaks", (2, n_classes))
+    return Wear(weights, sums, float(restored_counts(arrays, "forgotten", (1,))[0]))
+
+
+class Refused(Exception):
+    """Rows cannot leave a class, by its position among theirs, because of a column of X."""
+
+    def __init__(self, place: int, column: int | None = None) -> None:
+        self.place, self.column = place, column
+
+
+class Overdrawn(Refused):
+    """They hold more than was counted."""
+
+
+class Cancelled(Refused):
+    """They dwarf what would be left."""

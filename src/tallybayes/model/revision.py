@@ -1,0 +1,90 @@
+"""New tallies from a fitted one: with more rows, without some, or decayed. The old one stays."""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..arrays import Reals
+from ..counts.base import Counts
+from ..counts.rounding import Overdrawn, Wear, class_factors
+from ..inputs.rows import Rows
+from ..threads import lock_for
+from .counting import count
+from .departure import Departure, explaining_refusals, known_classes, with_weighty_classes
+from .merging import merge_tallies
+from .tally import Tally
+
+
+def _batch(tally: Tally, rows: Rows, n_threads: int | None) -> Tally:
+    return count(tally.settings, rows, n_threads, is_all_data=False, earlier=tally)
+
+
+def _revised(
+    tally: Tally, classes: np.ndarray, class_count: Reals, counts: Mapping[str, Counts]
+) -> Tally:
+    """All else that the tally knows is kept, but nothing that it derived."""
+    result = Tally(tally.settings, classes, class_count, counts, tally.n_columns, tally.names)
+    for name, value in vars(tally).copy().items():
+        is_derived = isinstance(getattr(Tally, name, None), functools.cached_property)
+        if name not in vars(result) and not is_derived:
+            setattr(result, name, value)
+    return result
+
+
+def with_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally:
+    """It takes new levels and words, and refuses new classes."""
+    known_classes(tally, rows.classes, "update takes no new class: fit again on all rows.")
+    merged = merge_tallies([tally, _batch(tally, rows, n_threads)], tally.settings)
+    return _revised(tally, merged.classes, merged.class_count, merged.counts)
+
+
+def without_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally | None:
+    """The tally of the other rows, or None if it would have no class."""
+    if (leaving := with_weighty_classes(rows)) is None:
+        return tally
+    batch = _batch(tally, leaving, n_threads)
+    with lock_for(tally), explaining_refusals(tally, batch.classes):
+        gone = Departure.of(tally, batch.classes, batch.class_count, len(rows.codes), _wear(tally))
+        everyone = np.arange(len(tally.classes))
+        counts = {kind: own.of_classes(everyone) for kind, own in tally.counts.items()}
+        for kind in batch.counts.keys() - counts.keys():
+            raise Overdrawn(0, batch.counts[kind].encoder.columns[0])
+        for kind, own in counts.items():
+            part = batch.counts.get(kind) or own.blank(own.encoder, len(batch.classes), [own])
+            own.encoder.check_unitable([part.encoder], tally.names)
+            _subtract(own, part, gone)
+    if not len(gone.kept):
+        return None
+    for kind, own in counts.items():
+        own.clear(gone.emptied)
+        own = own.of_classes(gone.kept) if len(gone.kept) < len(everyone) else own
+        counts[kind] = own.shrunk(tally.settings.families[kind].encoder(own.encoder.columns))
+    return _revised(tally, tally.classes[gone.kept], gone.class_count[gone.kept], counts)
+
+
+def _wear(tally: Tally) -> Wear | None:
+    """That of the classes' own weights: the worst of any counts."""
+    worn = [counts.wear for counts in tally.counts.values() if counts.wear]
+    if not worn:
+        return None
+    weights = np.max([wear.weights for wear in worn], axis=0)
+    return Wear(weights, 0 * weights, max(wear.n_rows for wear in worn))
+
+
+def _subtract(counts: Counts, part: Counts, gone: Departure) -> None:
+    seen = counts.subtract(part, gone.places, gone.wear, gone.class_count)
+    most, left = seen.max(axis=1), gone.class_count[gone.places]
+    # Missing cells have no count of their own, but it must not be negative either.
+    for place in np.flatnonzero(most - left > gone.wear.share * gone.wear.weights[gone.places])[:1]:
+        raise Overdrawn(place, counts.encoder.columns[seen[place].argmax()])
+    # Rounding errors of a far heavier past must not leave a column heavier than its class.
+    is_short = (left > 0) & (most > left * (1 + 1e-9))
+    gone.class_count[gone.places[is_short]] = most[is_short]
+
+
+def decayed_tally(tally: Tally, factor: float) -> Tally:
+    with lock_for(tally):
+        factors = class_factors(tally.class_count, factor)
+        counts = {kind: own.scaled(factors) for kind, own in tally.counts.items()}
+        return _revised(tally, tally.classes, tally.class_count * factors, counts)
