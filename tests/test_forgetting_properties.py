@@ -16,6 +16,7 @@ import tallybayes as tb
 
 from .cases import MODELS, assert_close, cases, make_case
 
+pytestmark = pytest.mark.filterwarnings("ignore:No value in")
 SEEDS = st.integers(0, 10**6)
 WORDS = ["a", "an", "the", "cat", "dog", "sat", "on", "é", "猫", ",", "extraordinarily", "win"]
 # An example takes a dozen steps, each with a fit to compare it with.

@@ -21,6 +21,8 @@ from .rounding import (
 )
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH = PLANES[:6]
+# Its place among the peaks.
+BLUR = 3
 EMPTY = np.array([0, 0, 0, 0, np.inf, -np.inf])
 # A class is taken to have no spread if rounding can hide no more than this share of the variance
 # that the rest of its column shows.
@@ -39,9 +41,10 @@ def subtract_moments(
 ) -> None:
     """In place. After a refusal, drop `planes` and `peaks`.
 
-    planes: (classes, 6, slots). peaks: (classes, 2, slots), the largest weight and squares that
-    have been subtracted from. `classes` and `slots` place those of the part, with -1 for a slot
-    that is unknown, and `columns` are the part's columns in X.
+    planes: (classes, 6, slots). peaks: (4, classes, slots), the largest weight, squares and
+    leverage that have been subtracted from, and how far off the extremes may be. `classes` and
+    `slots` place those of the part, with -1 for a slot that is unknown. `columns` are the part's
+    columns in X.
     """
     places, theirs = np.nonzero(part[:, WEIGHT] > 0)
     rows, ours = classes[places], slots[theirs]
@@ -55,7 +58,8 @@ def subtract_moments(
     taken = part[places, : HIGH + 1, theirs].T
     left = remainder(weight, taken[WEIGHT], wear.weights[rows], wear.share)
     refuse(Overdrawn, (left < 0) | (ours < 0))
-    peak_weight = np.maximum(peaks[rows, 0, ours], weight)
+    peak_weight, peak, leverage, blur = peaks[:, rows, ours]
+    peak_weight = np.maximum(peak_weight, weight)
     refuse(Cancelled, has_lost_digits(left, peak_weight))
 
     stays, width = left > 0, high - low
@@ -64,16 +68,18 @@ def subtract_moments(
     rest = squares - taken[SQUARES] + distance * shift * weight
     centre = mean + (residue + shift)
     # An error in the weight acts as a row at the old mean, or anywhere if no mean is left.
-    peak = np.maximum(peaks[rows, 1, ours], squares)
-    peak = np.maximum(peak, peak_weight * np.where(stays, shift, width) ** 2)
-    noise = wear.share * peak + 1e-300
-    doubt = _doubt(mean, np.where(stays, left, weight), peak_weight, peak, wear.share)
+    peak = np.max([peak, squares, peak_weight * np.where(stays, shift, width) ** 2], axis=0)
+    # The last place of a weight can also lie with any value that has left.
+    reach = np.maximum(taken[HIGH] - centre, centre - taken[LOW])
+    leverage = np.maximum(leverage, peak_weight * reach**2)
+    noise = wear.share * peak + 8 * EPSILON * leverage + weight * blur * (reach + blur) + 1e-300
+    doubt = blur + _doubt(mean, np.where(stays, left, weight), peak_weight, peak, wear.share)
     is_inside = (low - doubt <= taken[LOW]) & (taken[HIGH] <= high + doubt)
     # No values between two extremes have more variance than those that lie on them.
     most = left * (high - centre + doubt) * (centre - low + doubt)
     is_possible = (low - doubt <= centre) & (centre <= high + doubt) & (rest <= most + noise)
     is_sound = is_inside & (rest >= -noise) & is_possible & (stays | (abs(distance) <= doubt))
-    refuse(Overdrawn, ~(is_sound & (peak < np.inf)) & (weight > 0))
+    refuse(Overdrawn, ~(is_sound & (noise < np.inf)) & (weight > 0))
     is_flat = stays & (rest <= noise)
     refuse(Cancelled, stays & ~is_flat & has_lost_digits(rest, peak))
 
@@ -88,13 +94,14 @@ def subtract_moments(
     new[RESIDUE, is_flat] = new[SQUARES, is_flat] = 0
     new[:, ~stays] = EMPTY[:, None]
     planes[rows, :, ours] = new.T
-    peaks[rows, 0, ours] = np.where(stays, peak_weight, 0)
-    peaks[rows, 1, ours] = np.where(stays & ~is_exact, peak, 0)
+    peak, leverage = np.where(is_exact & (blur == 0), 0, [peak, leverage])
+    blur = np.where(is_flat & ~is_exact, doubt, blur)
+    peaks[:, rows, ours] = np.where(stays, [peak_weight, peak, leverage, blur], 0)
 
     # A class that is gone can leave a column constant too.
     changed = np.unique(ours[is_flat | ~stays])
     variances = np.ones(planes.shape[2])
-    variances[changed] = _settle_columns(planes, peaks, changed, wear.share)
+    variances[changed] = _settle_columns(planes, peaks, changed)
     hidden = np.where(is_exact, doubt**2 * np.maximum(left, 1), noise / left)
     refuse(Cancelled, is_flat & (width > 0) & (hidden > HIDDEN_VARIANCE * variances[ours]))
 
@@ -111,21 +118,23 @@ def _rounded(values: Reals, doubt: Reals) -> Reals:
     return np.where(abs(short - values) <= doubt, short, values)
 
 
-def _settle_columns(planes: Reals, peaks: Reals, slots: Positions, share: float) -> Reals:
+def _settle_columns(planes: Reals, peaks: Reals, slots: Positions) -> Reals:
     """Make constant the columns whose classes differ only by rounding.
 
     Returns the scale of each as a variance: within classes, else between them, else its square.
     """
     weight, mean, _, squares = planes[:, : SQUARES + 1, slots].transpose(1, 0, 2)
     is_seen, total = weight > 0, weight.sum(axis=0)
-    doubt = _doubt(mean, weight, peaks[:, 0, slots], peaks[:, 1, slots], share)
-    doubt[~is_seen] = np.inf
+    blur = peaks[BLUR][:, slots]
+    doubt = np.where(is_seen, blur + 4 * EPSILON * abs(mean), np.inf)
     within = squares.sum(axis=0) / total
     is_constant = (within == 0) & ((mean - doubt).max(axis=0) <= (mean + doubt).min(axis=0))
-    surest = mean[doubt.argmin(axis=0), np.arange(len(slots))]
-    rows, places = np.nonzero(is_seen & is_constant & (peaks[:, 1, slots] > 0))
+    best = doubt.argmin(axis=0), np.arange(len(slots))
+    surest = mean[best]
+    rows, places = np.nonzero(is_seen & is_constant & (blur > 0))
     for plane in (MEAN, LOW, HIGH):
         planes[rows, plane, slots[places]] = surest[places]
+    peaks[BLUR, rows, slots[places]] = blur[best][places]
     shares = weight / total
     between = (shares * (mean - (shares * mean).sum(axis=0)) ** 2).sum(axis=0)
     return np.select([within > 0, ~is_constant, surest != 0], [within, between, surest**2], 1.0)

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Record
-from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments
+from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments, snap_moments
 from ..limits import MAX_VALUE, require, require_size
 from ..storage.checks import require_within, restored_array
 from .base import Counts, add_into
-from .moment_subtraction import EMPTY, subtract_moments
+from .moment_subtraction import BLUR, EMPTY, subtract_moments
 from .rounding import LEAST_WEIGHT, Wear, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
@@ -21,7 +21,7 @@ WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 class Moments(Counts):
     """`planes` is (classes, planes, columns). Only leave-one-out needs the runners-up."""
 
-    # Once rows have left, (classes, 2, columns): the largest weight and squares that they left.
+    # None until rows have been taken out. See `subtract_moments`.
     peaks: Reals | None = None
 
     def __init__(self, encoder: Any, n_classes: int, has_runners_up: bool = False) -> None:
@@ -36,7 +36,8 @@ class Moments(Counts):
         return self.planes.size
 
     def counter(self) -> MomentCounter:
-        return MomentCounter(self.encoder.decoder, self.planes)
+        blur = None if self.peaks is None else self.peaks[BLUR]
+        return MomentCounter(self.encoder.decoder, self.planes, blur)
 
     def has_values(self) -> Mask:
         return self.planes[:, WEIGHT].max(axis=0) > 0
@@ -58,21 +59,25 @@ class Moments(Counts):
                 self.blank(self.encoder, len(classes), [self]).planes,
             )
             planes[:, :, slots.ours] = shared
-        merge_moments(self.planes, planes, classes)
         if other.peaks is not None:
-            for plane, peaks in enumerate(other.peaks.transpose(1, 0, 2)):
-                add_into(self._own_peaks()[:, plane], peaks, classes, slots)
+            for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
+                add_into(ours, theirs, classes, slots)
+        if self.peaks is not None and self.peaks[BLUR].any():
+            planes = planes.copy()
+            for row, part in zip(classes, planes, strict=True):
+                snap_moments(self.planes[row], part, self.peaks[BLUR, row])
+        merge_moments(self.planes, planes, classes)
 
     def _own_peaks(self) -> Reals:
         if self.peaks is None:
-            self.peaks = np.zeros((self.n_classes, 2, self.encoder.n_slots))
+            self.peaks = np.zeros((BLUR + 1, self.n_classes, self.encoder.n_slots))
         return self.peaks
 
     def _of_classes(self, kept: Positions) -> Self:
         result = copy.copy(self)
         result.n_classes, result.has_runners_up = len(kept), False
         result.planes = self.planes[:, : HIGH + 1].take(kept, axis=0)
-        result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=0)
+        result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=1)
         return result
 
     def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
@@ -82,7 +87,7 @@ class Moments(Counts):
         return self.planes[classes, WEIGHT]
 
     def clear(self, classes: Positions) -> None:
-        self.planes[classes], self._own_peaks()[classes] = EMPTY[:, None], 0
+        self.planes[classes], self._own_peaks()[:, classes] = EMPTY[:, None], 0
 
     def _scale(self, factors: Reals) -> None:
         weight = self.planes[:, WEIGHT]
@@ -92,7 +97,7 @@ class Moments(Counts):
         self.planes[:, WEIGHT] = scaled
         self.planes[:, SQUARES] *= own
         if self.peaks is not None:
-            self.peaks *= own[:, None]
+            self.peaks[:BLUR] *= own
 
     def _record(self) -> Record:
         peaks = {} if self.peaks is None else {"peak_moments": self.peaks}

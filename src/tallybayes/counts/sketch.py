@@ -86,7 +86,7 @@ class Sketch(Counts):
         cells, first, same = np.unique(
             cells + classes[labels], return_index=True, return_inverse=True
         )
-        part = np.bincount(same, other.sums[theirs, places, labels], len(cells))
+        part: Any = np.bincount(same, other.sums[theirs, places, labels], len(cells))
         sums, is_known, peaks = self.sums.reshape(-1), cells >= 0, wear.weights[classes[labels]]
         left = remainder(sums[cells] * is_known, part, peaks[first], wear.share)
         for cell in first[left < 0][:1]:

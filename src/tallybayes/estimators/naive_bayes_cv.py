@@ -185,7 +185,8 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
         if len(state.classes) < len(earlier.classes):
             # A thread that is about to score with the earlier tally needs all its intercepts.
             self._model(earlier)
-        estimator = object.__new__(type(outcome.estimator))
+        # Not `copy.copy`, which would copy the counts that are about to be replaced.
+        estimator: Any = object.__new__(type(outcome.estimator))
         vars(estimator).update(vars(outcome.estimator))
         estimator._become(state)
         intercept = outcome.intercept[class_positions(state.classes, earlier.classes)]

@@ -75,9 +75,10 @@ def _find(
 ) -> Positions:
     """The cell of each (term, class), or -1. Only the cells of those terms are looked at."""
     known = np.unique(terms[terms >= 0])
-    cells = runs(ends[known] - lengths[known], lengths[known])
+    widths = lengths[known].astype(np.intp)
+    cells = runs(ends[known] - widths, widths)
     # A term's classes go from high to low, so these keys rise.
-    keys = (known.astype(np.int64) << 32).repeat(lengths[known]) - labels[cells]
+    keys = (known.astype(np.int64) << 32).repeat(widths) - labels[cells]
     wanted = (terms.astype(np.int64) << 32) - classes
     at = keys.searchsorted(wanted)
     return np.where(np.append(keys, 1)[at] == wanted, np.append(cells, -1)[at], -1)
