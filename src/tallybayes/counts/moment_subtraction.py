@@ -101,7 +101,7 @@ def subtract_moments(
     # A class that is gone can leave a column constant too.
     changed = np.unique(ours[is_flat | ~stays])
     variances = np.ones(planes.shape[2])
-    variances[changed] = _settle_columns(planes, peaks, changed)
+    variances[changed] = settle_columns(planes, peaks, changed)
     hidden = np.where(is_exact, doubt**2 * np.maximum(left, 1), noise / left)
     refuse(Cancelled, is_flat & (width > 0) & (hidden > HIDDEN_VARIANCE * variances[ours]))
 
@@ -118,7 +118,8 @@ def _rounded(values: Reals, doubt: Reals) -> Reals:
     return np.where(abs(short - values) <= doubt, short, values)
 
 
-def _settle_columns(planes: Reals, peaks: Reals, slots: Positions) -> Reals:
+@np.errstate(all="ignore")
+def settle_columns(planes: Reals, peaks: Reals, slots: Positions) -> Reals:
     """Make constant the columns whose classes differ only by rounding.
 
     Returns the scale of each as a variance: within classes, else between them, else its square.

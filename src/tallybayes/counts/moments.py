@@ -12,7 +12,7 @@ from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments, snap_
 from ..limits import MAX_VALUE, require, require_size
 from ..storage.checks import require_within, restored_array
 from .base import Counts, add_into
-from .moment_subtraction import BLUR, EMPTY, subtract_moments
+from .moment_subtraction import BLUR, EMPTY, settle_columns, subtract_moments
 from .rounding import LEAST_WEIGHT, Wear, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
@@ -62,11 +62,14 @@ class Moments(Counts):
         if other.peaks is not None:
             for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
                 add_into(ours, theirs, classes, slots)
-        if self.peaks is not None and self.peaks[BLUR].any():
-            planes = planes.copy()
-            for row, part in zip(classes, planes, strict=True):
-                snap_moments(self.planes[row], part, self.peaks[BLUR, row])
+        if self.peaks is None or not self.peaks[BLUR].any():
+            merge_moments(self.planes, planes, classes)
+            return
+        planes, blur = planes.copy(), self.peaks[BLUR]
+        for row, part in zip(classes, planes, strict=True):
+            snap_moments(self.planes[row], part, blur[row])
         merge_moments(self.planes, planes, classes)
+        settle_columns(self.planes, self.peaks, np.flatnonzero(blur.any(axis=0)))
 
     def _own_peaks(self) -> Reals:
         if self.peaks is None:
