@@ -174,3 +174,27 @@ def test_decay_scales_the_weights_of_a_fit(name, weights):
     case = make_case(name, 200, gaps=0.1, weights=weights, whole=False)
     expected = case.model().fit(case.values, case.y, case.row_weights * 0.3 * 0.01)
     assert_same(case.fit().decay(0.3).decay(1).decay(0.01), expected, case.values, 1e-10)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "text"])
+@fewer
+@given(seed=SEEDS)
+def test_wrong_rows_are_refused_or_leave_a_sound_model(name, seed):
+    """Counts cannot tell every wrong row, but what they accept must still load and predict."""
+    rng = np.random.default_rng(seed)
+    weights = rng.choice([None, "whole", "fractional"])
+    case = make_case(
+        "codes" if name == "text" else name, 16, 2, seed=seed, gaps=0.2, weights=weights
+    )
+    X, model = (
+        (random_texts(rng, 16), tb.TextNB()) if name == "text" else (case.values, case.model())
+    )
+    model.partial_fit(X, case.y, None, case.weights)
+    for row in rng.integers(0, 16, (12, 1)):
+        label = case.y[row] if rng.random() < 0.7 else rng.integers(0, 3, 1)
+        before = model.predict_proba(X)
+        try:
+            model.forget(X[row], label, take_weights(case.weights, row))
+        except ValueError:
+            np.testing.assert_array_equal(model.predict_proba(X), before)
+        assert_close(pickle.loads(pickle.dumps(model)).predict_proba(X).sum(axis=1), 1)
