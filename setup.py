@@ -17,7 +17,7 @@ GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
 TEXT_KERNELS = {"term_counts", "term_scores", "texts", "tokeniser", "vocabulary"}
-BUILT_ONCE = {"cpu", "distinct", RUNTIME, *TEXT_KERNELS}
+BUILT_ONCE = {"cpu", "distinct", "records", RUNTIME, *TEXT_KERNELS}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]

@@ -170,7 +170,7 @@ def test_the_levels_cannot_change_between_batches():
 def test_columns_in_another_order():
     table = pd.DataFrame(X, columns=["a", "b"])
     with pytest.raises(ValueError, match="same order"):
-        tb.MixedNB().fit(table, Y).predict(table[["b", "a"]])
+        tb.GaussianNB().fit(table, Y).predict(table[["b", "a"]])
 
 
 def test_scores_that_overflow_and_variances_that_underflow():

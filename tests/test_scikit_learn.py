@@ -57,8 +57,9 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("make", CLASSIFIERS.values())
+@pytest.mark.parametrize("make", [c for c in CLASSIFIERS.values() if c is not tb.MixedNB])
 def test_column_names(make):
+    """MixedNB matches columns by name instead."""
     check_dataframe_column_names_consistency(make.__name__, make())
 
 

@@ -7,7 +7,7 @@ import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 from ..arrays import Positions, Reals
 from ..explain.explanation import Explanation, explain
-from ..inputs import as_input
+from ..inputs.label_column import split_labels
 from ..inputs.labels import (
     check_weights,
     class_positions,
@@ -24,6 +24,8 @@ from ..inputs.labels import (
     require_length,
     require_one_label_type,
 )
+from ..inputs.records import as_records
+from ..inputs.streams import Batch, is_stream, map_batches, stacked
 from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
 from ..model.learned import Learned
 from ..model.tally import Tally
@@ -80,6 +82,20 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         """The classes and the scores, both from one state of a model that may be learning."""
 
+    def _score_any(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        """`_score`, for a stream too."""
+        if not is_stream(X):
+            return self._score(X, mode)
+        classes = self._fitted_tally().classes
+
+        def score(batch: Batch) -> np.ndarray:
+            now, result = self._score(batch.X, mode)
+            if now is not classes and not np.array_equal(now, classes):
+                raise RuntimeError("The model's classes changed while it was scoring a stream.")
+            return result
+
+        return classes, stacked(map_batches(score, X))
+
     def _checked_threads(self) -> int | None:
         if (n_threads := self.n_threads) is None:
             return None
@@ -110,7 +126,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     def _decide(self, X: Any) -> tuple[np.ndarray, Positions]:
         # A subclass's probabilities decide, unless it is they that ask for the prediction.
         if not _overrides(type(self), "predict_proba") or _in_overridden_proba.get():
-            return self._score(X, BEST)
+            return self._score_any(X, BEST)
         token = _in_overridden_proba.set(True)
         try:
             return self.classes_, np.argmax(self.predict_proba(X), axis=1)
@@ -119,18 +135,34 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
 
     def predict_proba(self, X: Any) -> Reals:
         """Each row's probability of each class, in the order of `classes_`."""
-        return self._score(X, PROBA)[1]
+        return self._score_any(X, PROBA)[1]
 
     def predict_log_proba(self, X: Any) -> Reals:
         """The logs of `predict_proba`, still accurate where the probabilities round to 0 or 1."""
-        return self._score(X, LOG_PROBA)[1]
+        return self._score_any(X, LOG_PROBA)[1]
 
     def predict_joint_log_proba(self, X: Any) -> Reals:
         """log P(class) + log P(row | class), before normalising."""
-        return self._score(X, JOINT)[1]
+        return self._score_any(X, JOINT)[1]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows, or of their weight, whose class is predicted rightly."""
+        """The share of rows, or of their weight, whose class is predicted rightly.
+
+        `y` holds the labels, or names their column in X.
+        """
+        if isinstance(y, str) and is_stream(X):
+            self._fitted_tally()
+            parts = map_batches(lambda b: self._hits(b.X, y, b.sample_weight), X, sample_weight)
+            right, total = np.sum(parts, axis=0).tolist()
+        else:
+            right, total = self._hits(X, y, sample_weight)
+        if not total:
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        return right / total
+
+    def _hits(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+        """The weight of the rows that are predicted rightly, and of all."""
+        X, y = split_labels(X, y)
         is_overridden = _overrides(type(self), "predict")
         classes, best = encode_labels(self.predict(X)) if is_overridden else self._decide(X)
         labels = encode_labels(y)
@@ -141,15 +173,14 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
         is_right = positions.take(labels.codes) == best
         weights = check_weights(sample_weight, len(best))
         if weights is None:
-            return int(np.count_nonzero(is_right)) / len(best)
-        if not weights.any():
-            raise ValueError("Sample weights must contain at least one non-zero number.")
-        return float((weights * is_right).sum() / weights.sum())
+            return int(np.count_nonzero(is_right)), len(best)
+        return float((weights * is_right).sum()), float(weights.sum())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write the parameters and the tally to one file, which `tallybayes.load` opens.
 
-        If saving fails or is interrupted, a file that was there is left whole.
+        If saving to a path fails or is interrupted, a file that was there is left whole. A binary
+        file object is written from where it stands, and left open.
         """
         write_model(path, *self._record())
 
@@ -196,9 +227,10 @@ class TallyClassifier(Classifier):
         tally = self._fitted_tally()
         model = tally.cache.get(type(self)) or self._model(tally)
         result = model.scorer.score_array(X, mode, model.direct_rows)
+        if result is None and (records := as_records(X)):
+            result = model.score_records(records, mode)
         if result is None:
-            data = tally.matched(as_input(X, tally.names))
-            result = model.score(data, mode, self._checked_threads())
+            result = model.score(tally.read(X), mode, self._checked_threads())
         return model.classes, result
 
     def explain(
@@ -213,7 +245,7 @@ class TallyClassifier(Classifier):
 
         Parameters
         ----------
-        row : a 1-D array or list, a Series, a one-row table or a sparse row
+        row : a 1-D array or list, a dict, a Series, a one-row table or a sparse row
         label : a class, by default the predicted one
         against : another class, by default the best other one
         feature_names : one name per feature, such as a vectoriser's words, optional

@@ -108,6 +108,13 @@ class CategoricalNB(SelectiveNaiveBayes):
             **given.priors(),
         }
 
+    def _require_one_pass(self) -> None:
+        if self.levels is not None and self.value_range is None:
+            raise ValueError(
+                f"levels={self.levels} needs the range of all values, which a stream cannot give "
+                "before it is read. Pass value_range=(low, high)."
+            )
+
     def _warn_about(self, tally: Tally) -> None:
         n_levels, counts = tally.settings.params["levels"], tally.counts.get(Coded.kind)
         if n_levels and counts and _uses_one_level(counts):

@@ -29,6 +29,8 @@ class MixedNB(InformativeNaiveBayes):
     times and durations "histogram". Text whose values are mostly distinct, and of several
     words, is "text": a bag of those words. Missing cells, new levels and new words are skipped.
 
+    Named columns are matched by name, in any order and among any others. X may be a list of dicts.
+
     Parameters
     ----------
     kinds : dict from a column's name or position to its kind, optional
@@ -81,6 +83,7 @@ class MixedNB(InformativeNaiveBayes):
         return {
             "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
             "kind_by_column": {column: kind for column, kind in kinds.items() if kind},
+            "by_name": True,
             "families": [family.in_mixed_table(alpha, n_columns) for family in KINDS],
             **given.priors(),
         }

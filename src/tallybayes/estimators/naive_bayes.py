@@ -1,6 +1,7 @@
 """What the classifiers that learn from any batch of rows share."""
 
 import copy
+import functools
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -8,16 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Reals
-from ..inputs import Input, as_input
+from ..inputs import Input
 from ..inputs.labels import (
+    Labels,
     check_weights,
     encode_labels,
     require_length,
 )
-from ..inputs.rows import Rows, read_rows
+from ..inputs.rows import Rows, read_labelled, read_rows
+from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
 from ..model.backlog import Backlog
 from ..model.counting import count
 from ..model.settings import Settings
+from ..model.streaming import RunningTally
 from ..model.tally import Tally
 from ..model.terms import SIZEABLE_ROWS, Model
 from ..threads import lock_for
@@ -90,16 +94,22 @@ class NaiveBayes(TallyClassifier):
     def _warn_about(self, tally: Tally) -> None:
         pass
 
+    def _require_one_pass(self) -> None:
+        """Refuse parameters under which a first fit reads X twice."""
+
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Count the rows of X, forgetting any counted before.
 
         Parameters
         ----------
         X : array, list, sparse matrix, or pandas, Polars or PyArrow table
-        y : one label per row
+            Or a stream of tables, such as a DuckDB result or a Parquet reader, if y is a name.
+        y : one label per row, or the name of their column in X
         sample_weight : one weight per row, optional
             A row of weight 2 counts as two rows, and a row of weight 0 only declares its label.
         """
+        if is_stream(X):
+            return self._adopt(self._count_stream(None, X, y, None, sample_weight, is_all=True))
         rows = read_rows(X, y, sample_weight, n_threads := self._checked_threads())
         settings = self._settings(rows.data.n_columns)
         return self._adopt(count(settings, rows, n_threads, is_all_data=True))
@@ -119,19 +129,58 @@ class NaiveBayes(TallyClassifier):
         classes : all labels, optional
             Once given, any other label is refused. Without it, new classes may come at any time.
         """
-        data = as_input(X)
+        if is_stream(X):
+            return self._add_stream(X, y, classes, sample_weight)
+        data, y = read_labelled(X, y)
         weights = check_weights(sample_weight, data.n_rows)
         with lock_for(self):
             backlog = vars(self).get("_backlog")
             if backlog is not None:
                 tally = backlog.tally
                 data = tally.matched(data)
-                if self._is_unchanged(tally, classes) and tally.add_small_batch(data, y, weights):
+                is_unchanged = self._is_unchanged(tally, classes, data)
+                if is_unchanged and tally.add_small_batch(data, y, weights):
                     return self
             self._backlog = self._with_batch(backlog, data, y, classes, weights)
         return self
 
-    def _is_unchanged(self, tally: Tally, classes: Any) -> bool:
+    def _add_stream(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        with lock_for(self):
+            earlier = self._fitted_tally() if self.__sklearn_is_fitted__() else None
+            tally = self._count_stream(earlier, X, y, classes, sample_weight, is_all=False)
+            if earlier is None and tally.class_count.sum() >= SIZEABLE_ROWS:
+                self._warn_about(tally)
+            self._backlog = Backlog(tally.checked())
+        return self
+
+    def _count_stream(
+        self, earlier: Tally | None, X: Any, y: Any, classes: Any, weights: Any, *, is_all: bool
+    ) -> Tally:
+        """A new tally of the earlier one and the stream, so that a failure changes nothing."""
+        require_label_name(y)
+        if earlier:
+            refuse_changes(earlier.settings.params, self._settings(earlier.n_columns).params)
+        else:
+            self._require_one_pass()
+        declared, n_threads = declared_classes(earlier, classes), self._checked_threads()
+        running, settings = RunningTally(earlier, n_threads), functools.cache(self._settings)
+
+        def add(batch: Batch) -> None:
+            rows = read_rows(batch.X, y, batch.sample_weight, n_threads)
+            data = running.total.matched(rows.data) if running.total else rows.data
+            labels = Labels(rows.classes, rows.codes)
+            labels = labels if declared is None else among_declared(labels, declared)
+            rows = Rows(data, *labels, rows.weights)
+            running.add(settings(data.n_columns), rows, is_all and batch.is_only)
+
+        map_batches(add, X, weights)
+        tally = running.merged()
+        tally.classes_declared = declared is not None
+        return tally
+
+    def _is_unchanged(self, tally: Tally, classes: Any, data: Input) -> bool:
+        if data.label_column not in (None, tally.settings.label_column):
+            return False
         if not has_same_parameters(self, tally):
             return False
         if classes is None:
@@ -155,7 +204,7 @@ class NaiveBayes(TallyClassifier):
         batch = count(settings, rows, self.n_threads, is_all_data=False, earlier=earlier)
         batch.classes_declared = declared is not None
         if backlog:
-            return backlog.with_batch(batch, self._is_unchanged(backlog.tally, None))
+            return backlog.with_batch(batch, self._is_unchanged(backlog.tally, None, data))
         if data.n_rows >= SIZEABLE_ROWS:
             self._warn_about(batch)
         return Backlog(batch.checked())

@@ -12,12 +12,14 @@ from ..explain import words
 from ..explain.explanation import Explanation
 from ..inputs.cells import plain
 from ..inputs.labels import Labels, class_positions
-from ..inputs.texts import read_texts
+from ..inputs.streams import Batch, map_batches, require_label_name
+from ..inputs.texts import is_stream_of_tables, labelled_texts, read_texts, texts_in
 from ..kernels.scoring import from_joint
+from ..kernels.texts import Texts
 from ..storage import text_arrays
 from ..text import blocks
 from ..text.state import TextModel, TextSettings
-from ..text.term_counting import count_terms, read_text_rows
+from ..text.term_counting import TextRows, count_terms, read_text_rows
 from ..text.weighting import learn_weights
 from ..threads import lock_for
 from .attributes import fitted
@@ -97,12 +99,12 @@ class TextNB(Classifier):
         Parameters
         ----------
         X : a list, array, Series or Arrow array of strings, or a table of one such column
-        y : one label per text
+        y : one label per text, or the name of a second column of X that holds them
         sample_weight : one weight per text, optional
             A text of weight 2 counts as two texts, and one of weight 0 only declares its label.
         """
         settings, n_threads = self._settings(), self._checked_threads()
-        rows = read_text_rows(X, y, sample_weight)
+        rows, settings = _read(settings, X, y, sample_weight)
         if not rows.weights.any():
             raise ValueError("Sample weights must contain at least one non-zero number.")
         counts, fingerprints = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
@@ -121,29 +123,30 @@ class TextNB(Classifier):
         Parameters
         ----------
         X, y, sample_weight : as for `fit`
+            X may also be a stream of tables, such as a Parquet reader, if y is a name.
         classes : all labels, optional
             Once given, any other label is refused. Without it, new classes may come at any time.
         """
-        rows, n_threads = read_text_rows(X, y, sample_weight), self._checked_threads()
+        n_threads = self._checked_threads()
         with lock_for(self):
-            earlier = vars(self).get("_model")
-            settings = self._settings_after(earlier)
-            declared = declared_classes(earlier, classes)
-            if declared is not None:
-                labels = among_declared(Labels(rows.classes, rows.codes), declared)
-                rows = rows._replace(classes=labels.classes, codes=labels.codes)
-            batch, _ = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
-            is_declared = declared is not None
-            if earlier is None:
-                model = TextModel.unweighted(settings, rows.classes, batch)
+            earlier = model = vars(self).get("_model")
+            settings, declared = self._settings_after(earlier), declared_classes(earlier, classes)
+
+            def add(batch: Batch) -> None:
+                nonlocal model, settings
+                rows, settings = _read(settings, batch.X, y, batch.sample_weight)
+                # A stream may yet fail, so only a model of its own is changed in place.
+                in_place = model is not earlier or batch.is_only
+                model = _with_rows(model, settings, rows, declared, in_place, n_threads)
+
+            if is_stream_of_tables(X, y):
+                require_label_name(y)
+                map_batches(add, X, sample_weight)
             else:
-                places = class_positions(rows.classes, earlier.classes).astype(np.int32)
-                is_alike = settings is earlier.settings and is_declared == earlier.classes_declared
-                if is_alike and places.min() >= 0 and earlier.add_in_place(batch, places):
-                    return self
-                model = earlier.with_counts([(rows.classes, batch)], n_threads, settings=settings)
-            model.classes_declared = is_declared
-            self._model = model.checked()
+                add(Batch(X, sample_weight, is_only=True))
+            assert model
+            if model is not earlier:
+                self._model = model.checked()
         return self
 
     def _adopt(self, model: TextModel) -> Self:
@@ -160,11 +163,13 @@ class TextNB(Classifier):
         settings = self._settings()
         if earlier and settings.wanted != earlier.settings.wanted:
             refuse_changes(earlier.settings.params, settings.params)
-        return settings
+        then = earlier.settings if earlier else settings
+        return settings.with_columns(then.label_column, then.text_column)
 
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         model = self._fitted_tally()
-        return model.classes, from_joint(model.scores(read_texts(X), self._checked_threads()), mode)
+        texts = _texts(model, X)
+        return model.classes, from_joint(model.scores(texts, self._checked_threads()), mode)
 
     def explain(self, row: Any, *, label: Any = None, against: Any = None) -> Explanation:
         """Split the log odds between two classes into the prior and a weight per word.
@@ -173,13 +178,13 @@ class TextNB(Classifier):
 
         Parameters
         ----------
-        row : a string, or a list, Series or table that holds one
+        row : a string, or a list, Series, dict or table that holds one
         label : a class, by default the predicted one
         against : another class, by default the best other one
         """
         model = self._fitted_tally()
         is_bare = isinstance(row, str | bytes) or (not np.iterable(row) and plain(row) is None)
-        return words.explain_text(model, read_texts([row] if is_bare else row), label, against)
+        return words.explain_text(model, _texts(model, [row] if is_bare else row), label, against)
 
     def top_terms(self, label: Any, n: int = 20) -> list[str]:
         """The `n` words and pairs that speak most for a class against any other, best first."""
@@ -189,11 +194,14 @@ class TextNB(Classifier):
     def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         model = self._fitted_tally()
         facts = {"fitted_params": model.settings.params, "classes_declared": model.classes_declared}
+        names = {name: getattr(model.settings, name) for name in ("label_column", "text_column")}
+        facts |= {key: name for key, name in names.items() if name is not None}
         return describe(self) | facts, text_arrays.to_arrays(model)
 
     @classmethod
     def _restore(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         settings, restored = cls(**header["fitted_params"])._settings(), cls(**header["params"])
+        settings = settings.with_columns(header.get("label_column"), header.get("text_column"))
         restored._model = text_arrays.from_arrays(settings, arrays, header["classes_declared"])
         return restored
 
@@ -211,3 +219,40 @@ class TextNB(Classifier):
     def n_terms_(self, model: TextModel) -> int:
         """The number of words, pairs and character triples that the model knows."""
         return sum(model.counts.vocabulary.sizes)
+
+
+def _texts(model: TextModel, X: Any) -> Texts:
+    return read_texts(texts_in(X, model.settings.text_column, model.settings.label_column))
+
+
+def _read(settings: TextSettings, X: Any, y: Any, weights: Any) -> tuple[TextRows, TextSettings]:
+    """The rows, and the settings with the names of their columns."""
+    texts, labels, name = labelled_texts(X, y, settings.text_column, settings.label_column)
+    rows = read_text_rows(texts, labels, weights)
+    return rows, settings.with_columns(y if isinstance(y, str) else None, name)
+
+
+def _with_rows(
+    earlier: TextModel | None,
+    settings: TextSettings,
+    rows: TextRows,
+    declared: np.ndarray | None,
+    in_place: bool,
+    n_threads: int | None,
+) -> TextModel:
+    """A new model or, if it may be changed in place and has room, the earlier one."""
+    if declared is not None:
+        labels = among_declared(Labels(rows.classes, rows.codes), declared)
+        rows = rows._replace(classes=labels.classes, codes=labels.codes)
+    batch, _ = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
+    is_declared = declared is not None
+    if earlier is None:
+        model = TextModel.unweighted(settings, rows.classes, batch)
+    else:
+        places = class_positions(rows.classes, earlier.classes).astype(np.int32)
+        is_alike = settings is earlier.settings and is_declared == earlier.classes_declared
+        if in_place and is_alike and places.min() >= 0 and earlier.add_in_place(batch, places):
+            return earlier
+        model = earlier.with_counts([(rows.classes, batch)], n_threads, settings=settings)
+    model.classes_declared = is_declared
+    return model

@@ -26,6 +26,8 @@ class Input(ABC):
     names: tuple[str, ...] | None = None
     # Labels of a table's columns that are no names, and could be mistaken for positions.
     misplaced_labels: frozenset[Any] = frozenset()
+    # The name of the column that held the labels, and is not among these.
+    label_column: str | None = None
     # The position of the first row in the user's X, for messages.
     first_row = 0
     sparse = False

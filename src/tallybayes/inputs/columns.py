@@ -6,7 +6,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import frozen
+from .base import Input
 from .warning import warn
+
+SELECT = "Select the columns in feature_names_in_."
+REFIT = "Models merge only if they were fitted on the same columns, in one order."
 
 
 class HasColumns(Protocol):
@@ -19,8 +23,19 @@ def _listing(heading: str, names: set[str]) -> str:
     return "".join([f"{heading}:\n", *(f"- {name}\n" for name in shown)]) if names else ""
 
 
+def other_names(absent: set[str], unseen: set[str], remedy: str = SELECT) -> ValueError:
+    """The wording is scikit-learn's, which users' tests match."""
+    details = _listing("Feature names unseen at fit time", unseen)
+    details += _listing("Feature names seen at fit time, yet now missing", absent)
+    return ValueError(
+        "The feature names should match those that were passed during fit.\n"
+        + (details or "Feature names must be in the same order as they were in fit.\n")
+        + remedy
+    )
+
+
 def check_columns(fitted: HasColumns, given: HasColumns, owner: str) -> None:
-    """The wording is scikit-learn's, which users' tests and warning filters match."""
+    """`given` is X or another model. The wording is scikit-learn's, which warning filters match."""
     if (
         fitted.names
         and given.names
@@ -28,13 +43,7 @@ def check_columns(fitted: HasColumns, given: HasColumns, owner: str) -> None:
         and fitted.names != given.names
     ):
         old, new = set(fitted.names), set(given.names)
-        details = _listing("Feature names unseen at fit time", new - old)
-        details += _listing("Feature names seen at fit time, yet now missing", old - new)
-        raise ValueError(
-            "The feature names should match those that were passed during fit.\n"
-            + (details or "Feature names must be in the same order as they were in fit.\n")
-            + "Select the columns in feature_names_in_."
-        )
+        raise other_names(old - new, new - old, SELECT if isinstance(given, Input) else REFIT)
     if fitted.n_columns != given.n_columns:
         raise ValueError(
             f"X has {given.n_columns} features, but {owner} is expecting {fitted.n_columns} "

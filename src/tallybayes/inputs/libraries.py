@@ -45,6 +45,10 @@ class Library(ABC):
     def take(self, table: Any, rows: slice | Positions) -> Any: ...
 
     @abstractmethod
+    def without(self, table: Any, name: str) -> Any:
+        """A table of the other columns, which copies none of them."""
+
+    @abstractmethod
     def series(self, table: Any, column: int) -> Any: ...
 
     @abstractmethod
@@ -131,6 +135,9 @@ class Arrow(Library):
     def value_dtype(self, series: Any) -> str:
         name = str(getattr(series.type, "value_type", series.type))
         return {"halffloat": "float16", "float": "float32"}.get(name, name)
+
+    def without(self, table: Any, name: str) -> Any:
+        return table.remove_column(table.schema.names.index(name))
 
     def series(self, table: Any, column: int) -> Any:
         return table.column(column)
@@ -239,6 +246,11 @@ class Polars(Library):
             else table[rows]
         )
 
+    def without(self, table: Any, name: str) -> Any:
+        # `drop` would take some names for patterns.
+        (rest := table.clone()).drop_in_place(name)
+        return rest
+
     def series(self, table: Any, column: int) -> Any:
         return table.to_series(column)
 
@@ -315,6 +327,12 @@ class Pandas(Library):
             return ARROW.value_dtype(series.array.__arrow_array__())
         dtype = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
         return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)).name
+
+    def without(self, table: Any, name: str) -> Any:
+        # Before pandas 3, `drop` copies.
+        rest = table.copy(deep=False)
+        del rest[name]
+        return rest
 
     def series(self, table: Any, column: int) -> Any:
         return table[table.columns[column]]

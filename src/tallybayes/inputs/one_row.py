@@ -12,14 +12,17 @@ from .base import Input
 from .cells import BOOLEAN, NUMBER
 from .dense import DenseInput, as_array
 from .libraries import recognise_table
+from .records import RecordsInput, as_records
+from .streams import refuse_stream
 from .tables import column_names
 
 
 def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
     """A row without names is taken to have the fitted ones: a 1-D row cannot carry any."""
+    refuse_stream(row)
     if scipy.sparse.issparse(row):
         data = as_input(row.reshape(1, -1) if row.ndim == 1 else row)
-    elif recognise_table(row):
+    elif recognise_table(row) or (fitted_names and as_records(row)):
         data = as_input(row)
     else:
         names = None
@@ -31,6 +34,8 @@ def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
         data = DenseInput(values[None] if values.ndim == 1 else values, names)
     if data.n_rows != 1:
         raise ValueError(f"explain takes one row, but got {data.n_rows}. Pick one out first.")
+    if isinstance(data, RecordsInput):
+        return data
     if data.names is None and fitted_names and len(fitted_names) == data.n_columns:
         data.names = fitted_names
     return data

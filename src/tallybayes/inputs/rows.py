@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Codes, Positions, Reals
 from . import as_input
 from .base import Input
+from .label_column import split_labels
 from .labels import check_weights, encode_labels, require_length
 
 
@@ -26,7 +27,18 @@ class Rows(NamedTuple):
         return Rows(self.data.take(chosen), self.classes, self.codes[chosen], weights)
 
 
+def read_labelled(X: Any, y: Any) -> tuple[Input, Any]:
+    """X and the labels, which y either holds or names."""
+    features, labels = split_labels(X, y)
+    data = as_input(features)
+    if isinstance(y, str):
+        data.label_column = y
+    return data, labels
+
+
 def read_rows(X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
-    data, labels = as_input(X), encode_labels(y, n_threads=n_threads)
+    """Refuses a stream before reading it."""
+    data, y = read_labelled(X, y)
+    labels = encode_labels(y, n_threads=n_threads)
     require_length("y", len(labels.codes), data.n_rows)
     return Rows(data, *labels, check_weights(sample_weight, data.n_rows))

@@ -1,4 +1,4 @@
-"""A view of X in which a model's ignored columns are missing, whether X has them or not."""
+"""A view of X with a model's columns in its order. Those that it ignores are missing."""
 
 from typing import Self
 
@@ -8,6 +8,7 @@ from ..arrays import Positions
 from ..kernels.blocks import Reader
 from .base import Input
 from .cells import Distinct
+from .columns import other_names
 
 
 class Selection(Input):
@@ -24,7 +25,7 @@ class Selection(Input):
 
     @property
     def row_cells(self) -> int:
-        return self.source.row_cells
+        return min(self.source.row_cells, self.n_columns)
 
     @property
     def converted_rows(self) -> int:
@@ -62,20 +63,26 @@ class Selection(Input):
         return {dtype: np.flatnonzero(np.isin(self.places, found)) for dtype, found in narrow}
 
 
-def without_ignored(
-    data: Input, names: tuple[str, ...] | None, ignored: Positions, n_columns: int
-) -> Input:
-    """X as it is, unless it has the model's columns but for some that are ignored."""
-    places = np.arange(n_columns)
-    if names and data.names and data.n_columns < n_columns:
-        given = {name: place for place, name in enumerate(data.names)}
-        places = np.array([given.get(name, -1) for name in names])
-        is_in_order = np.array_equal(places[places >= 0], np.arange(data.n_columns))
-        if not is_in_order or not np.isin(np.flatnonzero(places < 0), ignored).all():
-            return data
-    elif data.n_columns == n_columns:
-        names = data.names
-    else:
-        return data
+def by_name(data: Input, names: tuple[str, ...], ignored: Positions) -> Input:
+    """Refuses X if it lacks a column that is not ignored."""
+    given = {name: place for place, name in enumerate(data.names or ())}
+    places = np.array([given.get(name, -1) for name in names])
+    places[ignored] = 0
+    if (places < 0).any():
+        absent = {names[column] for column in np.flatnonzero(places < 0)}
+        raise other_names(absent, given.keys() - set(names))
     places[ignored] = -1
     return Selection(data, places, names)
+
+
+def without(data: Input, name: str | None) -> Input:
+    if name is None or name not in (names := data.names or ()):
+        return data
+    places = np.delete(np.arange(data.n_columns), column := names.index(name))
+    return Selection(data, places, names[:column] + names[column + 1 :])
+
+
+def without_ignored(data: Input, ignored: Positions) -> Input:
+    places = np.arange(data.n_columns)
+    places[ignored] = -1
+    return Selection(data, places, data.names)

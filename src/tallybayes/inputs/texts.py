@@ -1,7 +1,7 @@
 """A column of raw text, from any container."""
 
 import importlib.util
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,11 @@ import scipy.sparse
 
 from ..kernels.texts import Texts
 from .cells import plain
+from .label_column import split_labels, without_column
 from .libraries import ARROW, POLARS, recognise_series, recognise_table
+from .records import RecordsInput, as_records
+from .spelling import spelling_of
+from .streams import is_stream, refuse_stream
 
 WANTED = "a list, array or Series of strings, or a table of one such column"
 # Up to this many strings are read faster as Python's objects than through Arrow's buffers.
@@ -33,6 +37,31 @@ def read_texts(X: Any) -> Texts:
     if not len(texts):
         raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
     return texts
+
+
+def texts_in(X: Any, text: str | None, label: str | None) -> Any:
+    """X without the column of labels. Of records, the texts under the name that a fit found."""
+    if type(X) is list and X and type(X[0]) is str:
+        return X
+    if text is not None and (records := as_records(X)):
+        spelling = spelling_of((text,), () if label is None else (label,))
+        return RecordsInput(records).with_names(spelling).values[:, 0].tolist()
+    return without_column(X, label)
+
+
+def labelled_texts(
+    X: Any, y: Any, text: str | None = None, label: str | None = None
+) -> tuple[Any, Any, str | None]:
+    """The texts, the labels that y holds or names, and the name of the texts' column."""
+    features, labels = split_labels(X, y)
+    texts = texts_in(features, text, y if isinstance(y, str) else label)
+    names = found[0].labels(found[1]) if (found := recognise_table(texts)) else []
+    return texts, labels, names[0] if len(names) == 1 and isinstance(names[0], str) else None
+
+
+def is_stream_of_tables(X: Any, y: Any) -> bool:
+    """An iterator may hold texts too, and only y can tell that without reading it."""
+    return is_stream(X) and (isinstance(y, str) or not isinstance(X, Iterator))
 
 
 def _require_missing(cell: Any, row: int) -> None:
@@ -100,6 +129,8 @@ def _cells(X: Any) -> Iterable[Any]:
         return np.ravel(array).tolist()
     if scipy.sparse.issparse(X):
         raise TypeError(f"X is sparse, but must be {WANTED}. For counts, use MultinomialNB.")
+    if not isinstance(X, Iterator) or hasattr(X, "schema"):
+        refuse_stream(X)
     if not isinstance(X, Iterable) or isinstance(X, Mapping | Set):
         raise TypeError(f"X is a {type(X).__name__}, but must be {WANTED}.")
     return [row[0] if isinstance(row, list | tuple) and len(row) == 1 else row for row in X]

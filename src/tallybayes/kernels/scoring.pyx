@@ -82,7 +82,7 @@ cdef class Scorer:
     """scores = log_prior + the sum of weight * term. Never changes, so threads can share it."""
 
     cdef readonly intp n_classes, batch_rows
-    cdef intp n_terms, pitch
+    cdef intp n_terms, n_columns, pitch
     cdef double[::1] log_prior
     cdef tuple terms
     cdef Weighted parts[MAX_TERMS]
@@ -99,7 +99,7 @@ cdef class Scorer:
         self.batch_rows = min(2048, round_up(131072 // round_up(self.n_classes, 8) + 1, 8))
         cdef Term term, zero_term
         cdef double weight
-        self.n_terms = 0
+        self.n_terms = self.n_columns = 0
         for term, zero_term, weight in self.terms:
             if term is None or term.n_classes != self.n_classes or (zero_term is not None and (
                 (zero_term.n_classes, zero_term.n_columns) != (term.n_classes, term.n_columns)
@@ -110,6 +110,7 @@ cdef class Scorer:
             self.parts[self.n_terms].zero_term = NULL if zero_term is None else <PyObject*>zero_term
             self.parts[self.n_terms].weight = weight
             self.n_terms += 1
+            self.n_columns += term.n_columns
             self.magnitude += weight * term.magnitude
 
     cdef int score_rows(
@@ -225,25 +226,34 @@ cdef class Scorer:
             self.score_rows(pointers, batch, n_rows, first_prior, mode, rows, work)
 
     def score_array(self, values, int mode, intp max_rows):
-        """The short way for a few rows of a plain array, and one term.
+        """The short way for a few rows of a plain array, with the terms' columns side by side.
 
         Returns None for other input, and for values that need the long way's error message.
         """
         if (
-            not cnp.PyArray_CheckExact(values) or self.n_terms != 1 or cnp.PyArray_NDIM(values) != 2
+            not cnp.PyArray_CheckExact(values) or cnp.PyArray_NDIM(values) != 2
             or not 0 < cnp.PyArray_DIM(values, 0) <= max_rows or not is_readable(values)
-            or cnp.PyArray_DIM(values, 1) != (<Term>self.parts[0].term).n_columns
+            or cnp.PyArray_DIM(values, 1) != self.n_columns
         ):
             return None
-        cdef Reader X = dense_reader(values)
-        cdef cnp.ndarray out = self.new_output(X.n_rows, mode)
+        cdef intp t, first = 0, n_rows = cnp.PyArray_DIM(values, 0)
+        cdef PyObject* pointers[MAX_TERMS]
+        cdef Reader X
+        cdef list readers = []
+        for t in range(self.n_terms):
+            X = dense_reader(values)
+            X.data += first * X.column_step
+            X.n_columns = (<Term>self.parts[t].term).n_columns
+            first += X.n_columns
+            readers.append(X)
+            pointers[t] = <PyObject*>X
+        cdef cnp.ndarray out = self.new_output(n_rows, mode)
         cdef Workspace work = Workspace.__new__(Workspace)
-        cdef PyObject* pointer = <PyObject*>X
         cdef void* rows = cnp.PyArray_DATA(out)
         cdef Batch batch = Batch(0, 0, NULL, NULL, NULL, NULL)
         try:
             with nogil:
-                self.score_rows(&pointer, batch, X.n_rows, NULL, mode, rows, work)
+                self.score_rows(pointers, batch, n_rows, NULL, mode, rows, work)
         except (BadCell, Unscorable):
             return None
         return out

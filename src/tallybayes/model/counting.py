@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Reals
 from ..counts.base import Counts, merge_counts
+from ..inputs.records import RecordsInput
 from ..inputs.rows import Rows
 from ..kernels.grouping import class_weights
 from ..threads import parallel_map, plan, run, thread_count
@@ -29,7 +30,14 @@ def count(
     `free_text` lists the columns of text that are no categories, if other rows have shown that.
     """
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
+    if isinstance(rows.data, RecordsInput) and not settings.by_name:
+        raise TypeError(
+            f"{settings.owner} takes records only once it has been fitted on a table. Make one "
+            "with pandas.DataFrame(X), or use MixedNB."
+        )
     names = earlier.names if earlier else rows.data.names
+    settings = settings.with_columns(earlier.settings.label_column if earlier else None)
+    settings = settings.with_columns(rows.data.label_column)
     assigned, is_inferred = assign_kinds(settings, rows, names, known, is_all_data, free_text)
     empty = []
     for kind, columns in assigned.items():

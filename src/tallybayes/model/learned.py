@@ -1,13 +1,20 @@
-"""What the state of every fitted model has: settings, classes, their prior, and a cache."""
+"""What the state of every fitted model has: settings, columns, classes, a prior and a cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..encoders.base import Names
+from ..inputs import Input, as_input
 from ..inputs.cells import plain_list
+from ..inputs.columns import check_columns
+from ..inputs.label_column import without_column
+from ..inputs.records import RecordsInput
+from ..inputs.selection import by_name, without, without_ignored
+from ..inputs.spelling import Spelling, spelling_of
+from ..kernels.records import RecordReader
 from ..threads import lock_for
 from .settings import Settings
 
@@ -21,6 +28,9 @@ class Learned:
     n_columns: int
     names: Names
     cache: dict[Any, Any]
+
+    # The columns that are never read, and that X need not have.
+    ignored: Positions = np.empty(0, dtype=np.intp)
 
     # Whether X without names is worth a warning, if the model has names.
     expects_names = True
@@ -37,6 +47,51 @@ class Learned:
                 if key not in self.cache:
                     self.cache[key] = derive(self)
                 return self.cache[key]
+
+    def read(self, X: Any) -> Input:
+        """X, in any form but a stream, with this model's columns."""
+        if not (self.settings.by_name and self.names):
+            X = without_column(X, self.settings.label_column)
+        return self.matched(as_input(X, self.names))
+
+    def matched(self, data: Input) -> Input:
+        """X with this model's columns, in their order. Refuses any that does not have them."""
+        if (label := data.label_column) is not None and label in self._spelling(None).names:
+            raise ValueError(f"y={label!r} names a column that the model has as a feature.")
+        if isinstance(data, RecordsInput):
+            data = self._from_records(data)
+        if self.settings.by_name and self.names and data.names and data.names != self.names:
+            data = by_name(data, self.names, self.ignored)
+        else:
+            data = without(data, self.settings.label_column)
+            check_columns(self, data, self.settings.owner)
+            data = without_ignored(data, self.ignored) if len(self.ignored) else data
+        data.label_column = label
+        return data
+
+    def _from_records(self, data: RecordsInput) -> Input:
+        if not self.names:
+            raise ValueError(
+                f"X holds records, but {self.settings.owner} was fitted without feature names. Fit "
+                "it on a table with named columns, or pass rows of values."
+            )
+        return data.with_names(self._spelling(data.label_column))
+
+    def _spelling(self, label: str | None) -> Spelling:
+        names = self.names or ()
+        others = [name for name in (label, self.settings.label_column) if name is not None]
+        if names and len(self.ignored):
+            others += [names[column] for column in self.ignored.tolist()]
+            names = tuple(np.delete(np.array(names, dtype=object), self.ignored))
+        return spelling_of(names, tuple(others))
+
+    def record_reader(
+        self, columns: Iterable[int], codes: Iterable[dict[Any, int] | None], unseen: float
+    ) -> RecordReader:
+        """The short way from records to these columns. Only for a model with names."""
+        assert self.names
+        names = [self.names[column] for column in columns]
+        return RecordReader(names, codes, unseen, self._spelling(None))
 
     def check_prior(self) -> None:
         prior = self.settings.class_prior

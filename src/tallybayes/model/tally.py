@@ -11,9 +11,7 @@ from ..counts.base import Counts, are_uneven
 from ..encoders.base import Names, Record
 from ..inputs import Input
 from ..inputs.cells import plain_list
-from ..inputs.columns import check_columns
 from ..inputs.labels import encode_labels
-from ..inputs.selection import without_ignored
 from ..kernels.grouping import Counter, add_all_or_nothing
 from ..limits import require, require_size
 from ..storage.checks import restored_classes, restored_counts
@@ -60,6 +58,7 @@ class Tally(Learned):
 
     def with_settings(self, settings: Settings) -> Self:
         """The same counts, shared, under other smoothing or priors."""
+        settings = settings.with_columns(self.settings.label_column)
         return type(self)(
             settings, self.classes, self.class_count, self.counts, self.n_columns, self.names
         )
@@ -70,13 +69,6 @@ class Tally(Learned):
         for kind, counts in self.counts.items():
             kinds[counts.encoder.columns] = kind
         return kinds.tolist()
-
-    def matched(self, data: Input) -> Input:
-        """X with this tally's columns. Refuses any other."""
-        if len(self.ignored):
-            data = without_ignored(data, self.names, self.ignored, self.n_columns)
-        check_columns(self, data, self.settings.owner)
-        return data
 
     def checked(self) -> Self:
         """Refuse what no further rows can mend. Only for a tally of all rows so far."""
@@ -131,6 +123,8 @@ class Tally(Learned):
             "classes_declared": self.classes_declared,
             "families": {},
         }
+        if self.settings.label_column is not None:
+            facts["label_column"] = self.settings.label_column
         arrays = {"classes": self.classes, "class_count": self.class_count}
         with lock_for(self):
             for kind, counts in self.counts.items():
@@ -177,6 +171,7 @@ class Tally(Learned):
             encoder = family.encoder(columns.astype(np.intp)).restored(family_facts, parts)
             counts[kind] = family.new_counts(encoder, len(classes))
             counts[kind].restore(family_facts, parts, class_count)
+        settings = settings.with_columns(facts.get("label_column"))
         tally = cls(settings, classes, class_count, counts, n_columns, names and tuple(names))
         tally.classes_declared = bool(facts["classes_declared"])
         require(

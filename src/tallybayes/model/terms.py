@@ -7,11 +7,15 @@ import numpy as np
 
 from ..arrays import Reals
 from ..encoders.base import Encoder
+from ..encoders.values import ByValue
 from ..families.shapes import Shape
 from ..inputs import Input
+from ..inputs.records import Records
 from ..inputs.warning import warn
 from ..kernels.faults import BadCell, Unscorable
+from ..kernels.records import RecordReader
 from ..kernels.scoring import Scorer
+from ..limits import MAX_LEVELS
 from ..threads import parallel_map, plan
 from .information import support
 from .tally import Tally
@@ -35,9 +39,12 @@ class Model:
         # How many rows of a plain array may go straight to the kernel.
         self.direct_rows = 0
         widths = [len(e.columns) for e in self.encoders if e.reads_numbers]
+        work = plan.row_scoring_work(tally.n_columns, len(self.classes), sparse=False)
         if not tally.names and widths == [tally.n_columns]:
-            work = plan.row_scoring_work(tally.n_columns, len(self.classes), sparse=False)
             self.direct_rows = (plan.MIN_SHARED_WORK - 1) // work
+        # The same for records, which take longer to read than to score, and so need no threads.
+        self.record_reader = _record_reader(tally, self.encoders)
+        self.direct_records = plan.STEP_CELLS // work
 
     @classmethod
     def naive(cls, tally: Tally, n_threads: int | None, full: Tally | None = None) -> Self:
@@ -52,6 +59,28 @@ class Model:
 
     def score(self, data: Input, mode: int, n_threads: int | None) -> np.ndarray:
         return score_rows(self.scorer, self.encoders, self.owner, data, mode, n_threads)
+
+    def score_records(self, records: Records, mode: int) -> np.ndarray | None:
+        """The short way. Returns None for records that need the general one, or its messages."""
+        if self.record_reader is None or len(records) > self.direct_records:
+            return None
+        rows = self.record_reader.read(records)
+        if rows is None or (len(records) >= SIZEABLE_ROWS and _has_unknown_column(rows)):
+            return None
+        return self.scorer.score_array(rows, mode, self.direct_records)
+
+
+def _record_reader(tally: Tally, encoders: Sequence[Encoder]) -> RecordReader | None:
+    """None if a column must be translated, as times and free text must."""
+    if not tally.names or not all(e.reads_numbers or isinstance(e, ByValue) for e in encoders):
+        return None
+    columns = [(e, column) for e in encoders for column in e.columns.tolist()]
+    codes = [e.seen[column].codes if isinstance(e, ByValue) else None for e, column in columns]
+    return tally.record_reader([column for _, column in columns], codes, MAX_LEVELS)
+
+
+def _has_unknown_column(rows: Reals) -> bool:
+    return bool((np.fmin.reduce(rows, axis=0) == MAX_LEVELS).any())
 
 
 def score_rows(

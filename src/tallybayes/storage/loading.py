@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from ..limits import require_size
 from ..model.backlog import Backlog
 from ..model.tally import Tally
 from .migration import from_format_1
-from .model_file import read_model
+from .model_file import name_of, read_model
 
 CLASSES = {name: getattr(estimators, name) for name in estimators.__all__ if name.endswith("NB")}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str] | BinaryIO) -> Any:
     """Open a file that a model's `save` wrote. The model predicts as before, and can learn on.
+
+    `path` may be a binary file object, which is read from where it stands to its end.
 
     No code in the file is run. A file that is cut short, damaged, foreign, inconsistent, too large
     or of a newer format raises a ValueError that says which.
@@ -37,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         return model._restore(_fitted(header["estimator"], arrays), header["calibration"])
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         fault = f"it lacks or does not know {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is inconsistent: {fault}") from error
+        raise ValueError(f"{name_of(path)} is inconsistent: {fault}") from error
 
 
 def _unfitted(description: dict[str, Any]) -> NaiveBayes:

@@ -109,22 +109,60 @@ def _from_json(members: dict[str, Any]) -> Any:
     return TAGGED[key[1:]][1](members[key]) if key.startswith("$") else members
 
 
-def write_model(
-    path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
-) -> None:
+def _is_file_object(place: Any, method: str) -> bool:
+    return not isinstance(place, os.PathLike) and hasattr(place, method)
+
+
+def _text_mode(mode: str) -> TypeError:
+    return TypeError(
+        f"The file is open in text mode, but a model is binary. Open it with mode {mode!r}, or use "
+        "io.BytesIO."
+    )
+
+
+def name_of(place: Any) -> object:
+    """What messages call a path or a file object."""
+    if not _is_file_object(place, "read"):
+        return place
+    return name if isinstance(name := getattr(place, "name", None), str) else "The file"
+
+
+def _write_into(file: Any, members: dict[str, Any]) -> None:
+    try:
+        file.write(b"")
+    except TypeError:
+        raise _text_mode("wb") from None
+    # An archive is written by seeking back, which a file may refuse or only pretend to do.
+    np.savez(content := io.BytesIO(), **members)
+    if not isinstance(file, io.RawIOBase):
+        file.write(content.getvalue())
+    else:
+        # Without a buffer, a file may take only a part.
+        rest = content.getbuffer()
+        while rest:
+            if not (n_written := file.write(rest)):
+                raise BlockingIOError(errno.EAGAIN, "The file takes no more bytes")
+            rest = rest[n_written:]
+    if hasattr(file, "flush"):
+        file.flush()
+
+
+def write_model(path: Any, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """`path` may be a binary file object."""
     objects = {name: array.tolist() for name, array in arrays.items() if array.dtype == object}
     header = {"format": FORMAT, "version": FORMAT_VERSION, **header, "objects": objects}
     members: dict[str, Any] = {name: array for name, array in arrays.items() if name not in objects}
     text = json.dumps(_to_json(header), allow_nan=False)
     members[HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
+    if _is_file_object(path, "write"):
+        _write_into(path, members)
+        return
     try:
         # Opened but not emptied, so that the system says whether it may be written.
         with open(os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0)), "wb") as file:
             old = os.fstat(file.fileno())
             if not stat.S_ISREG(old.st_mode):
-                # An archive is written by seeking back, which a device may only pretend to do.
-                np.savez(content := io.BytesIO(), **members)
-                file.write(content.getbuffer())
+                _write_into(file, members)
                 return
     except FileNotFoundError:
         old = None
@@ -189,22 +227,36 @@ class Refusal(ValueError):
     """A file that cannot be loaded, with the reason."""
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with open(path, "rb") as file:
-        start = file.read(4)
-        if not b"PK\x03\x04".startswith(start):
-            raise Refusal(f"{path} is not a tallybayes model. It was not written by save.")
-        try:
-            whole = file if file.seekable() else io.BytesIO(start + file.read())
-            with zipfile.ZipFile(whole) as archive:
-                return _read_archive(archive, whole.seek(0, os.SEEK_END), path)
-        except (Refusal, ImportError, MemoryError):
-            raise
-        except Exception as error:
-            # Broken archives and JSON raise a dozen different types, and all mean the same.
-            raise Refusal(
-                f"{path} is damaged or cut short: {error!r}. Restore it from a copy."
-            ) from error
+def read_model(path: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """`path` may be a binary file object, which is read from where it stands to its end."""
+    if not _is_file_object(path, "read"):
+        with open(path, "rb") as file:
+            start = _read_start(file, path)
+            return _read_file(file if file.seekable() else io.BytesIO(start + file.read()), path)
+    if isinstance(path.read(0), str):
+        raise _text_mode("rb")
+    if not (start := _read_start(path, name := name_of(path))):
+        raise Refusal(f"{name} is empty, or stands at its end. After save, rewind it with seek(0).")
+    return _read_file(io.BytesIO(start + path.read()), name)
+
+
+def _read_start(file: BinaryIO, path: object) -> bytes:
+    if not b"PK\x03\x04".startswith(start := file.read(4)):
+        raise Refusal(f"{path} is not a tallybayes model. It was not written by save.")
+    return start
+
+
+def _read_file(file: BinaryIO, path: object) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _read_archive(archive, file.seek(0, os.SEEK_END), path)
+    except (Refusal, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        # Broken archives and JSON raise a dozen different types, and all mean the same.
+        raise Refusal(
+            f"{path} is damaged or cut short: {error!r}. Restore it from a copy."
+        ) from error
 
 
 def _read_archive(
@@ -213,6 +265,9 @@ def _read_archive(
     members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
     if HEADER not in members:
         raise Refusal(f"{path} is not a tallybayes model, or is damaged: it has no header.")
+    # An archive is read from its end, so of several in a row the last would pass for the first.
+    if min(member.header_offset for member in members.values()) > 0:
+        raise Refusal(f"{path} is damaged, or holds several models. Save each to its own file.")
     if any(member.file_size > MAX_ARRAY_BYTES for member in members.values()):
         raise Refusal(f"{path} declares an array past the table limit of {MAX_CELLS:,} cells.")
     # Members are stored uncompressed, so reading never takes more memory than the file's size.
