@@ -44,7 +44,7 @@ class OnlyTheProtocol:
 
 
 def duckdb():
-    return pytest.importorskip("duckdb").connect()
+    return pytest.importorskip("duckdb")
 
 
 SOURCES = {
