@@ -21,6 +21,7 @@ from tallybayes.inputs.rows import read_rows
 from tallybayes.kernels.moment_counter import MomentCounter, snap_moments
 
 from .cases import MODELS, assert_close, make_case
+from .production import ALL, MESSAGES, labelled_case
 from .test_forgetting_properties import assert_same, random_texts, reloaded
 
 NAMES = [*MODELS, "text", "tuned"]
@@ -396,6 +397,31 @@ def test_calibration_stays(name, tmp_path):
     assert_close(model.predict_log_proba(X), calibrated(model, plain, X))
     assert (model.alpha_, model.temperature_) == (alpha, temperature)
     np.testing.assert_array_equal(model.intercept_, intercept[[0, 2]])
+
+
+@pytest.mark.parametrize("name", [*ALL, "text"])
+def test_records_and_a_column_of_labels(name):
+    if name == "text":
+        model, table = tb.TextNB(), MESSAGES.rename(columns={"kind": "label"})
+    else:
+        model, table = labelled_case(name)
+    X, y = table.drop(columns="label"), table["label"]
+    expected = clone(model).fit(X, y).forget(X[:2], y[:2]).decay(0.5)
+    model.fit(table, "label")
+    assert_refused(model, "stream", "forget", iter([table]), "label")
+    model.forget(table[:1], "label").forget(table[1:2].to_dict("records"), "label").decay(0.5)
+    assert_close(model.predict_proba(table), expected.predict_proba(X))
+
+
+def test_update_takes_a_stream():
+    model, table = labelled_case("tuned mixed")
+    model.fit(table[:30].drop(columns="label"), table["label"][:30])
+    expected = clone(model.estimator_).fit(table, "label")
+    batches = [table[30:40], table[40:50], table[50:]]
+    failing = iter([*batches, table[:1].assign(label=9)])
+    assert_refused(model, "row 30 of the stream.*no new class", "update", failing, "label")
+    assert_refused(model, "y must be the name", "update", iter(batches), table["label"][30:])
+    assert_same(model.update(iter(batches), "label").estimator_, expected, table)
 
 
 def test_update_takes_new_categories_but_no_new_class():

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..inputs.rows import Rows, read_rows
+from ..inputs.texts import labelled_texts
 from ..model.backlog import Backlog
-from ..model.revision import decayed_tally, without_rows
+from ..model.revision import decayed_tally, matched_rows, without_rows
 from ..model.tally import Tally
 from ..text.revision import decayed_texts, without_texts
 from ..text.state import TextModel
@@ -21,11 +21,6 @@ def checked_factor(factor: Any) -> float:
     if not (is_number and 0 < factor <= 1 and float(factor) > 0):
         Parameters("decay", {"factor": factor}).refuse("factor", "a float in the range (0, 1]")
     return float(factor)
-
-
-def matched_rows(tally: Tally, X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
-    rows = read_rows(X, y, sample_weight, n_threads)
-    return rows._replace(data=tally.matched(rows.data))
 
 
 class Forgetting:
@@ -64,7 +59,9 @@ class Forgetting:
         """The state without these rows, or None if it would have no class."""
         state, n_threads = self._fitted_tally(), self._checked_threads()
         if isinstance(state, TextModel):
-            return without_texts(state, read_text_rows(X, y, sample_weight), n_threads)
+            names = state.settings.text_column, state.settings.label_column
+            texts, labels, _ = labelled_texts(X, y, *names)
+            return without_texts(state, read_text_rows(texts, labels, sample_weight), n_threads)
         return without_rows(state, matched_rows(state, X, y, sample_weight, n_threads), n_threads)
 
     def _decayed(self, factor: float) -> Any:

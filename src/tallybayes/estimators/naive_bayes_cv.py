@@ -21,7 +21,6 @@ from ..model.weights import WEIGHT_BOUNDS, LogLoss, Weighting
 from ..threads import lock_for
 from .attributes import FrozenDict
 from .base import TallyClassifier, describe, refuse_private_overrides
-from .forgetting import matched_rows
 from .naive_bayes import NaiveBayes, require_naive_bayes
 from .parameters import Parameters
 
@@ -166,11 +165,10 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
         Parameters
         ----------
         X, y, sample_weight : as for `fit`
+            X may also be a stream of tables, such as a Parquet reader, if y is a name.
         """
         with lock_for(self):
-            tally, n_threads = self._fitted_tally(), self._checked_threads()
-            rows = matched_rows(tally, X, y, sample_weight, n_threads)
-            tally = with_rows(tally, rows, n_threads)
+            tally = with_rows(self._fitted_tally(), X, y, sample_weight, self._checked_threads())
             tally.check_scorable()
             self._become(tally)
         return self

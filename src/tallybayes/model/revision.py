@@ -2,22 +2,25 @@
 
 import functools
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Reals
 from ..counts.base import Counts
 from ..counts.rounding import Overdrawn, Wear, class_factors
-from ..inputs.rows import Rows
+from ..inputs.rows import Rows, read_rows
+from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
 from ..threads import lock_for
 from .counting import count
 from .departure import Departure, explaining_refusals, known_classes, with_weighty_classes
-from .merging import merge_tallies
+from .streaming import RunningTally
 from .tally import Tally
 
 
-def _batch(tally: Tally, rows: Rows, n_threads: int | None) -> Tally:
-    return count(tally.settings, rows, n_threads, is_all_data=False, earlier=tally)
+def matched_rows(tally: Tally, X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
+    rows = read_rows(X, y, sample_weight, n_threads)
+    return rows._replace(data=tally.matched(rows.data))
 
 
 def _revised(
@@ -32,18 +35,32 @@ def _revised(
     return result
 
 
-def with_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally:
-    """It takes new levels and words, and refuses new classes."""
-    known_classes(tally, rows.classes, "update takes no new class: fit again on all rows.")
-    merged = merge_tallies([tally, _batch(tally, rows, n_threads)], tally.settings)
-    return _revised(tally, merged.classes, merged.class_count, merged.counts)
+def with_rows(tally: Tally, X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Tally:
+    """It takes new levels and words, and refuses new classes. X may be a stream."""
+    running = RunningTally(tally, n_threads)
+
+    def add(batch: Batch) -> None:
+        rows = matched_rows(tally, batch.X, y, batch.sample_weight, n_threads)
+        known_classes(tally, rows.classes, "update takes no new class: fit again on all rows.")
+        running.add(tally.settings, rows, is_all_data=False)
+
+    if is_stream(X):
+        require_label_name(y)
+        map_batches(add, X, sample_weight)
+    else:
+        add(Batch(X, sample_weight, is_only=True))
+    merged = running.merged()
+    result = _revised(tally, merged.classes, merged.class_count, merged.counts)
+    # They name the column that y named, which prediction is to ignore.
+    result.settings = merged.settings
+    return result
 
 
 def without_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally | None:
     """The tally of the other rows, or None if it would have no class."""
     if (leaving := with_weighty_classes(rows)) is None:
         return tally
-    batch = _batch(tally, leaving, n_threads)
+    batch = count(tally.settings, leaving, n_threads, is_all_data=False, earlier=tally)
     with lock_for(tally), explaining_refusals(tally, batch.classes):
         gone = Departure.of(tally, batch.classes, batch.class_count, len(rows.codes), _wear(tally))
         everyone = np.arange(len(tally.classes))
