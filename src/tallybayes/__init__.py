@@ -8,6 +8,7 @@ import importlib.metadata
 from types import ModuleType
 
 from .estimators import (
+    AutoNB,
     BernoulliNB,
     CategoricalNB,
     ComplementNB,
@@ -28,6 +29,7 @@ from .storage.loading import load
 
 __version__ = importlib.metadata.version(__name__)
 __all__ = [
+    "AutoNB",
     "BernoulliNB",
     "Beta",
     "CategoricalNB",

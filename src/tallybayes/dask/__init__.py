@@ -4,17 +4,14 @@ It runs on Dask's default scheduler, or on a `distributed` cluster while a clien
 """
 
 import copy
-import sys
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ..estimators import NaiveBayes, TextNB
+from ..estimators import AutoNB, NaiveBayes, TextNB
 from ..estimators.naive_bayes import require_naive_bayes
-from ..inputs.labels import require_length
 from ..inputs.rows import read_rows
 from ..model.counting import count
 from ..model.merging import merge_tallies
@@ -22,7 +19,6 @@ from ..model.settings import Settings
 from ..model.tally import Tally
 from ..text.state import TextModel, TextSettings, merge_text_models
 from ..text.term_counting import count_terms, read_text_rows
-from ..threads import thread_count
 
 try:
     import dask
@@ -35,15 +31,15 @@ except ImportError as error:
         'tallybayes.dask needs Dask. Install the extra with: pip install "path/to/tallybayes[dask]"'
     ) from error
 
+from .auto import fit_auto
 from .free_text import first_runs, free_columns, join_runs, open_columns
 from .objects import object_columns, with_objects
 from .pairing import paired, partitions
+from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-Estimator = TypeVar("Estimator", bound=NaiveBayes | TextNB)
-# How many tallies one task merges.
-FAN_IN = 8
+Estimator = TypeVar("Estimator", bound=AutoNB | NaiveBayes | TextNB)
 # How many partitions give the first guess at which columns are free text.
 GUESSED_FROM = 4
 
@@ -54,23 +50,33 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
     Parameters
     ----------
     estimator : a tallybayes classifier, which is left as it is
-        `TextNB` also takes a series or a 1-D array as X, and gets its default weights.
+        `TextNB` also takes a series or a 1-D array as X, and gets its default weights. `AutoNB`
+        reads X twice: for a sample, and to count.
     X : a Dask array, with dense or sparse blocks, or a Dask data frame
-    y, sample_weight : Dask arrays or series, or vectors in memory
+    y, sample_weight : Dask arrays or series, or vectors in memory. y may name a column of X
         A series beside a data frame is matched by its index, and anything else by position. Where
         rows may have been moved so that neither is certain, a ValueError says what to pass instead.
     """
-    is_text = isinstance(estimator, TextNB)
-    model = clone(estimator if is_text else require_naive_bayes(estimator))
+    is_plain = not isinstance(estimator, AutoNB | TextNB)
+    model = clone(require_naive_bayes(estimator) if is_plain else estimator)
+    if (label := y if isinstance(y, str) else None) is not None:
+        if label not in getattr(X, "columns", ()):
+            raise ValueError(f"y={y!r} is taken as the name of a column, but X has none such.")
+        X, y = X.drop(columns=label), X[label]
     X = with_objects(_by_rows(X, model))
     n_columns = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
-    settings = model._settings() if is_text else model._settings(n_columns)
+    settings = (model._settings(n_columns) if is_plain else model._settings()).with_columns(label)
     parts = partitions(X)
     labels = paired(X, with_objects(y), "y")
     if sample_weight is None or np.isscalar(sample_weight):
         weights = [sample_weight] * len(parts)
     else:
         weights = paired(X, with_objects(sample_weight), "sample_weight")
+    if isinstance(model, AutoNB):
+        model._model = fit_auto(
+            settings, list(zip(parts, labels, weights, strict=True)), model._checked_threads()
+        )
+        return model
     shared = dask.delayed(settings, traverse=False)
 
     def counted(free_text: Any) -> Any:
@@ -78,7 +84,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
             dask.delayed(_count)(shared, free_text, number, *rows, model.n_threads, len(parts))
             for number, rows in enumerate(zip(parts, labels, weights, strict=True))
         ]
-        return _in_tree(_merge, tallies)
+        return in_tree(_merge, tallies)
 
     if columns := open_columns(settings, X):
         # To wait for the verdict would keep all partitions in memory, so counting goes by a guess.
@@ -86,14 +92,14 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
             dask.delayed(first_runs)(*pair, columns) for pair in zip(parts, weights, strict=True)
         ]
         guess = dask.delayed(free_columns)(*runs[:GUESSED_FROM])
-        verdict = dask.delayed(free_columns)(_in_tree(join_runs, runs))
+        verdict = dask.delayed(free_columns)(in_tree(join_runs, runs))
         tally, guess, verdict = dask.compute(counted(guess), guess, verdict)
         if guess != verdict:
             tally = counted(verdict).compute()
     else:
         tally = counted(set()).compute()
     if tally is None:
-        raise ValueError("Found array with 0 sample(s): every partition of X is empty.")
+        raise ValueError(NO_ROWS)
     return model._adopt(tally)
 
 
@@ -105,12 +111,6 @@ def predict(model: Any, X: Any) -> Any:
 def predict_proba(model: Any, X: Any) -> Any:
     """Each row's probabilities, as a lazy Dask array, or data frame with a column per class."""
     return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))
-
-
-def _in_tree(join: Callable[..., Any], tasks: list[Any]) -> Any:
-    while len(tasks) > 1:
-        tasks = [dask.delayed(join)(*tasks[k : k + FAN_IN]) for k in range(0, len(tasks), FAN_IN)]
-    return tasks[0]
 
 
 def _by_rows(X: Any, model: Any) -> Any:
@@ -126,19 +126,6 @@ def _by_rows(X: Any, model: Any) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def _threads_each(n_threads: int | None, n_tasks: int) -> int:
-    """Dask runs tasks side by side, so by default each takes only its share of the cores."""
-    return n_threads or max(thread_count(None) // n_tasks, 1)
-
-
-def _readable(block: Any) -> Any:
-    """A block of the package `sparse` as SciPy's, unless its unstored cells are not zeros."""
-    sparse_array: Any = getattr(sys.modules.get("sparse"), "SparseArray", ())
-    if not isinstance(block, sparse_array):
-        return block
-    return block.asformat("coo").tocsr() if block.fill_value == 0 else block.todense()
-
-
 def _count(
     settings: Settings,
     free_text: set[int],
@@ -151,17 +138,14 @@ def _count(
 ) -> Tally | TextModel | None:
     if X.shape[0] == len(y) == 0:
         return None
-    try:
-        require_length("y", len(y), X.shape[0])
-        n_threads = _threads_each(n_threads, n_tasks)
+    with in_partition(number, X, y):
+        n_threads = threads_each(n_threads, n_tasks)
         if isinstance(settings, TextSettings):
             texts = read_text_rows(X, y, weights)
             counts = count_terms(texts, settings.wanted, settings.max_terms, n_threads)[0]
             return TextModel.unweighted(settings, texts.classes, counts)
-        rows = read_rows(_readable(X), y, weights, 1)
+        rows = read_rows(readable(X), y, weights, 1)
         return count(settings, rows, n_threads, is_all_data=False, free_text=free_text)
-    except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from error
 
 
 def _merge(*tallies: Any) -> Tally | TextModel | None:
@@ -191,13 +175,13 @@ def _map(model: Any, X: Any, method: str, empty: np.ndarray) -> Any:
 def _sharing_cores(model: Any, n_tasks: int) -> Any:
     """Runs as a task, because the cores that count are the worker's."""
     inner = model
-    while not isinstance(inner, NaiveBayes | TextNB | None):
+    while not isinstance(inner, AutoNB | NaiveBayes | TextNB | None):
         if isinstance(inner, Pipeline):
             inner = inner[-1]
         else:
             inner = getattr(inner, "best_estimator_", getattr(inner, "estimator_", None))
     if inner is not None:
-        inner.n_threads = _threads_each(inner.n_threads, n_tasks)
+        inner.n_threads = threads_each(inner.n_threads, n_tasks)
     return model
 
 
@@ -214,7 +198,7 @@ def _label_dtype(classes: np.ndarray) -> Any:
 
 
 def _score(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return getattr(model, method)(_readable(block)) if block.shape[0] else empty
+    return getattr(model, method)(readable(block)) if block.shape[0] else empty
 
 
 def _score_frame(frame: Any, model: Any, method: str, empty: np.ndarray, dtype: Any) -> Any:

@@ -1,5 +1,6 @@
 """scikit-learn's protocol: parameters, methods and fitted attributes. No arithmetic."""
 
+from .auto_nb import AutoNB
 from .bernoulli_nb import BernoulliNB
 from .categorical_nb import CategoricalNB
 from .gaussian_nb import GaussianNB
@@ -10,6 +11,7 @@ from .naive_bayes_cv import NaiveBayesCV
 from .text_nb import TextNB
 
 __all__ = [
+    "AutoNB",
     "BernoulliNB",
     "CategoricalNB",
     "ComplementNB",

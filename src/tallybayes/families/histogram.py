@@ -37,12 +37,15 @@ def _for_columns(kernel: Any, sketch: Sketch, n_threads: int | None, *arguments:
     map_ranges(functools.partial(kernel, *arguments), len(sketch.sizes), cells_each, n_threads)
 
 
+def bins_of(sketch: Sketch, n_threads: int | None, most_bins: float = np.inf) -> Bins:
+    edges = np.empty((len(sketch.sizes), min(sketch.keys.shape[1] + 1, EDGES_ROOM)))
+    widths = np.empty(len(edges), dtype=np.intp)
+    _for_columns(fill_edges, sketch, n_threads, *sketch.arrays(), most_bins, edges, widths)
+    return Bins(sketch.encoder, widths, edges[np.arange(edges.shape[1]) < widths[:, None]])
+
+
 def _binned(sketch: Sketch, n_threads: int | None, bins: Any = None) -> LevelCounts:
-    if bins is None:
-        edges = np.empty((len(sketch.sizes), min(sketch.keys.shape[1] + 1, EDGES_ROOM)))
-        widths = np.empty(len(edges), dtype=np.intp)
-        _for_columns(fill_edges, sketch, n_threads, *sketch.arrays(), edges, widths)
-        bins = Bins(sketch.encoder, widths, edges[np.arange(edges.shape[1]) < widths[:, None]])
+    bins = bins or bins_of(sketch, n_threads)
     counts, layout = LevelCounts(bins, sketch.n_classes), (bins.edges, bins.offsets, bins.widths)
     _for_columns(add_to_bins, sketch, n_threads, *sketch.arrays(), *layout, counts.sums)
     return counts

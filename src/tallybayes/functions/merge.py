@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sklearn.base import clone
 
-from ..estimators import NaiveBayes, TextNB
+from ..estimators import AutoNB, NaiveBayes, TextNB
 from ..estimators.parameters import same
 from ..model.backlog import Backlog
 from ..model.merging import merge_tallies
@@ -24,6 +24,11 @@ def merge(models: Iterable[Estimator]) -> Estimator:
     if not pieces:
         raise ValueError("merge needs at least one fitted model.")
     first = pieces[0]
+    if any(isinstance(piece, AutoNB) for piece in pieces):
+        raise TypeError(
+            "AutoNB models cannot be merged, as each has its own bins, parents and weights. Add "
+            "rows to one of them with update, or fit on all of them with tallybayes.dask.fit."
+        )
     for piece in pieces:
         if not isinstance(piece, NaiveBayes | TextNB) or type(piece) is not type(first):
             raise TypeError(

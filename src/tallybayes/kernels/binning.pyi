@@ -9,10 +9,19 @@ def fill_edges(
     sums: Reals,
     sizes: Codes,
     shifts: Codes,
+    most_bins: float,
     edges: Reals,
     widths: Positions,
     start: int,
     stop: int,
+) -> None: ...
+def group_bins(
+    weights: Reals,
+    offsets: Positions,
+    widths: Positions,
+    n_groups: float,
+    stagger: float,
+    groups: Positions,
 ) -> None: ...
 def add_to_bins(
     keys: np.ndarray,

@@ -23,6 +23,9 @@ cdef enum:
 
 EDGES_ROOM = MAX_BINS
 
+# Sums that should be equal round differently with the order of the rows.
+cdef double SLACK = 1e-9
+
 cdef struct Cell:
     uint64_t key
     double weight
@@ -54,15 +57,22 @@ cdef inline double edge_between(uint64_t lower, uint64_t upper, int shift) noexc
     return middle if below <= middle < above else below
 
 
-cdef intp cut_column(const Cell* cells, intp n, int shift, double* edges) noexcept nogil:
-    # Sums that should be equal round differently with the order of the rows, hence the slack.
-    cdef double total = 0, light = 0, before = 0, bin_number, last_bin = 0, slack = 1e-9
-    cdef intp k, n_heavy = 0, n_edges = 0
-    cdef bint is_heavy, was_heavy = False
+cdef inline double weight_of(const Cell* cells, intp n) noexcept nogil:
+    cdef double total = 0
+    cdef intp k
     for k in range(n):
         total += cells[k].weight
-    cdef double n_bins = min(max(floor(sqrt(total) + slack), FEWEST_BINS), MOST_BINS)
-    cdef double heavy = total / n_bins * (1 - slack) if n > n_bins else 0
+    return total
+
+
+cdef intp find_cuts(
+    const Cell* cells, intp n, double n_bins, double stagger, intp* cuts
+) noexcept nogil:
+    """List the cells that start a bin, but for the first. `stagger` moves them by part of a bin."""
+    cdef double light = 0, before = 0, bin_number, last_bin = 0
+    cdef intp k, n_heavy = 0, n_cuts = 0
+    cdef bint is_heavy, was_heavy = False
+    cdef double heavy = weight_of(cells, n) / n_bins * (1 - SLACK) if n > n_bins else 0
     for k in range(n):
         n_heavy += cells[k].weight >= heavy
         light += cells[k].weight if cells[k].weight < heavy else 0.0
@@ -70,11 +80,21 @@ cdef intp cut_column(const Cell* cells, intp n, int shift, double* edges) noexce
         is_heavy, bin_number = cells[k].weight >= heavy, 0
         if not is_heavy:
             bin_number = (before + cells[k].weight / 2) / light * max(n_bins - n_heavy, 1)
-            before, bin_number = before + cells[k].weight, floor(bin_number * (1 - slack))
-        if k and (is_heavy or was_heavy or bin_number > last_bin) and n_edges < MAX_BINS - 1:
-            edges[n_edges] = edge_between(cells[k - 1].key, cells[k].key, shift)
-            n_edges += 1
+            before, bin_number = before + cells[k].weight, floor(bin_number * (1 - SLACK) + stagger)
+        if k and (is_heavy or was_heavy or bin_number > last_bin) and n_cuts < MAX_BINS - 1:
+            cuts[n_cuts], n_cuts = k, n_cuts + 1
         was_heavy, last_bin = is_heavy, bin_number
+    return n_cuts
+
+
+cdef intp cut_column(
+    const Cell* cells, intp n, int shift, double most_bins, double* edges
+) noexcept nogil:
+    cdef intp cuts[MAX_BINS]
+    cdef double n_bins = max(floor(sqrt(weight_of(cells, n)) + SLACK), FEWEST_BINS)
+    cdef intp k, n_edges = find_cuts(cells, n, min(n_bins, most_bins, MOST_BINS), 0, cuts)
+    for k in range(n_edges):
+        edges[k] = edge_between(cells[cuts[k] - 1].key, cells[cuts[k]].key, shift)
     edges[n_edges] = INFINITY
     return n_edges + (n > 0)
 
@@ -82,11 +102,12 @@ cdef intp cut_column(const Cell* cells, intp n, int shift, double* edges) noexce
 def fill_edges(
     const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,
     const int32_t[::1] sizes not None, const int32_t[::1] shifts not None,
-    double[:, ::1] edges not None, intp[::1] widths not None, intp start, intp stop,
+    double most_bins, double[:, ::1] edges not None, intp[::1] widths not None, intp start,
+    intp stop,
 ):
     """edges[j, :widths[j]] = the upper edge of each bin, the last being infinity
 
-    There are about clip(sqrt(weight), 32, 128) bins, which do not depend on the classes.
+    There are about clip(sqrt(weight), 32, 128) bins, or `most_bins`. Classes play no part.
     """
     check_sketch(keys, sums, sizes, shifts, start, stop)
     require(edges.shape[0] == widths.shape[0] == keys.shape[0])
@@ -99,7 +120,7 @@ def fill_edges(
             for k in range(sizes[j]):
                 cells[k] = Cell(keys[j, k], weighted_sum(&sums[j, k, 0], NULL, sums.shape[2]))
             qsort(cells, sizes[j], sizeof(Cell), by_key)
-            widths[j] = cut_column(cells, sizes[j], shifts[j], &edges[j, 0])
+            widths[j] = cut_column(cells, sizes[j], shifts[j], most_bins, &edges[j, 0])
 
 
 cdef intp check_bins(const intp[::1] offsets, const intp[::1] widths, intp n_slots) except -1:
@@ -108,6 +129,24 @@ cdef intp check_bins(const intp[::1] offsets, const intp[::1] widths, intp n_slo
     for j in range(widths.shape[0]):
         require(0 <= widths[j] <= MAX_BINS and 0 <= offsets[j] < n_slots - widths[j])
     return widths.shape[0]
+
+
+def group_bins(
+    const double[::1] weights not None, const intp[::1] offsets not None,
+    const intp[::1] widths not None, double n_groups, double stagger, intp[::1] groups not None,
+):
+    """groups[offsets[j] + bin] = the bin's number among about n_groups runs of equal weight"""
+    require(weights.shape[0] == groups.shape[0] and n_groups >= 1)
+    cdef Cell cells[MAX_BINS]
+    cdef intp cuts[MAX_BINS]
+    cdef intp j, k, n_cuts, group
+    for j in range(check_bins(offsets, widths, weights.shape[0])):
+        for k in range(widths[j]):
+            cells[k].weight = weights[offsets[j] + k]
+        n_cuts, group = find_cuts(cells, widths[j], n_groups, stagger, cuts), 0
+        for k in range(widths[j]):
+            group += group < n_cuts and cuts[group] == k
+            groups[offsets[j] + k] = group
 
 
 def add_to_bins(

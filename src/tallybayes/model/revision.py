@@ -14,11 +14,12 @@ from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
 from ..threads import lock_for
 from .counting import count
 from .departure import Departure, explaining_refusals, known_classes, with_weighty_classes
+from .learned import Learned
 from .streaming import RunningTally
 from .tally import Tally
 
 
-def matched_rows(tally: Tally, X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
+def matched_rows(tally: Learned, X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
     rows = read_rows(X, y, sample_weight, n_threads)
     return rows._replace(data=tally.matched(rows.data))
 

@@ -113,9 +113,13 @@ def score_rows(
     parallel_map(
         score, plan.scoring_spans(data.n_rows, work, scorer.batch_rows, converted), n_threads
     )
+    warn_of_unknown_columns(data, matched)
+    return out
+
+
+def warn_of_unknown_columns(data: Input, matched: dict[int, bool]) -> None:
     if data.n_rows >= SIZEABLE_ROWS and (unknown := sorted(c for c in matched if not matched[c])):
         warn(
             f"No value in {', '.join(map(data.describe, unknown))} was seen in training, so all "
             "were skipped. Check the spelling, spaces and case of those values."
         )
-    return out

@@ -8,7 +8,7 @@ import scipy.optimize
 
 from ..arrays import Codes, Mask, Reals
 from ..kernels.loss import loss_sums
-from ..threads.plan import map_ranges
+from ..threads import parallel_map, plan
 
 # Gaussians of raw pixels need the low end, and normalised complement slopes the high end.
 WEIGHT_BOUNDS = (1e-9, 1e6)
@@ -28,6 +28,7 @@ MAX_STAGES = 8
 # A step of 1 in the search changes the loss by about the square of this.
 STEP = 0.02
 MAX_BFGS_SIZE = 64
+NONNEGATIVE_STEPS = 15
 # The pull on signed weights, in rows. A few left-out rows often speak against their class by luck,
 # so below about the second number of rows it grows.
 SIGNED_SHRINKAGE, SIGNED_FEW_ROWS = 2.0, 500
@@ -52,12 +53,20 @@ class LogLoss:
     """The log loss of weighted terms, over the rows of positive weight. There must be some."""
 
     def __init__(
-        self, terms: Reals, codes: Codes, row_weights: Reals, n_rows: float, n_threads: int | None
+        self,
+        terms: np.ndarray,
+        codes: Codes,
+        row_weights: Reals,
+        n_rows: float,
+        n_threads: int | None,
     ) -> None:
-        """`terms` is (terms, rows, classes). The rows stand for `n_rows` independent ones."""
+        """`terms` is (terms, rows, classes), or else (blocks, terms, rows in a block, classes - 1)
+        less the last class's. The rows stand for `n_rows` independent ones."""
+        n_classes = terms.shape[-1] + (terms.ndim == 4)
         self.terms, self.codes, self.n_threads = terms, codes, n_threads
         self.row_weights, self.n_rows = row_weights / row_weights.sum(), n_rows
-        self.shares = np.bincount(codes, self.row_weights, terms.shape[2])
+        self.shares = np.bincount(codes, self.row_weights, n_classes)
+        self.log_shares = np.log(np.maximum(self.shares, 1e-300))
         self.max_loss = max(MIN_CAP, MAX_SHARE * n_rows)
         self._points: dict[tuple[bytes, bool], Point] = {}
 
@@ -69,24 +78,25 @@ class LogLoss:
         return self._points[key]
 
     def _measure(self, weighting: Weighting, capped: bool) -> Point:
-        point, weights = self._by_weights(weighting, capped), weighting.weights
+        point, weights = self._by_weights(weighting, capped, True), weighting.weights
         return point._replace(
             gradient=weights * point.gradient, curvature=weights**2 * point.curvature
         )
 
-    def _by_weights(self, weighting: Weighting, capped: bool) -> Point:
+    def _by_weights(self, weighting: Weighting, capped: bool, with_curvature: bool) -> Point:
         """With derivatives by the weights themselves, which may have any sign."""
-        rows, cap = (self.terms, self.codes, self.row_weights), self.max_loss if capped else np.inf
-        n, n_rows, n_classes = self.terms.shape
-        parts = map_ranges(
-            lambda *span: loss_sums(*rows, *weighting, cap, *span),
-            n_rows,
-            n * n_classes,
+        blocks = self.terms if self.terms.ndim == 4 else self.terms[None]
+        rows, cap = (blocks, self.codes, self.row_weights), self.max_loss if capped else np.inf
+        n, n_cells = blocks.shape[1], len(self.codes) * len(self.shares)
+        work = plan.COSTLY_CELL_WORK * n_cells * (n if with_curvature else 1) + blocks.nbytes / 32
+        parts = parallel_map(
+            lambda span: loss_sums(*rows, *weighting, cap, with_curvature, *span),
+            plan.even_ranges(len(self.codes), plan.n_tasks(work), 16),
             self.n_threads,
         )
-        (loss, accuracy), first, second, by_class = np.split(
-            np.sum(parts, axis=0), [2, 2 + n, 2 + 2 * n]
-        )
+        sums = sum(parts[1:], parts[0])
+        (loss, accuracy), first, second = sums[:2], sums[2 : 2 + n], sums[2 + n : 2 + 2 * n]
+        by_class = sums[2 + 2 * n :]
         return Point(loss, accuracy, first, second, by_class)
 
     def _penalty(self, logs: Reals, intercept: Reals) -> tuple[float, Reals]:
@@ -141,18 +151,46 @@ class LogLoss:
         the classes' shares. It is quickest for terms that are uncorrelated."""
         n, pull = len(self.terms), SIGNED_SHRINKAGE * (1 + SIGNED_FEW_ROWS / self.n_rows)
         pull /= self.n_rows
-        start = np.append(start_weights, np.log(np.maximum(self.shares, 1e-300)))
-        curvature = self._by_weights(Weighting(start[:n], start[n:]), False).curvature
+        start = np.append(start_weights, self.log_shares)
+        curvature = self._by_weights(Weighting(start[:n], start[n:]), False, True).curvature
         units = 1 / np.sqrt(np.append(curvature, self.shares / 4) + pull)
 
         def objective(steps: Reals) -> tuple[float, Reals]:
             change = steps * units
-            point = self._by_weights(Weighting(*np.split(start + change, [n])), False)
+            point = self._by_weights(Weighting(*np.split(start + change, [n])), False, False)
             gradient = np.append(point.gradient, point.intercept_gradient) + pull * change
             return point.loss + pull * (change**2).sum() / 2, gradient * units
 
         steps = _search(objective, np.zeros(len(start)), 1e-3)[1]
         return Weighting(*np.split(start + steps * units, [n]))
+
+    def minimise_nonnegative(self, start: Weighting, pull: float) -> Weighting:
+        """Weights of at least 0, pulled towards the start's, and intercepts, pulled towards the
+        logs of the classes' shares."""
+        n, n_classes = len(start.weights), len(self.shares)
+        anchor = np.append(start.weights, self.log_shares)
+        pulls = np.append(np.full(n, pull), np.ones(n_classes))
+        # As if one more row had a label at random. If all rows are told apart, weights would
+        # otherwise grow until a single odd row is given a certainty.
+        none = Weighting(np.zeros(n), self.log_shares)
+        prices = np.append(-self._by_weights(none, False, False).gradient, np.zeros(n_classes))
+
+        def objective(values: Reals) -> tuple[float, Reals]:
+            point = self._by_weights(Weighting(values[:n], values[n:]), False, False)
+            slopes = pulls * (values - anchor)
+            cost = (slopes * (values - anchor) / 2 + prices * values).sum()
+            gradient = np.concatenate([point.gradient, point.intercept_gradient])
+            return self.n_rows * point.loss + cost, self.n_rows * gradient + slopes + prices
+
+        found = scipy.optimize.minimize(
+            objective,
+            np.append(*start),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=scipy.optimize.Bounds(np.append(np.zeros(n), np.full(n_classes, -np.inf))),
+            options={"maxiter": NONNEGATIVE_STEPS},
+        ).x
+        return Weighting(found[:n], found[n:])
 
     def _descend(self, start: Weighting, free: Mask) -> tuple[float, Weighting]:
         """Steps are scaled by the curvature at their start, so a long way is gone in stages."""

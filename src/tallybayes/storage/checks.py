@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..inputs.labels import encode_labels
 from ..limits import MAX_COUNT, require
 
@@ -25,6 +25,15 @@ def restored_counts(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[in
         f"{name} has a count that is negative, infinite or NaN",
     )
     return counts
+
+
+def restored_numbers(arrays: Mapping[str, np.ndarray], name: str, n_dimensions: int) -> Positions:
+    array = arrays[name]
+    require(
+        array.ndim == n_dimensions and array.dtype.kind in "iu",
+        f"{name} should be whole numbers in {n_dimensions} dimensions",
+    )
+    return np.array(array, dtype=np.intp, order="C")
 
 
 def restored_classes(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .. import estimators
-from ..estimators import NaiveBayes, NaiveBayesCV, TextNB
+from ..estimators import AutoNB, NaiveBayes, NaiveBayesCV, TextNB
 from ..limits import require_size
 from ..model.backlog import Backlog
 from ..model.tally import Tally
@@ -27,8 +27,8 @@ def load(path: str | os.PathLike[str] | BinaryIO) -> Any:
     """
     header, arrays = read_model(path)
     try:
-        if header["class"] == TextNB.__name__:
-            return TextNB._restore(header, arrays)
+        if header["class"] in (AutoNB.__name__, TextNB.__name__):
+            return CLASSES[header["class"]]._restore(header, arrays)
         if header["version"] == 1:
             from_format_1(header, arrays)
         if header["class"] != NaiveBayesCV.__name__:

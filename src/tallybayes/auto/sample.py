@@ -1,0 +1,130 @@
+"""The rows from which the network and the weights are learned."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Codes, Mask, Positions, Reals
+from ..inputs.rows import Rows
+from ..kernels.blocks import Reader
+from ..kernels.equal_rows import hash_rows
+from ..kernels.grouping import class_weights
+from ..model.copies import are_copies, log_chances
+from ..threads import plan
+
+# The sample has about this many rows, or cells, but never fewer rows than the last number.
+SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 2**15, 2**25, 2**10
+FILTER_BITS = 20
+
+
+def sample_size(n_columns: int) -> int:
+    return max(min(SAMPLE_ROWS, SAMPLE_CELLS // n_columns), FEWEST_ROWS)
+
+
+def draw(codes: Codes, weights: Reals | None, n_wanted: int) -> tuple[Positions, Reals]:
+    """About so many of the rows that have weight, and how many rows each of them stands for.
+
+    A class gets its share of them, or half of an equal share if that is more.
+    """
+    n_classes = int(codes.max()) + 1
+    has_weight = None if weights is None else np.sign(weights)
+    sizes = class_weights(codes, has_weight, n_classes)
+    if sizes.sum() <= n_wanted:
+        rows = np.arange(len(codes)) if weights is None else np.flatnonzero(weights)
+        return rows, np.ones(len(rows))
+    totals = sizes if weights is None else class_weights(codes, weights, n_classes)
+    quotas = n_wanted * np.maximum(totals / totals.sum(), 0.5 / np.count_nonzero(sizes))
+    by_row, totals = quotas / np.maximum(sizes, 1), np.where(totals > 0, totals, 1)
+    generator, found = np.random.default_rng(0), []
+    for start, stop in plan.ranges(len(codes), 2**16):
+        labels = codes[start:stop]
+        chances = by_row.take(labels)
+        if weights is not None:
+            part = weights[start:stop]
+            chances = (chances * (part > 0) + quotas.take(labels) * (part / totals[labels])) / 2
+        rows = np.flatnonzero(generator.random(len(labels)) < chances)
+        found.append((start + rows, 1 / np.minimum(chances[rows], 1)))
+    rows, stand_for = map(np.concatenate, zip(*found, strict=True))
+    return rows, stand_for
+
+
+def row_hashes(readers: Sequence[Reader], n_rows: int) -> np.ndarray:
+    hashes = np.zeros(n_rows, np.uint64)
+    for reader in readers:
+        hash_rows(reader, hashes)
+    return hashes
+
+
+class Sample:
+    """Drawn rows, with equal ones of a class joined into a group.
+
+    Groups are in the order of their hashes, so the order of the rows changes nothing that follows.
+    """
+
+    def __init__(self, rows: Rows, stand_for: Reals, readers: list[Reader]) -> None:
+        """The readers have all that tells one row from another."""
+        self.drawn, self.readers = rows, readers
+        hashes = row_hashes(readers, rows.data.n_rows)
+        order = np.argsort(hashes)
+        is_new = np.append(True, np.diff(hashes[order]) != 0)
+        keys = (is_new.cumsum() - 1) * len(rows.classes) + rows.codes[order]
+        by_key = np.argsort(keys, kind="stable")
+        order, keys = order[by_key], keys[by_key]
+        starts = np.flatnonzero(np.append(True, np.diff(keys) != 0))
+        # For each group: one of its rows, its class, and its place among the distinct hashes.
+        self.rows, self.codes = order[starts], rows.codes[order[starts]]
+        self.patterns, self.hashes = keys[starts] // len(rows.classes), hashes[order[is_new]]
+        weights = np.ones(len(order)) if rows.weights is None else rows.weights[order]
+        sums = weights, np.maximum(weights, 1), weights * stand_for[order]
+        # Its weight, its rows, of which one of weight w is w, and the weight that it stands for.
+        self.weights, self.sizes, self.stands_for = (np.add.reduceat(s, starts) for s in sums)
+        self.has_one_label = np.bincount(self.patterns)[self.patterns] == 1
+        class_sizes = np.bincount(self.codes, self.sizes, len(rows.classes))
+        self.leaving = self._leaving(self.weights, self.sizes, self.has_one_label, class_sizes)
+
+    def _leaving(self, weights: Reals, sizes: Reals, has_one_label: Mask, totals: Any) -> Reals:
+        """The weight that leaves with a row of each group: all its copies', or else its own."""
+
+        def chances(shown: Reals, suspects: Mask) -> Any:
+            drawn, wanted = np.zeros(len(self.drawn.codes)), self.rows[suspects]
+            drawn[self.rows] = shown * self.sizes
+            rows, spans = self.drawn._replace(weights=drawn), [(0, len(drawn))]
+            reads: list[Any] = [lambda _, reader=reader: reader for reader in self.readers]
+            return np.sum([log_chances(read, spans, rows, wanted) for read in reads], axis=0)
+
+        row_cells, hashes = self.drawn.data.row_cells, self.hashes[self.patterns]
+        copies = are_copies(sizes, totals[self.codes], has_one_label, hashes, row_cells, chances)
+        return np.where(copies, weights, self.weights / self.sizes)
+
+    def leaving_of_all(self, sightings: Reals, class_sizes: Reals) -> Reals:
+        """The same once `Lookout` has seen all rows, of which those in `class_sizes` count."""
+        weights, sizes, of_any_class = sightings[:, self.patterns]
+        has_one_label = self.has_one_label & (of_any_class <= sizes * (1 + 1e-9))
+        return self._leaving(weights, sizes, has_one_label, class_sizes)
+
+    def lookout(self) -> "Lookout":
+        codes = np.empty(len(self.hashes), np.int32)
+        codes[self.patterns] = self.codes
+        return Lookout(self.hashes, codes)
+
+
+class Lookout:
+    """Finds the rows that equal one of the sample."""
+
+    def __init__(self, hashes: np.ndarray, codes: Codes) -> None:
+        self.hashes, self.codes = hashes, codes
+        self.filter = np.zeros(1 << FILTER_BITS, dtype=bool)
+        self.filter[hashes >> 64 - FILTER_BITS] = True
+
+    def sightings(self, readers: Sequence[Reader], rows: Rows) -> Reals:
+        """(3, hashes): the weight and the size of equal rows in the class, and the size of all."""
+        hashes = row_hashes(readers, rows.data.n_rows)
+        found = np.flatnonzero(self.filter.take((hashes >> 64 - FILTER_BITS).view(np.int64)))
+        places = np.minimum(self.hashes.searchsorted(hashes[found]), len(self.hashes) - 1)
+        weights = (self.hashes[places] == hashes[found]) * (
+            1.0 if rows.weights is None else rows.weights[found]
+        )
+        sizes, is_alike = np.maximum(weights, weights > 0), self.codes[places] == rows.codes[found]
+        sums = weights * is_alike, sizes * is_alike, sizes
+        return np.array([np.bincount(places, part, len(self.hashes)) for part in sums], float)

@@ -1,0 +1,144 @@
+"""Learn a weight for each term, from rows of the sample that are scored without themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..arrays import Codes, Positions, Reals
+from ..kernels.term_counts import TermCounts
+from ..kernels.term_scores import WEIGHTS_SHAPE
+from ..model.weights import LogLoss, Weighting
+from ..text.weighting import left_out_parts, plain_weights
+from ..threads import parallel_map, plan
+from .counting import LinkCounts, text_rows
+from .sample import Sample, draw
+from .texts import ALL_BLOCKS
+
+# Terms times classes: with more, neighbouring links share a weight. And that times the rows.
+ROW_CELLS, LOSS_CELLS = 2**17, 2**26
+# A block of rows has at most this many cells of terms, so that it is read from memory once a pass.
+BLOCK_CELLS = 2**17
+# The rows that a weight needs, beside those that the intercepts do.
+ROWS_PER_TERM, FEWEST_ROWS = 100, 4096
+N_BLOCKS = WEIGHTS_SHAPE[0]
+# How hard a group's weight is pulled to 0, and a term's to its group's: more if terms are many.
+GROUP_PULL, PULL, PULL_PER_TERM = 0.1, 5, 150
+# A term has no weight if less than this share of rows have a level that other rows know.
+MIN_KNOWN = 0.05
+
+
+class Weights(NamedTuple):
+    # By link; (columns of text, blocks); and by class, for the log prior.
+    links: Reals
+    texts: Reals
+    offsets: Reals
+    # The weight of one independent row, in which smoothing is measured.
+    unit: float
+
+
+def learn_weights(
+    counts: LinkCounts,
+    groups: Positions,
+    texts: dict[int, TermCounts],
+    sample: Sample,
+    planes: np.ndarray,
+    leaving: Reals,
+    n_threads: int | None,
+) -> Weights:
+    """`groups` are the links'. `planes` and `leaving` are for the sample's groups of rows."""
+    network, n_classes = counts.network, counts.cells.shape[1]
+    unit = float(sample.stands_for.sum() / (sample.stands_for / leaving).sum())
+    if n_classes < 2 or not (len(groups) or texts):
+        none = np.zeros(len(groups)), np.zeros((len(texts), N_BLOCKS)), np.zeros(n_classes)
+        return Weights(*none, unit)
+    slots, groups = _slots(groups, ROW_CELLS // n_classes)
+    n_slots = len(groups)
+    groups = np.append(groups, groups.max(initial=-1) + 1 + np.arange(N_BLOCKS * len(texts)))
+    n_rows = min(FEWEST_ROWS + ROWS_PER_TERM * len(groups), LOSS_CELLS // len(groups) // n_classes)
+    rows, stand_for = draw(sample.codes, sample.stands_for, max(n_rows, 16))
+    n_independent = (sample.weights / np.minimum(leaving, sample.weights))[rows].sum()
+    block = min(BLOCK_CELLS // (len(groups) * (n_classes - 1)), 256, len(rows) + 15)
+    block = max(block // 16 * 16, 16)
+    # The last block is filled up with rows of no weight.
+    row_weights = np.append(sample.stands_for[rows] * stand_for, np.zeros(-len(rows) % block))
+    rows = np.resize(rows, len(row_weights))
+    codes, leaving = sample.codes[rows], leaving[rows]
+    terms = np.zeros((len(rows) // block, len(groups), block, n_classes - 1), np.float32)
+    planes = network.with_views(planes.take(rows, axis=1))
+    add_left_out_links(counts, unit, planes, codes, leaving, slots, terms, n_threads)
+    for number, (column, counted) in enumerate(texts.items()):
+        parts = _left_out_blocks(sample, column, counted, rows, leaving, n_threads)
+        parts = (parts[..., :-1] - parts[..., -1:]).reshape(N_BLOCKS, len(terms), block, -1)
+        terms[:, n_slots + N_BLOCKS * number :][:, :N_BLOCKS] = parts.swapaxes(0, 1)
+    # Nothing can speak against such a term, so it would keep the weight of its group.
+    is_mute = np.flatnonzero((terms[:8, :n_slots, :, 0] != 0).mean(axis=(0, 2)) < MIN_KNOWN)
+    terms[:, is_mute] = 0
+    found, offsets = _fit(terms, groups, codes, row_weights, n_independent, n_threads)
+    found[is_mute] = 0
+    return Weights(found[slots], found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
+
+
+def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:
+    """Each link's place among the weights, and each weight's group."""
+    runs = np.arange(len(groups)) * min(n_wanted / max(len(groups), 1), 1) // 1
+    is_first = (np.diff(groups, prepend=-1) != 0) | (np.diff(runs, prepend=-1) != 0)
+    return is_first.cumsum() - 1, groups[is_first]
+
+
+def add_left_out_links(
+    counts: LinkCounts,
+    unit: float,
+    planes: np.ndarray,
+    codes: Codes,
+    leaving: Reals,
+    slots: Positions,
+    terms: np.ndarray,
+    n_threads: int | None,
+) -> None:
+    kernel, n_links = counts.terms(unit, n_threads), len(slots)
+    shares = plan.even_ranges(n_links, plan.n_tasks(2 * terms.size + counts.cells.size))
+    # Links that share a slot must share a task.
+    cuts = [slots.searchsorted(slots[k]) if k else 0 for k, _ in shares]
+    parallel_map(
+        lambda share: kernel.add_left_out(planes, codes, leaving, slots, terms, *share),
+        list(zip(cuts, [*cuts[1:], n_links], strict=True)),
+        n_threads,
+    )
+
+
+def _left_out_blocks(
+    sample: Sample,
+    column: int,
+    counts: TermCounts,
+    groups: Positions,
+    leaving: Reals,
+    n_threads: int | None,
+) -> Reals:
+    """(blocks, groups, classes)"""
+    parts = leaving, sample.codes[groups], np.arange(len(groups) + 1)
+    copies = scipy.sparse.csr_array(parts, (len(groups), counts.n_classes))
+    rows = text_rows(sample.drawn, column)
+    found = left_out_parts(rows, sample.rows[groups], copies, counts, ALL_BLOCKS, n_threads)
+    return found[np.flatnonzero(plain_weights((1, 1, 1)))]
+
+
+def _fit(
+    terms: np.ndarray,
+    groups: Positions,
+    codes: Codes,
+    row_weights: Reals,
+    n_rows: float,
+    n_threads: int | None,
+) -> tuple[Reals, Reals]:
+    """First a weight for each group, and then one for each term, pulled towards its group's."""
+    bounds = groups.searchsorted(np.arange(groups[-1] + 2))
+    sums = np.stack([part.sum(axis=1) for part in np.split(terms, bounds[1:-1], axis=1)], axis=1)
+    loss = LogLoss(sums, codes, row_weights, n_rows, n_threads)
+    start = loss.minimise_nonnegative(
+        Weighting(np.zeros(len(bounds) - 1), loss.log_shares), GROUP_PULL
+    )
+    loss = LogLoss(terms, codes, row_weights, n_rows, n_threads)
+    pull = PULL + PULL_PER_TERM * len(groups) / n_rows
+    found = loss.minimise_nonnegative(start._replace(weights=start.weights[groups]), pull)
+    return found.weights, found.intercept - loss.log_shares

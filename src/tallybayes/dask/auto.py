@@ -1,0 +1,114 @@
+"""Fit `AutoNB` in two passes: draw a sample across all partitions, and then count them all."""
+
+import functools
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from dask.dataframe.dispatch import concat
+
+from ..arrays import Codes, Positions, Reals
+from ..auto import fitting
+from ..auto.sample import draw, sample_size
+from ..auto.state import AutoModel, AutoSettings
+from ..inputs import as_input
+from ..inputs.labels import Labels, unite_classes
+from ..inputs.rows import Rows, read_rows
+from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
+
+
+class Drawn(NamedTuple):
+    """Rows as the partitions hold them, and how many each stands for."""
+
+    X: Any
+    classes: np.ndarray
+    codes: Codes
+    weights: Reals
+    stand_for: Reals
+
+    def thinned(self) -> "Drawn":
+        size = sample_size(self.X.shape[1])
+        if not len(self.codes):
+            return self
+        rows, stand_for = draw(self.codes, self.weights * self.stand_for, size)
+        parts = self.codes[rows], self.weights[rows], self.stand_for[rows] * stand_for
+        return Drawn(_take(self.X, rows), self.classes, *parts)
+
+
+def fit_auto(settings: AutoSettings, pieces: list[Any], n_threads: int | None) -> AutoModel:
+    """`pieces` has each partition's lazy X, y and weights."""
+    tasks = [dask.delayed(_draw)(number, *piece) for number, piece in enumerate(pieces)]
+    if (drawn := in_tree(_join, tasks).compute()) is None:
+        raise ValueError(NO_ROWS)
+    if not len(drawn.codes):
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    rows, all_rows = Rows(as_input(drawn.X), *drawn[1:4]), np.arange(len(drawn.codes))
+    draft = fitting.make_draft(settings, rows, all_rows, drawn.stand_for, n_threads)
+    if not (drawn.stand_for > 1).any():
+        return fitting.finish(
+            settings, draft, fitting.census_of_sample(draft, n_threads), n_threads
+        )
+    arguments = draft.network, draft.text_columns, draft.sample.lookout(), settings.owner
+    shared = dask.delayed(functools.partial(fitting.take_census, *arguments), traverse=False)
+    tasks = [
+        dask.delayed(_count)(shared, drawn.classes, number, *piece, n_threads, len(pieces))
+        for number, piece in enumerate(pieces)
+    ]
+    census = in_tree(functools.partial(_add, rows.data.n_columns), tasks).compute()
+    return fitting.finish(settings, draft, census, n_threads)
+
+
+def _take(X: Any, rows: Positions) -> Any:
+    return (X.tocsr() if scipy.sparse.issparse(X) else getattr(X, "iloc", X))[rows]
+
+
+def _draw(number: int, X: Any, y: Any, weights: Any) -> Drawn | None:
+    if X.shape[0] == len(y) == 0:
+        return None
+    with in_partition(number, X, y):
+        _, classes, codes, weights = read_rows(X := readable(X), y, weights, 1)
+    ones = np.ones(len(codes))
+    return Drawn(X, classes, codes, ones if weights is None else weights, ones).thinned()
+
+
+def _join(*parts: Drawn | None) -> Drawn | None:
+    if not (found := [part for part in parts if part is not None]):
+        return None
+    classes, blocks = unite_classes([part.classes for part in found]), [part.X for part in found]
+    if isinstance(blocks[0], pd.DataFrame):
+        X = concat(blocks)
+    elif scipy.sparse.issparse(blocks[0]):
+        X = scipy.sparse.vstack(blocks)
+    else:
+        X = (np.ma if any(map(np.ma.is_masked, blocks)) else np).concatenate(blocks)
+    codes = np.concatenate(
+        [Labels(part.classes, part.codes).among(classes).codes for part in found]
+    )
+    weights = np.concatenate([part.weights for part in found])
+    stand_for = np.concatenate([part.stand_for for part in found])
+    return Drawn(X, classes, codes, weights, stand_for).thinned()
+
+
+def _count(
+    take_census: Any,
+    classes: np.ndarray,
+    number: int,
+    X: Any,
+    y: Any,
+    weights: Any,
+    n_threads: int | None,
+    n_tasks: int,
+) -> fitting.Census | None:
+    if X.shape[0] == 0:
+        return None
+    with in_partition(number, X, y):
+        data, own, codes, weights = read_rows(readable(X), y, weights, 1)
+        rows = Rows(data, *Labels(own, codes).among(classes), weights)
+        return take_census(rows, threads_each(n_threads, n_tasks))
+
+
+def _add(n_columns: int, *parts: fitting.Census | None) -> fitting.Census | None:
+    found = [part for part in parts if part is not None]
+    return functools.reduce(lambda a, b: a.plus(b, n_columns), found) if found else None
