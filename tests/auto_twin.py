@@ -20,11 +20,12 @@ def term(query, planes, sizes, codes, weights, n_classes, spread=None):
     weights = weights * (planes[0] < sizes[0])
     by_class = weights[:, None] * np.eye(n_classes)[codes]
     is_level = planes[0] == query[0]
-    if len(query) == 1 and not weights[is_level].sum() > 1e-9:
+    is_smoothed = spread is not None and query[0] > 0
+    if len(query) == 1 and not is_smoothed and not weights[is_level].sum() > 1e-9:
         return np.zeros(n_classes)
     p = (weights[is_level].sum() + 0.5) / (weights.sum() + 0.5 * sizes[0])
     part = 1.0 * is_level
-    if spread is not None and query[0]:
+    if is_smoothed:
         part = np.append(0, spread[:, query[0] - 1])[planes[0]]
     p = (part @ by_class + BACK_OFF * p) / (by_class.sum(axis=0) + BACK_OFF)
     for level, plane, size in zip(query[1:], planes[1:], sizes[1:], strict=True):

@@ -25,11 +25,11 @@ class Chain(NamedTuple):
     # Which way it runs: from the column that says most about the class, towards it, or at random.
     direction: Literal["down", "up", "shuffled"]
     # A column's parents are those that it depends on most; those whose dependence differs most
-    # between classes; or the first of the chain.
+    # between classes; or those that say most about the class.
     parents: Literal["closest", "telling", "first"] = "closest"
 
 
-# They differ so that their errors do. Large tables get only the first few.
+# They differ so that their errors do.
 CHAINS = (
     Chain(8, 0, "down"),
     Chain(4, 0, "up"),
@@ -38,7 +38,8 @@ CHAINS = (
     Chain(16, 0.5, "up"),
     Chain(3, 0, "down", "first"),
 )
-FEWEST_CHAINS, CHAIN_WORK = 3, 2**40
+# Beyond the fewest, there are as many as keep chains times rows, columns and classes within this.
+FEWEST_CHAINS, CHAIN_WORK = 3, 2**19
 # The categories after these share one coarse level.
 TOP_CATEGORIES = 15
 # The cells of one link, and of one link for each row. Then those of all links, times the classes.
@@ -92,7 +93,7 @@ def _chains(
     rows = rows[np.argsort(sample.codes[rows].astype(np.uint16), kind="stable")]
     bounds = sample.codes[rows].searchsorted(np.arange(n_classes + 1))
     fine = Evidence(planes.take(rows, axis=1), bounds, weights[rows])
-    order = _by_information(_views(columns, by_level, CHAINS[0]), fine, n_threads)
+    order, n_telling = _by_information(_views(columns, by_level, CHAINS[0]), fine, n_threads)
     order = order[: min(CHAIN_COLUMNS, CHAIN_COLUMN_CLASSES // n_classes)]
     if len(order) < 2:
         return
@@ -107,20 +108,25 @@ def _chains(
         if chain.direction == "shuffled":
             places = np.random.default_rng(0).permutation(places)
         views = _views(columns, by_level, chain).select(order[places])
-        pairs, gains = _ranked(chain, views, fine, likeness[np.ix_(places, places)], n_threads)
+        if chain.parents == "first":
+            pairs = np.argwhere(np.tri(len(order), min(n_telling, depth), -1, dtype=bool))
+            gains = -pairs[:, 1].astype(np.float64)
+        else:
+            pairs, gains = _ranked(chain, views, fine, likeness[np.ix_(places, places)], n_threads)
         yield views, _best_parents(pairs, gains, views.sizes, depth, most_cells)
+
+
+def _doubt(n_columns: int) -> float:
+    """Parents picked by luck look good in leave-one-out too, so they must beat the luckiest."""
+    return 2 * np.log(n_columns)
 
 
 def _ranked(
     chain: Chain, views: Views, fine: Evidence, likeness: np.ndarray, n_threads: int | None
 ) -> tuple[Positions, Reals]:
     """Pairs of a view and an earlier one that may be its parent, and how good each pair is."""
-    if chain.parents == "first":
-        pairs = np.argwhere(np.tri(len(likeness), CANDIDATES, -1, dtype=bool))
-        return pairs, -pairs[:, 1].astype(np.float64)
     rows, pairs = _coarse(views, fine), _candidates(likeness)
-    # Parents picked by luck look good in leave-one-out too, so they must beat the luckiest pair.
-    gains = _gains(rows, views.sizes, pairs, 2 * np.log(len(likeness)), n_threads)
+    gains = _gains(rows, views.sizes, pairs, _doubt(len(likeness)), n_threads)
     pairs, gains = pairs[gains > 0], gains[gains > 0]
     if chain.parents == "telling":
         pooled = rows._replace(bounds=rows.bounds[[0, -1]])
@@ -158,15 +164,18 @@ def _gains(
     return gains
 
 
-def _by_information(views: Views, fine: Evidence, n_threads: int | None) -> Positions:
-    """The columns that vary, from the one that says most about the class."""
+def _by_information(views: Views, fine: Evidence, n_threads: int | None) -> tuple[Positions, int]:
+    """The columns that vary, from the one that says most about the class. And how many of them say
+    more than luck would."""
     n_classes, varied = len(fine.bounds) - 1, np.flatnonzero(views.sizes > 1)
     labels = np.arange(n_classes, dtype=np.uint16).repeat(np.diff(fine.bounds))
     planes = np.vstack([_coarse(views, fine).planes, labels])
     pairs = np.column_stack([varied, np.full_like(varied, len(views.sizes))])
     together = Evidence(planes, fine.bounds[[0, -1]], fine.weights)
-    gains = _gains(together, np.append(views.sizes, n_classes), pairs, 0, n_threads)
-    return varied[np.argsort(-gains, kind="stable")]
+    sizes = np.append(views.sizes, n_classes)
+    gains = _gains(together, sizes, pairs, 0, n_threads)
+    beyond_luck = _gains(together, sizes, pairs, _doubt(len(sizes)), n_threads) > 0
+    return varied[np.lexsort((-gains, ~beyond_luck))], int(beyond_luck.sum())
 
 
 def _likeness(

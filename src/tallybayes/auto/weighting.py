@@ -23,9 +23,15 @@ BLOCK_CELLS = 2**17
 ROWS_PER_TERM, FEWEST_ROWS = 100, 4096
 N_BLOCKS = WEIGHTS_SHAPE[0]
 # How hard a group's weight is pulled to 0, and a term's to its group's: more if terms are many.
-GROUP_PULL, PULL, PULL_PER_TERM = 0.1, 5, 150
+GROUP_PULL, PULL, PULL_PER_TERM = 0.1, 5, 100
 # A term has no weight if less than this share of rows have a level that other rows know.
 MIN_KNOWN = 0.05
+# In fewer rows than this, leave-one-out may well miss real evidence, so each column keeps a say.
+FEW_ROWS, LEAST_SAY = 100, 0.4
+# The nats that a group of terms gains by luck.
+LUCKY_GAIN = 1.5
+# A term must earn this many standard errors times the root of the terms a row, and at most one.
+DOUBT = 1.5
 
 
 class Weights(NamedTuple):
@@ -75,6 +81,9 @@ def learn_weights(
     is_mute = np.flatnonzero((terms[:8, :n_slots, :, 0] != 0).mean(axis=(0, 2)) < MIN_KNOWN)
     terms[:, is_mute] = 0
     found, offsets = _fit(terms, groups, codes, row_weights, n_independent, n_threads)
+    if network.n_own:
+        own = found[: slots[network.n_own - 1] + 1]
+        np.maximum(own, LEAST_SAY * (1 - n_independent / FEW_ROWS) / network.n_own**0.5, out=own)
     found[is_mute] = 0
     return Weights(found[slots], found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
 
@@ -135,10 +144,17 @@ def _fit(
     bounds = groups.searchsorted(np.arange(groups[-1] + 2))
     sums = np.stack([part.sum(axis=1) for part in np.split(terms, bounds[1:-1], axis=1)], axis=1)
     loss = LogLoss(sums, codes, row_weights, n_rows, n_threads)
-    start = loss.minimise_nonnegative(
-        Weighting(np.zeros(len(bounds) - 1), loss.log_shares), GROUP_PULL
+    none = Weighting(np.zeros(len(bounds) - 1), loss.log_shares)
+    by_group = loss.minimise_nonnegative(none, GROUP_PULL, 0)
+    # Only the part of the gain that luck does not explain is believed.
+    gain = n_rows * (loss.mean(none) - loss.mean(by_group))
+    luck = LUCKY_GAIN * np.count_nonzero(by_group.weights) ** 0.5
+    trust = 1 - luck / gain if gain > luck else 0.0
+    intercept = trust * by_group.intercept + (1 - trust) * none.intercept
+    loss, crowding = LogLoss(terms, codes, row_weights, n_rows, n_threads), len(groups) / n_rows
+    found = loss.minimise_nonnegative(
+        Weighting(trust * by_group.weights[groups], intercept),
+        PULL + PULL_PER_TERM * crowding,
+        min(DOUBT * crowding**0.5, 1),
     )
-    loss = LogLoss(terms, codes, row_weights, n_rows, n_threads)
-    pull = PULL + PULL_PER_TERM * len(groups) / n_rows
-    found = loss.minimise_nonnegative(start._replace(weights=start.weights[groups]), pull)
     return found.weights, found.intercept - loss.log_shares

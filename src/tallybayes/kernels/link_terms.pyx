@@ -3,7 +3,8 @@
 Let p[k] be that probability given the first k parents. With counts in units of one row,
 p[k] = (count + BACK_OFF p[k - 1]) / (the context's total + BACK_OFF), so that each backs off to the
 one before, and it stays the same from an unknown parent on. p[-1] is the level's share of all
-classes, with 1/2 added to each level. A link without parents skips a level that no row has.
+classes, with 1/2 added to each level. A link without parents skips a level that no row has, unless
+smoothing lends it its neighbours' counts.
 """
 
 from libc.stdint cimport int32_t, uint16_t
@@ -63,6 +64,9 @@ cdef class LinkTerms:
 
     cdef bint is_smoothed(self, intp link) noexcept nogil:
         return self.links.firsts[link + 1] <= self.kept.shape[0]
+
+    cdef inline double kept_in(self, intp link, intp level) noexcept nogil:
+        return self.kept[self.links.firsts[link] + 1 + level] if self.is_smoothed(link) else 1.0
 
     cdef double[:, ::1] scratch(self, intp start, intp stop):
         require(0 <= start <= stop <= self.links.n_links)
@@ -132,7 +136,7 @@ cdef class LinkTerms:
                 for k in range(width):
                     out[k] = <float>(weight * log_positive(sums.joint[k]))
                 for x in range(0 if links.depths[link] else sums.size):
-                    if not sums.pooled[x] > 0:
+                    if not sums.pooled[x] > 0 and self.kept_in(link, x) == 1:
                         memset(out + x * n, 0, n * sizeof(float))
                 for k in range(1, links.depths[link] + 1):
                     branches = links.sizes[links.axes[link, k]]
@@ -191,14 +195,13 @@ cdef class LinkTerms:
         self, intp link, const Sums* sums, const uint16_t* levels, const double* leaving, Run* run
     ) noexcept nogil:
         cdef intp i, c, x
-        cdef double share
+        cdef double share, kept
         for i in range(run.n_rows):
             run.is_known[i], run.gone[i] = levels[i] < sums.size, leaving[i] * self.scale
             x = run.levels[i] = levels[i] * run.is_known[i]
-            run.gone_here[i], share = run.gone[i], pooled_share(sums, x, run.gone[i])
-            if self.is_smoothed(link):
-                run.gone_here[i] *= self.kept[self.links.firsts[link] + 1 + x]
-            if not self.links.depths[link]:
+            kept, share = self.kept_in(link, x), pooled_share(sums, x, run.gone[i])
+            run.gone_here[i] = run.gone[i] * kept
+            if kept == 1 and not self.links.depths[link]:
                 run.is_known[i] &= sums.pooled[x] * (1 - 1e-9) > run.gone[i]
             for c in range(run.n_classes):
                 run.p[i * run.n_classes + c] = share

@@ -164,33 +164,39 @@ class LogLoss:
         steps = _search(objective, np.zeros(len(start)), 1e-3)[1]
         return Weighting(*np.split(start + steps * units, [n]))
 
-    def minimise_nonnegative(self, start: Weighting, pull: float) -> Weighting:
+    def mean(self, weighting: Weighting) -> float:
+        return self._by_weights(weighting, False, False).loss
+
+    def minimise_nonnegative(self, start: Weighting, pull: float, doubt: float) -> Weighting:
         """Weights of at least 0, pulled towards the start's, and intercepts, pulled towards the
-        logs of the classes' shares."""
+        logs of the classes' shares. A weight must earn `doubt` standard errors of its slope."""
         n, n_classes = len(start.weights), len(self.shares)
         anchor = np.append(start.weights, self.log_shares)
         pulls = np.append(np.full(n, pull), np.ones(n_classes))
+        curvature = self.n_rows * self._by_weights(start, False, True).curvature
+        units = 1 / np.sqrt(np.append(curvature, self.n_rows * self.shares / 4) + pulls)
         # As if one more row had a label at random. If all rows are told apart, weights would
         # otherwise grow until a single odd row is given a certainty.
-        none = Weighting(np.zeros(n), self.log_shares)
-        prices = np.append(-self._by_weights(none, False, False).gradient, np.zeros(n_classes))
+        odd_row = -self._by_weights(Weighting(np.zeros(n), self.log_shares), False, False).gradient
+        prices = np.append(odd_row + doubt * np.sqrt(curvature), np.zeros(n_classes))
 
-        def objective(values: Reals) -> tuple[float, Reals]:
+        def objective(steps: Reals) -> tuple[float, Reals]:
+            values = steps * units
             point = self._by_weights(Weighting(values[:n], values[n:]), False, False)
             slopes = pulls * (values - anchor)
             cost = (slopes * (values - anchor) / 2 + prices * values).sum()
-            gradient = np.concatenate([point.gradient, point.intercept_gradient])
-            return self.n_rows * point.loss + cost, self.n_rows * gradient + slopes + prices
+            gradient = self.n_rows * np.concatenate([point.gradient, point.intercept_gradient])
+            return self.n_rows * point.loss + cost, (gradient + slopes + prices) * units
 
-        found = scipy.optimize.minimize(
+        steps = scipy.optimize.minimize(
             objective,
-            np.append(*start),
+            np.append(*start) / units,
             jac=True,
             method="L-BFGS-B",
             bounds=scipy.optimize.Bounds(np.append(np.zeros(n), np.full(n_classes, -np.inf))),
             options={"maxiter": NONNEGATIVE_STEPS},
         ).x
-        return Weighting(found[:n], found[n:])
+        return Weighting(*np.split(steps * units, [n]))
 
     def _descend(self, start: Weighting, free: Mask) -> tuple[float, Weighting]:
         """Steps are scaled by the curvature at their start, so a long way is gone in stages."""
