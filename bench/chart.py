@@ -1,18 +1,36 @@
-"""Draw the ratios that `python -m bench.targets --json FILE` wrote."""
+"""Draw what `python -m bench.targets` or `bench.quality` wrote with `--json FILE`."""
 
 import argparse
 import json
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("picture", type=Path)
-    options = parser.parse_args()
-    ratios = {(r["work"], r["call"]): r["ratio"] for r in json.loads(options.results.read_text())}
+def answers(results):
+    figure, ax = plt.subplots(figsize=(8, 4.2), layout="constrained")
+    for name, by_table in results.items():
+        accuracy, loss, took = np.mean(list(by_table.values()), axis=0)
+        point, colour = (
+            (took * len(by_table), 100 * accuracy),
+            "#0072B2" if "NB" in name else "#777",
+        )
+        ax.plot(*point, "o", color=colour)
+        ax.annotate(
+            f"{name}\nlog loss {loss:.2f}", point, (6, 0), textcoords="offset points", va="center",
+            color=colour, fontsize="small",
+        )  # fmt: skip
+    ax.set(xscale="log", xlabel="seconds to fit and predict all tables, on one thread")
+    ax.set(ylabel="mean accuracy, %", xmargin=0.06, ymargin=0.1)
+    ax.set_xlim(right=8 * ax.get_xlim()[1])
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def speeds(results):
+    ratios = {(r["work"], r["call"]): r["ratio"] for r in results}
     works = [work for work, call in ratios if call == "fit"]
 
     figure, ax = plt.subplots(figsize=(8, 1.2 + 0.45 * len(works)), layout="constrained")
@@ -31,7 +49,16 @@ def main():
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    figure.savefig(options.picture, dpi=90)
+    return figure
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("picture", type=Path)
+    options = parser.parse_args()
+    results = json.loads(options.results.read_text())
+    (answers if isinstance(results, dict) else speeds)(results).savefig(options.picture, dpi=90)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,24 @@ def seconds(call, budget=0.5):
     return best
 
 
+def side_by_side(calls, n_rounds=5, budget=0.15):
+    """Each call's median time over rounds in which they take turns.
+
+    Calls that take seconds get three rounds, or one if they take half a minute.
+    """
+    times = []
+    while len(times) < n_rounds:
+        times.append([rest() or seconds(call, budget) for call in calls])
+        n_rounds = min(n_rounds, 1 if sum(times[0]) > 30 else 3 if sum(times[0]) > 2 else n_rounds)
+    return np.median(times, axis=0).tolist()
+
+
+def ratio_text(ratio, target):
+    """Bold if it misses the target."""
+    text = f"{ratio:.0f}" if ratio >= 20 else f"{ratio:.1f}" if ratio >= 1 else f"{ratio:.2f}"
+    return text if ratio >= target else f"**{text}**"
+
+
 def rest():
     """Let the peers' BLAS and OpenMP threads stop spinning, so that they don't take our cores."""
     time.sleep(0.15)

@@ -17,6 +17,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils import get_tags
 
+import tallybayes as tb
+
 PREDICT_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
 
 
@@ -84,9 +86,21 @@ def onnx_runtime(model, X, y, weights):
     graph = to_onnx(model, dense(X[:1], np.float32), options={"zipmap": False}, target_opset=17)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     return {
-        "predict": lambda: session.run(["label"], {"X": dense(X, np.float32)}),
-        "predict_proba": lambda: session.run(["probabilities"], {"X": dense(X, np.float32)}),
+        "predict": lambda: session.run(["label"], {"X": dense(X, np.float32)})[0],
+        "predict_proba": lambda: session.run(["probabilities"], {"X": dense(X, np.float32)})[0],
     }
+
+
+def exported(model, record):
+    """A call that scores one record with ONNX Runtime, on one of our models."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(tb.export.to_onnx(model).SerializeToString())
+    inputs = {
+        node.name: np.array([[record[node.name]]], object if "string" in node.type else float)
+        for node in session.get_inputs()
+    }
+    return lambda: session.run(["probabilities"], inputs)[0]
 
 
 def mlpack(model, X, y, weights):
@@ -101,7 +115,10 @@ def mlpack(model, X, y, weights):
         return nbc(training=dense(X, float), labels=codes, test=dense(X[:1], float).copy())
 
     fitted = train()["output_model"]
-    return {"fit": train, "predict_proba": lambda: nbc(input_model=fitted, test=dense(X, float))}
+    return {
+        "fit": train,
+        "predict_proba": lambda: nbc(input_model=fitted, test=dense(X, float))["probabilities"],
+    }
 
 
 def one_dal(model, X, y, weights):
@@ -124,7 +141,19 @@ def one_dal(model, X, y, weights):
         return daal4py.multinomial_naive_bayes_prediction(**options).compute(given(rows), trained)
 
     first, trained = X[:1], train()
-    return {"fit": lambda: predict(first, train()), "predict": lambda: predict(X, trained)}
+    return {
+        "fit": lambda: predict(first, train()),
+        "predict": lambda: predict(X, trained).prediction,
+    }
+
+
+def check_agreement(peer, calls, labels, classes):
+    """Peers round to float32 or smooth in their own way, so a few classes may differ."""
+    for name in calls.keys() & {"predict", "predict_proba"}:
+        result = calls[name]()
+        codes = result.argmax(axis=1) if name == "predict_proba" else np.ravel(result).astype(int)
+        if (share := np.mean(classes[codes] == labels)) < 0.99:
+            print(f"{peer}'s {name} agrees on only {share:.1%} of the rows.")
 
 
 def best_form(peer, X):

@@ -33,12 +33,12 @@ def adult(folder):
     return train, test, y, y_test
 
 
-def tables(folder, rows_per_class=None):
-    """Every CSV file of the folder by name. A row is for testing if its number divides by 3."""
+def tables(folder, rows_per_class=None, split=0):
+    """Every CSV file of the folder by name. A row is for testing if its number % 3 is `split`."""
     splits = {}
     for path in sorted(Path(folder).glob("*.csv*")):
         frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
-        train, test = frame[frame.index % 3 > 0], frame[frame.index % 3 == 0]
+        train, test = frame[frame.index % 3 != split], frame[frame.index % 3 == split]
         if rows_per_class:
             train = train.groupby("class").head(rows_per_class)
         X, X_test = (part.drop(columns="class") for part in (train, test))

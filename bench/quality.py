@@ -81,6 +81,8 @@ def khiops():
 
 # What makes each model, and the module that it needs.
 MODELS = {
+    "AutoNB": (lambda: tb.AutoNB(n_threads=1), None),
+    "AutoNB(max_parents=0)": (lambda: tb.AutoNB(max_parents=0, n_threads=1), None),
     "MixedNB": (lambda: tb.MixedNB(n_threads=1), None),
     "MixedNB, Gaussian": (lambda: tb.MixedNB(numbers="gaussian", n_threads=1), None),
     "MixedNB in NaiveBayesCV": (lambda: tb.NaiveBayesCV(tb.MixedNB(n_threads=1)), None),
@@ -106,10 +108,11 @@ def evaluate(model, X, X_test, y, y_test):
 def main():
     few = {"type": int, "help": "train on the first so many rows of each class only"}
     each = {"action": "store_true", "help": "also show every table"}
-    options = measure.arguments(__doc__, rows=few, each=each)
+    split = {"type": int, "default": 0, "choices": range(3), "help": "which third is for testing"}
+    options = measure.arguments(__doc__, rows=few, each=each, split=split)
     if options.data is None:
         raise SystemExit("This needs a folder of tables: pass --data FOLDER.")
-    tables, results = public_data.tables(options.data, options.rows), {}
+    tables, results = public_data.tables(options.data, options.rows, options.split), {}
     measure.show_header("model", "accuracy", "log loss", "seconds")
     for name, (make, module) in MODELS.items():
         if not re.search(options.only, name):

@@ -5,11 +5,13 @@ the tables.
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 import scipy.special
 from sklearn import naive_bayes as sk
 from sklearn.base import clone
@@ -47,6 +49,8 @@ def fit_and_predict(ours, X, theirs, their_X, y, targets):
         name: adapt(theirs, peers.best_form(name, their_X), y, None)
         for name, adapt in peers.installed().items()
     }
+    for name, found in others.items():
+        peers.check_agreement(name, found, ours.predict(X), ours.classes_)
     for (call, run), target in zip(calls.items(), targets, strict=True):
         # A peer that gives labels only is still counted against our probabilities.
         rivals = [
@@ -63,15 +67,49 @@ def one_row(ours, theirs, X, y):
         theirs, row.astype(np.float32), label, None
     )
     rivals = (("ONNX Runtime", onnx["predict_proba"]),) if onnx else ()
-    if isinstance(X, np.ndarray):
-        yield Line(
-            "predict_proba",
-            30,
-            *[functools.partial(m.predict_proba, row) for m in (ours, theirs)],
-            rivals,
-        )
+    predictions = [functools.partial(m.predict_proba, row) for m in (ours, theirs)]
+    yield Line("predict_proba", 30, *predictions, rivals)
     yield Line(
         "partial_fit", 20, *[functools.partial(m.partial_fit, row, label) for m in (ours, theirs)]
+    )
+
+
+def learn_and_score(ours, theirs, X, y):
+    """Whatever the prediction must derive is in the time."""
+    rows = [(X[k : k + 1], y[k : k + 1], X[k + 1 : k + 2]) for k in range(50)]
+
+    def in_turns(model):
+        turns = itertools.cycle(rows)
+
+        def call():
+            row, label, query = next(turns)
+            return model.partial_fit(row, label).predict_log_proba(query)
+
+        return call
+
+    calls = [in_turns(model.fit(X, y)) for model in (ours, theirs)]
+    for _ in rows:
+        np.testing.assert_allclose(calls[0](), calls[1](), 1e-9, 1e-9)
+    yield Line("partial_fit, then predict", 30, *calls)
+
+
+def one_record(model, X, y):
+    """Against ONNX Runtime on the exported model, with its inputs made beforehand."""
+    record = X.iloc[0].to_dict()
+    run = peers.exported(model.fit(X[:30_000], y[:30_000]), record)
+    np.testing.assert_allclose(model.predict_proba(record), run(), atol=1e-5)
+    yield Line("predict_proba", 2, lambda: model.predict_proba(record), run, against="ONNX Runtime")
+
+
+def contributions(model, X, y):
+    result = model.fit(X, y).contributions(X)
+    written = result.data if scipy.sparse.issparse(result) else result
+    yield Line(
+        "contributions",
+        1,
+        lambda: model.contributions(X),
+        lambda: ([model.predict_proba(X) for _ in range(3)], np.ones(written.shape)),
+        against="3 predict_proba + writing",
     )
 
 
@@ -137,7 +175,7 @@ def contests(folder):
     contest = fit_and_predict
     return {
         "Bernoulli, images": lambda: contest(
-            tb.BernoulliNB(binarize=127), X, sk.BernoulliNB(binarize=127), floats, y, (100, 30)
+            tb.BernoulliNB(binarize=127), X, sk.BernoulliNB(binarize=127), floats, y, (150, 80)
         ),
         "categorical, images, 16 levels": lambda: contest(
             tb.CategoricalNB(levels=16),
@@ -145,7 +183,7 @@ def contests(folder):
             sk.CategoricalNB(min_categories=16),
             sixteen,
             y,
-            (100, 50),
+            (150, 60),
         ),
         "categorical, images, 256 levels": lambda: contest(
             tb.CategoricalNB(levels=256),
@@ -153,25 +191,25 @@ def contests(folder):
             sk.CategoricalNB(min_categories=256),
             X.astype(int),
             y,
-            (50, 20),
+            (90, 50),
         ),
         "Gaussian, images as float64": lambda: contest(
-            tb.GaussianNB(**smoothing), floats, sk.GaussianNB(), floats, y, (15, 70)
+            tb.GaussianNB(**smoothing), floats, sk.GaussianNB(), floats, y, (20, 130)
         ),
         "Gaussian, 1,000,000 x 20": lambda: contest(
-            tb.GaussianNB(**smoothing), reals, sk.GaussianNB(), reals, flags, (15, 15)
+            tb.GaussianNB(**smoothing), reals, sk.GaussianNB(), reals, flags, (25, 25)
         ),
         "categorical, 1,000,000 x 20 int64": lambda: contest(
-            tb.CategoricalNB(), codes, sk.CategoricalNB(), codes, flags, (30, 20)
+            tb.CategoricalNB(), codes, sk.CategoricalNB(), codes, flags, (55, 35)
         ),
         "multinomial, images as float64": lambda: contest(
-            tb.MultinomialNB(), floats, sk.MultinomialNB(), floats, y, (6, 5)
+            tb.MultinomialNB(), floats, sk.MultinomialNB(), floats, y, (8, 8)
         ),
         "multinomial, sparse text": lambda: contest(
-            tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, (4, 6)
+            tb.MultinomialNB(), counts, sk.MultinomialNB(), counts.astype(float), topics, (6, 8)
         ),
         "Bernoulli, sparse text": lambda: contest(
-            tb.BernoulliNB(), counts, sk.BernoulliNB(), counts.astype(float), topics, (4, 6)
+            tb.BernoulliNB(), counts, sk.BernoulliNB(), counts.astype(float), topics, (6, 8)
         ),
         "mixed table, 1,000,000 x 14": lambda: mixed(*workloads.census(folder)),
         "mixed table, histograms of continuous values": lambda: mixed(
@@ -192,9 +230,23 @@ def contests(folder):
         "one image, multinomial": lambda: one_row(
             tb.MultinomialNB(), sk.MultinomialNB(), floats[:999], y[:999]
         ),
-        "one text, multinomial": lambda: one_row(
-            tb.MultinomialNB(), sk.MultinomialNB(), counts, topics
-        ),
+        **{
+            f"one text, {name}": functools.partial(
+                learn_and_score, getattr(tb, kind)(), getattr(sk, kind)(), counts, topics
+            )
+            for name, kind in (
+                ("multinomial", "MultinomialNB"),
+                ("complement", "ComplementNB"),
+                ("Bernoulli", "BernoulliNB"),
+            )
+        },
+        "one dict of 14, MixedNB": lambda: one_record(tb.MixedNB(), *workloads.census(folder)),
+        "one dict of 14, AutoNB": lambda: one_record(tb.AutoNB(), *workloads.census(folder)),
+        "reasons, mixed table": lambda: contributions(tb.MixedNB(), *workloads.census(folder)),
+        "reasons, AutoNB": lambda: contributions(tb.AutoNB(), *workloads.census(folder)),
+        "reasons, 16 levels": lambda: contributions(tb.CategoricalNB(levels=16), X, y),
+        "reasons, Gaussian": lambda: contributions(tb.GaussianNB(), reals, flags),
+        "reasons, sparse text": lambda: contributions(tb.MultinomialNB(), counts, topics),
         "information, binary images": lambda: information(X, y, X > 127, binarize=127),
         "information, 16 levels": lambda: information(X, y, sixteen, levels=16),
         "logsumexp, 1,000,000 x 10": log_sums,
@@ -232,20 +284,19 @@ def main():
     results = []
     for work, make_lines in contests(options.data).items():
         for line in make_lines() if re.search(options.only, work) else ():
-            measure.rest()
-            ours, peak = measure.seconds(line.ours), measure.peak_bytes(line.ours)
-            theirs = measure.seconds(line.theirs)
-            rival = min(((measure.seconds(run), name) for name, run in line.others), default=None)
+            calls = [line.ours, line.theirs, *(run for _, run in line.others)]
+            ours, theirs, *others = measure.side_by_side(calls)
+            rival = min(zip(others, (name for name, _ in line.others), strict=True), default=None)
             ratio = theirs / ours
             measure.show_row(
                 work,
                 line.call,
                 measure.duration(ours),
-                f"{peak / 1e6:.1f}",
+                f"{measure.peak_bytes(line.ours) / 1e6:.1f}",
                 measure.duration(theirs),
-                f"{ratio:.0f}" if ratio >= 20 else f"{ratio:.2g}",
-                f"{line.target:g}{'' if ratio >= line.target else ', missed'}",
-                f"{rival[0] / ours:.1f} times {rival[1]}" if rival else "",
+                measure.ratio_text(ratio, line.target),
+                f"{line.target:.2g}" if line.target < 1 else line.target,
+                f"{measure.ratio_text(rival[0] / ours, 1)}, {rival[1]}" if rival else "",
             )
             results.append(
                 {"work": work, "call": line.call, "ratio": ratio, "against": line.against}

@@ -16,6 +16,7 @@ from ..threads.plan import map_ranges
 from .columns import Columns, new_planes
 from .network import Network, Views
 from .sample import Sample, draw
+from .survey import MIN_REPEATED
 
 
 class Chain(NamedTuple):
@@ -93,7 +94,12 @@ def _chains(
     rows = rows[np.argsort(sample.codes[rows].astype(np.uint16), kind="stable")]
     bounds = sample.codes[rows].searchsorted(np.arange(n_classes + 1))
     fine = Evidence(planes.take(rows, axis=1), bounds, weights[rows])
-    order, n_telling = _by_information(_views(columns, by_level, CHAINS[0]), fine, n_threads)
+    # Copies can make an identifier's values look repeated, until they are counted once.
+    firsts = columns.sizes.cumsum() - columns.sizes
+    repeated = np.add.reduceat(by_level * (by_level > 1.5), firsts) / weights.sum()
+    usable = np.flatnonzero((repeated >= MIN_REPEATED) | (np.arange(n_own) < columns.n_numbers))
+    views = _views(columns, by_level, CHAINS[0]).select(usable)
+    order, n_telling = _by_information(views, fine, n_threads)
     order = order[: min(CHAIN_COLUMNS, CHAIN_COLUMN_CLASSES // n_classes)]
     if len(order) < 2:
         return
@@ -175,7 +181,7 @@ def _by_information(views: Views, fine: Evidence, n_threads: int | None) -> tupl
     sizes = np.append(views.sizes, n_classes)
     gains = _gains(together, sizes, pairs, 0, n_threads)
     beyond_luck = _gains(together, sizes, pairs, _doubt(len(sizes)), n_threads) > 0
-    return varied[np.lexsort((-gains, ~beyond_luck))], int(beyond_luck.sum())
+    return views.sources[varied[np.lexsort((-gains, ~beyond_luck))]], int(beyond_luck.sum())
 
 
 def _likeness(
