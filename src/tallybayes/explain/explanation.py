@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
-from ..inputs.cells import plain, plain_list
+from ..inputs.cells import plain
 from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
-from ..kernels.scoring import LOG_PROBA
 from ..model.tally import Tally
 from ..model.terms import Model
+from .contributions import split_odds
+from .json_values import json_value
 
 SHOWN_PER_SIDE = 5
 SHOWN_SKIPPED = 8
@@ -83,6 +84,20 @@ class Explanation:
             lines.append(Line(name, "", float(self.weights[rest].sum())))
         return lines
 
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes and `log_odds` as strict JSON values, in lists with an entry per feature.
+
+        A missing cell is None. Times are ISO 8601 text, decimals and bytes are text, and
+        infinities are "Infinity" and "-Infinity".
+        """
+        whole = {name: getattr(self, name) for name in ("label", "against", "prior", "log_odds")}
+        lists = {name: getattr(self, name) for name in ("features", "values", "weights", "skipped")}
+        lists["bins"] = map((self.bins or {}).get, range(len(self.features)))
+        return {
+            **{name: json_value(value) for name, value in whole.items()},
+            **{name: list(map(json_value, values)) for name, values in lists.items()},
+        }
+
     def _value_text(self, feature: int) -> str:
         text, found = short_text(self.values[feature]), (self.bins or {}).get(feature)
         return f"{text} ({found})" if found else text
@@ -128,28 +143,6 @@ class Explanation:
         )
 
 
-def pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -> tuple[int, int]:
-    if len(classes) < 2:
-        raise ValueError("An explanation compares two classes, and this model has only one.")
-    places: dict[str, int] = {}
-    for name, given in (("label", label), ("against", against)):
-        if given is not None:
-            if plain(given) not in classes:
-                raise ValueError(f"{name}={given!r} is not a class. Choose one from classes_.")
-            places[name] = classes.index(plain(given))
-    if len(set(places.values())) < len(places):
-        raise ValueError(f"label and against are both {label!r}. Choose two different classes.")
-    others = (int(c) for c in np.argsort(-scores, kind="stable") if c not in places.values())
-    first = places["label"] if "label" in places else next(others)
-    return first, places["against"] if "against" in places else next(others)
-
-
-def prior_odds(log_priors: Reals) -> float:
-    if log_priors.max() == -np.inf:
-        raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
-    return float(log_priors[0] - log_priors[1])
-
-
 def explain(
     tally: Tally,
     model: Model,
@@ -159,32 +152,15 @@ def explain(
     feature_names: Sequence[str] | None,
 ) -> Explanation:
     data = tally.matched(as_row(row, tally.names))
-    scores = model.score(data, LOG_PROBA, 1)[0]
-    classes = plain_list(tally.classes)
-    first, second = pick_classes(classes, scores, label, against)
-
-    weights, zeros = np.zeros(tally.n_columns), np.zeros(tally.n_columns)
+    odds, pairs = split_odds(model, data, label, against, 1, as_sparse=False)
     skipped = np.ones(tally.n_columns, dtype=bool)
     bins: dict[int, str] = {}
     skipped[tally.ignored] = False
     for counts in tally.counts.values():
         skipped[counts.encoder.columns] = False
-    for shape, weight in zip(model.shapes, model.weights, strict=True):
-        cells, columns = shape.cell_scores(data, [first, second]), shape.encoder.columns
-        skipped[columns] = cells.skipped
+    for shape in model.shapes:
+        skipped[shape.encoder.columns] = shape.skipped(data)
         bins |= shape.cell_notes(data)
-        for by_class, into in ((weight * cells.finite, weights), (cells.zeros, zeros)):
-            if by_class is not None:
-                with np.errstate(invalid="ignore"):
-                    into[columns] += np.where(cells.skipped, 0, by_class[:, 0] - by_class[:, 1])
-
-    if np.isnan(weights).any():
-        raise ValueError("The row lies so far from both classes that their scores overflow.")
-    prior = prior_odds(model.log_prior[[first, second]])
-    # Zero factors on both sides cancel, as in the probabilities. Only a surplus is infinite.
-    surplus = zeros.sum()
-    if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
-        weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf
     features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
-    shown = frozen(features), frozen(row_values(data)), frozen(weights), frozen(skipped)
-    return Explanation(classes[first], classes[second], prior, *shown, bins)
+    shown = frozen(features), frozen(row_values(data)), frozen(odds[0, :-1]), frozen(skipped)
+    return Explanation(*map(plain, model.classes[pairs[0]]), float(odds[0, -1]), *shown, bins)

@@ -1,21 +1,31 @@
 """What a model has learned about each column, in a form that suits a picture."""
 
+from typing import Self
+
 import numpy as np
 
-from ..families.shapes import Bars, Bells, Ranks
+from ..arrays import Positions
+from ..families.shapes import Bars, Bells, Profile, Ranks
 from ..model.tally import Tally
 
 
 class Profiles:
     """The `Profile` of every kind of column in one. A column with no kind has a contrast of -1."""
 
-    def __init__(self, tally: Tally) -> None:
-        tally.check_scorable()
-        self.typical = np.full((len(tally.classes), tally.n_columns), np.nan)
-        self.contrast = np.full(tally.n_columns, -1.0)
-        self._parts = [(c.encoder.columns, family.profile(c)) for family, c in tally.families()]
-        for columns, profile in self._parts:
+    def __init__(
+        self, n_classes: int, n_columns: int, parts: list[tuple[Positions, Profile]]
+    ) -> None:
+        self.typical = np.full((n_classes, n_columns), np.nan)
+        self.contrast = np.full(n_columns, -1.0)
+        self._parts = parts
+        for columns, profile in parts:
             self.typical[:, columns], self.contrast[columns] = profile.typical, profile.contrast
+
+    @classmethod
+    def of_tally(cls, tally: Tally) -> Self:
+        tally.check_scorable()
+        parts = [(c.encoder.columns, family.profile(c)) for family, c in tally.families()]
+        return cls(len(tally.classes), tally.n_columns, parts)
 
     def distribution(self, column: int) -> Bells | Bars | Ranks:
         columns, profile = next(part for part in self._parts if column in part[0])

@@ -5,16 +5,21 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
-from ..inputs.cells import plain, plain_list
+from ..inputs.cells import plain_list
 from ..kernels.distinct import number_objects
+from ..kernels.odds import pick_pairs
 from ..kernels.term_scores import TextScorer
 from ..kernels.texts import Texts
 from ..kernels.tokeniser import Tokeniser
-from ..text.blocks import PAIRS, WORDS, words_of_pairs
+from ..kernels.vocabulary import Vocabulary
+from ..text.blocks import CHARACTERS, NAMES, PAIRS, WORDS, letters_of_triples, words_of_pairs
 from ..text.state import TextModel
 from ..text.weighting import plain_weights
 from ..threads import lock_for
-from .explanation import Explanation, pick_classes, prior_odds
+from .against_rest import log_odds_of_cells
+from .explanation import Explanation
+from .pairs import class_place, given_classes, prior_odds
+from .scorecard import Card, card_of
 
 
 def explain_text(model: TextModel, texts: Texts, label: Any, against: Any) -> Explanation:
@@ -23,9 +28,11 @@ def explain_text(model: TextModel, texts: Texts, label: Any, against: Any) -> Ex
         raise ValueError(f"explain takes one text, but got {len(texts)}.")
     classes = plain_list(model.classes)
     with lock_for(model):
-        first, second = pick_classes(classes, model.scores(texts, 1)[0], label, against)
+        given = given_classes(model.classes, label, against)
+        pairs = pick_pairs(model.scores(texts, 1), *given)
+        first, second = pairs[0].tolist()
         odds = model.scorer().evidence(texts, 0, first, second)
-        priors = model.log_priors()[:, [first, second]]
+        priors = model.log_priors()
     tokens = Tokeniser([False] * 3).words_of(texts, 0)
     numbers, words = number_objects(np.fromiter((word for word, _ in tokens), object))
     weights, is_known = np.zeros(len(words)), np.zeros(len(words), dtype=bool)
@@ -35,10 +42,30 @@ def explain_text(model: TextModel, texts: Texts, label: Any, against: Any) -> Ex
             for owner in owners:
                 weights += np.bincount(numbers[owner], shares / 2, len(words))
                 is_known[numbers[owner[is_counted]]] = True
-    prior = prior_odds(priors[int(is_known.any())])
+    prior = float(prior_odds(priors[int(is_known.any())], pairs)[0])
     features, times = np.array(words, dtype=object), np.bincount(numbers)
     shown = frozen(features), frozen(times), frozen(weights), frozen(~is_known)
     return Explanation(classes[first], classes[second], prior, *shown)
+
+
+def text_contributions(
+    model: TextModel, texts: Texts, label: Any, against: Any, n_threads: int | None
+) -> Reals:
+    """(rows, 2): the log odds that each text adds, and the prior."""
+    given = given_classes(model.classes, label, against)
+    with lock_for(model):
+        scores, (bare, with_offsets) = model.scores(texts, n_threads), model.log_priors()
+        pairs = pick_pairs(scores, *given)
+        # A text with no known term scores exactly the prior, without the offsets.
+        is_known = (scores != bare).any(axis=1)
+        priors = np.where(is_known, prior_odds(with_offsets, pairs), prior_odds(bare, pairs))
+        if np.isinf(priors).any():
+            # A prior of 0 has swallowed the evidence.
+            model.scorer().score(texts, 0, np.zeros((2, len(bare))), scores)
+            evidence = np.take_along_axis(scores, pairs, axis=1)
+        else:
+            evidence = np.take_along_axis(scores, pairs, axis=1) - with_offsets[pairs]
+    return np.column_stack([np.where(is_known, evidence[:, 0] - evidence[:, 1], 0), priors])
 
 
 def _occurrences(tokens: list[tuple[str, bool]]) -> list[tuple[list[Any], Positions, Positions]]:
@@ -65,13 +92,49 @@ def _shares(odds: Reals, terms: list[Any]) -> tuple[Reals, Mask]:
     return np.nan_to_num(shares), ~np.isnan(shares)
 
 
+def text_scorecard(model: TextModel) -> Card:
+    """Only the classes that had a term have a row for it: in the others it scores 0."""
+    with lock_for(model):
+        scorer, log_prior = model.scorer(), model.log_priors()[1]
+        blocks = [model.counts.cells(block) for block in range(len(NAMES))]
+        scores = np.concatenate(
+            [scorer.cell_scores(k, *cells[:2]) for k, cells in enumerate(blocks)]
+        )
+        names, terms = _terms(model.counts.vocabulary)
+    lengths, classes, counts = map(np.concatenate, zip(*blocks, strict=True))
+    starts = (lengths.cumsum() - lengths)[lengths > 0]
+    # Each term's cells go from the last class to the first.
+    order = np.repeat(2 * lengths.cumsum() - lengths - 1, lengths) - np.arange(len(classes))
+    classes, counts, scores = classes[order], counts[order], scores[order]
+    return card_of(
+        model.classes,
+        log_prior,
+        classes,
+        feature=names.repeat(lengths),
+        level=terms.repeat(lengths),
+        count=counts,
+        log_odds=log_odds_of_cells(scores, classes, starts, log_prior),
+        score=scores,
+    )
+
+
+def _terms(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+    """What sort each term is, and its text."""
+    words = np.fromiter(map(vocabulary.word, range(vocabulary.sizes[WORDS])), object)
+    first, second = words_of_pairs(vocabulary.keys(PAIRS)).T
+    pairs = np.append(words + " ", "")[first] + words[second]
+    letters = letters_of_triples(vocabulary.keys(CHARACTERS))
+    triples = np.fromiter((letters[k : k + 3] for k in range(0, len(letters), 3)), object)
+    names = np.array(NAMES, dtype=object).repeat(vocabulary.sizes)
+    names[len(words) + np.flatnonzero(first < 0)] = "first word"
+    return names, np.concatenate([words, pairs, triples])
+
+
 def top_terms(model: TextModel, label: Any, n: int | None) -> list[str]:
     """Learned weights may cancel between blocks, so terms are ranked by their plain scores."""
-    classes = plain_list(model.classes)
-    if plain(label) not in classes:
-        raise ValueError(f"label={label!r} is not a class. Choose one from classes_.")
+    place = class_place(model.classes, "label", label)
     with lock_for(model):
-        vocabulary, place = model.counts.vocabulary, classes.index(plain(label))
+        vocabulary = model.counts.vocabulary
         scorer = TextScorer(model.counts, model.settings.wanted, plain_weights((1, 1, 1)))
         words, pairs = scorer.margins(WORDS, place), words_of_pairs(vocabulary.keys(PAIRS))
         # A text's first word makes a pair with nothing, which would only repeat the word.

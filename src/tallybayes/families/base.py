@@ -13,7 +13,7 @@ from ..encoders.base import Encoder, Names
 from ..kernels.log_tables import fill_log_shares
 from ..kernels.term_shapes import Term, new_table
 from ..threads.plan import map_ranges
-from .shapes import Profile, Shape
+from .shapes import Observed, Profile, Shape
 
 MAX_EDGES = 64
 
@@ -58,12 +58,20 @@ class Family(ABC):
     def left_out(self, counts: Any, shape: Any, weights: Reals | None) -> Term:
         """The term that scores the rows that were counted, each without its weight."""
 
+    def observed(self, counts: Any) -> Observed:
+        """By the slots of the likelihood. This suits any that is a lookup."""
+        return Observed(self.joint_table(counts, None)[0])
+
     def profile(self, counts: Any) -> Profile:
         return self.likelihood(counts, 1).profile()
 
     @abstractmethod
     def joint_table(self, counts: Any, prior: Reals | None) -> tuple[Reals, Positions]:
         """Classes by levels, and where each column starts. With a prior, from the likelihood."""
+
+
+def observed_bag(sums: Reals) -> Observed:
+    return Observed(np.broadcast_to(sums.sum(axis=1, keepdims=True), sums.shape), sums)
 
 
 def per_column(values: np.ndarray, columns: Positions) -> np.ndarray:

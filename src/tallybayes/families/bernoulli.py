@@ -12,7 +12,7 @@ from ..kernels.log_tables import fill_bit_table
 from ..kernels.term_shapes import Term, new_table
 from ..threads.plan import map_ranges
 from .base import Family, per_column, trusted_count
-from .shapes import LinearInBits, table_from
+from .shapes import LinearInBits, Observed, table_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,9 @@ class Bernoulli(Family):
         return LeftOutBits(
             shape.term, shape.zero_term, *self._arguments(counts), trusted_count(weights), is_whole
         )
+
+    def observed(self, counts: BitCounts) -> Observed:
+        return Observed(counts.ones + counts.weight_of_zeros(), counts.ones)
 
     def joint_table(self, counts: BitCounts, prior: Reals | None) -> tuple[Reals, Positions]:
         if prior is None:

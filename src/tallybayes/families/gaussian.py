@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 
 from ..arrays import Positions, Reals
-from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, WEIGHT, Moments
+from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, SQUARES, WEIGHT, Moments
 from ..encoders.base import REALS, Encoder, Names
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import describe_column
@@ -16,7 +16,7 @@ from ..kernels.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 from .base import Family, cut_distributions
-from .shapes import Quadratic
+from .shapes import Observed, Quadratic
 
 # The variance of a column of smaller values may underflow.
 MIN_SCALE = 1e-120
@@ -97,6 +97,9 @@ class Gaussian(Family):
 
     def likelihood(self, counts: Moments, n_threads: int | None, full: Any = None) -> Quadratic:
         return Quadratic(counts.encoder, *self.curves(counts, n_threads, full)[:2], n_threads)
+
+    def observed(self, counts: Moments) -> Observed:
+        return Observed(counts.planes[:, WEIGHT], counts.planes[:, SQUARES])
 
     def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
         means, variances = self.curves(counts)[:2]

@@ -10,8 +10,8 @@ from ..encoders.base import Encoder, real_decoder
 from ..kernels.left_out_counts import LeftOutSums
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
-from .base import Family, log_probabilities, per_column, trusted_count
-from .shapes import Linear, Profile, rate_profile
+from .base import Family, log_probabilities, observed_bag, per_column, trusted_count
+from .shapes import Linear, Observed, Profile, rate_profile
 
 COUNTS = real_decoder(signed=False, gaps_allowed=False)
 # Rescaled new rows can fall below 0, and the formula has a value for them.
@@ -54,6 +54,9 @@ class Multinomial(Family):
         trusted = trusted_count(counts.sums.ravel()[:: counts.sums.size // 4096 | 1])
         totals = self._totals(sums, alpha, 1)
         return LeftOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
+
+    def observed(self, counts: Sums) -> Observed:
+        return observed_bag(counts.sums)
 
     def joint_table(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
         """Of all that was counted, a feature's two levels are its own counts and the others'."""

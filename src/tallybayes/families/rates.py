@@ -11,7 +11,7 @@ from ..encoders.base import Encoder, real_decoder
 from ..kernels.left_out import LeftOutByFormula
 from ..kernels.term_shapes import Term
 from .base import Family
-from .shapes import Linear, table_from
+from .shapes import Linear, Observed, table_from
 
 AMOUNTS = real_decoder(signed=False, gaps_allowed=True)
 
@@ -52,6 +52,10 @@ class RateFamily(Family):
         zero_table = table_from(np.hstack([zeros, 0 * zeros]).T) if self.has_zero_factors else None
         table = table_from(np.hstack([slopes, constants]).T)
         return Linear(counts.encoder, counts.n_classes, table, zero_table)
+
+    def observed(self, counts: Moments) -> Observed:
+        total, weight = self._sums(counts)[:2]
+        return Observed(weight, total)
 
     def left_out(self, counts: Moments, shape: Linear, weights: Reals | None) -> Term:
         total, weight, grand_total, grand_weight = self._sums(counts)

@@ -4,6 +4,7 @@ Whatever uses a likelihood is written once per shape. A table has a row per slot
 class. With alpha=0 a second one counts the factors of zero, which the first takes for 1.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from ..encoders.words import Words
 from ..inputs import Input
 from ..kernels.bit_term import BitTerm
 from ..kernels.curves import fill_gaussian_table
+from ..kernels.odds import BagOdds, LinearOdds, LookupOdds, Odds, QuadraticOdds
 from ..kernels.term_shapes import (
     LinearTerm,
     LookupTerm,
@@ -32,12 +34,13 @@ Classes = slice | list[int]
 SHOWN_WORDS = 8
 
 
-class CellScores(NamedTuple):
-    """Per column and class, finite log factors and counts of zero factors. And what to skip."""
+class Observed(NamedTuple):
+    """What training saw, as classes by slots: as much as gives the mean score of its rows."""
 
-    finite: Reals
-    zeros: Reals | None
-    skipped: Mask
+    # The weight of the rows that have a level, or a value. In a bag, all of the class's counts.
+    weights: Reals
+    # For linear shapes, the sum of the values. For quadratic ones, of their squared deviations.
+    sums: Reals | None = None
 
 
 class Bells(NamedTuple):
@@ -87,9 +90,24 @@ class Shape(ABC):
     zero_table: Reals | None = None
     zero_term: Term | None = None
 
+    @functools.cached_property
+    def odds(self) -> Odds:
+        """The kernel that splits the term's log odds by cell."""
+        return self._odds(zero_factors=False)
+
+    @functools.cached_property
+    def zero_odds(self) -> Odds | None:
+        return None if self.zero_table is None else self._odds(zero_factors=True)
+
     @abstractmethod
-    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
-        """What each cell of one row adds to these classes."""
+    def _odds(self, *, zero_factors: bool) -> Odds: ...
+
+    def _table(self, zero_factors: bool) -> Reals:
+        return self.zero_table if zero_factors and self.zero_table is not None else self.table
+
+    def skipped(self, row: Input) -> Mask:
+        """Which cells of one row say nothing."""
+        return np.isnan(self._values(row))
 
     @abstractmethod
     def profile(self) -> Profile: ...
@@ -128,12 +146,13 @@ class Lookup(Shape):
         self.encoder.decoder.write_levels(self.encoder.read(row), levels)
         return levels[0]
 
-    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
+    def _odds(self, *, zero_factors: bool) -> Odds:
+        levels, table = self.encoder, self._table(zero_factors)
+        return LookupOdds(levels.decoder, table, self.term.n_classes, levels.columns)
+
+    def skipped(self, row: Input) -> Mask:
         levels = self.levels_in(row)
-        skipped = (levels < 0) | (levels >= self.encoder.widths)
-        slots = self.encoder.offsets[:-1] + np.where(skipped, 0, levels)
-        zeros = None if self.zero_table is None else self.zero_table[slots][:, classes]
-        return CellScores(self.table[slots][:, classes], zeros, skipped)
+        return (levels < 0) | (levels >= self.encoder.widths)
 
     def cell_notes(self, row: Input) -> dict[int, str]:
         levels, encoder = self.levels_in(row), self.encoder
@@ -181,18 +200,33 @@ class Linear(Shape):
         n = self.encoder.n_slots
         return self.table[n : 2 * n, classes] if self.encoder.decoder.gaps_allowed else 0, 0
 
-    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
-        return self._scores_of(self._values(row), classes)
+    def _odds(self, *, zero_factors: bool) -> Odds:
+        encoder, n_classes = self.encoder, self.term.n_classes
+        constants = self._constants(slice(n_classes))[zero_factors]
+        constants = np.ascontiguousarray(constants, float) if np.ndim(constants) else None
+        slopes = self._table(zero_factors)
+        return LinearOdds(encoder.decoder, slopes, constants, n_classes, encoder.columns)
 
-    def _scores_of(self, values: Reals, classes: Classes) -> CellScores:
-        n, x, (finite, zeros) = len(values), values[:, None], self._constants(classes)
-        zeros = None if self.zero_table is None else zeros + x * self.zero_table[:n, classes]
-        return CellScores(finite + x * self.table[:n, classes], zeros, np.isnan(values))
+    def scores_at(self, values: Reals, slots: Any = None) -> Reals:
+        """Values by classes, with -inf for zero factors. By default, there is a value per slot."""
+        slots = np.arange(self.encoder.n_slots) if slots is None else slots
+        x, classes = values[:, None], slice(self.term.n_classes)
+        finite, zeros = (c[slots] if np.ndim(c) else c for c in self._constants(classes))
+        scores = finite + x * self.table[slots, classes]
+        if self.zero_table is not None:
+            scores[zeros + x * self.zero_table[slots, classes] > 0] = -np.inf
+        return scores
+
+    def rates(self) -> Reals:
+        """Classes by slots: what the slopes are the logs of."""
+        rates = np.exp(self.log_probs())
+        if not self.encoder.decoder.gaps_allowed:
+            return rates
+        # An ignored column has no slope and no constant.
+        return rates * np.not_equal(self._constants(slice(len(rates)))[0], 0).T
 
     def profile(self) -> Profile:
-        # An ignored column has no slope and no constant.
-        classes = slice(self.term.n_classes)
-        rates = np.exp(self.log_probs()) * np.not_equal(self._constants(classes)[0], 0).T
+        rates = self.rates()
         return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
 
 
@@ -208,15 +242,12 @@ class LinearInWords(Linear):
 
     encoder: Words
 
-    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
-        times, slots = self._values(row), self.encoder.slots_by_column()
+    def _odds(self, *, zero_factors: bool) -> Odds:
+        words, slopes = self.encoder, self._table(zero_factors)
+        return BagOdds(words.decoder, slopes, self.term.n_classes, words.read_columns)
 
-        def by_column(values: Any) -> Reals:
-            return np.array([values[own].sum(axis=0) for own in slots])
-
-        finite, zeros, _ = self._scores_of(times, classes)
-        zeros = None if zeros is None else by_column(zeros)
-        return CellScores(by_column(finite), zeros, by_column(times) == 0)
+    def skipped(self, row: Input) -> Mask:
+        return ~np.isin(self.encoder.columns, self.encoder.read_columns[self._values(row) > 0])
 
     def word_shares(self) -> list[Reals]:
         """For each column, classes by words: the probability of each among the column's."""
@@ -268,17 +299,10 @@ class LinearInBits(Linear):
     def _constants(self, classes: Classes) -> tuple[Any, Any]:
         return _bit_constants(self.table, self.zero_table, self.encoder.n_slots, classes)
 
-    def _values(self, row: Input) -> Reals:
-        values = super()._values(row)
-        return np.where(np.isnan(values), np.nan, values > self.encoder.threshold)
-
     def log_probs(self) -> Reals:
         """Classes by columns by the bits 0 and 1."""
-        logs, classes = [], slice(self.term.n_classes)
-        for bit in (0.0, 1.0):
-            finite, zeros, _ = self._scores_of(np.full(self.encoder.n_slots, bit), classes)
-            logs.append((finite if zeros is None else np.where(zeros > 0, -np.inf, finite)).T)
-        return np.stack(logs, axis=2)
+        bits = [np.full(self.encoder.n_slots, bit) for bit in (0.0, 1.0)]
+        return np.ascontiguousarray(np.stack([self.scores_at(x).T for x in bits], axis=2))
 
     def profile(self) -> Profile:
         proba = np.exp(self.log_probs())
@@ -320,14 +344,19 @@ class Quadratic(Shape):
             n_threads,
         )
         log_heights, at_zero = np.sum(sums, axis=0)
+        self._always = always
         self.term = QuadraticTerm(encoder.decoder, table, log_heights, at_zero, always)
 
-    def cell_scores(self, row: Input, classes: Classes) -> CellScores:
-        values, rows = self._values(row), self.table[:, classes]
-        n, distances = len(values), values[:, None] - rows[: 2 * len(values) : 2]
+    def _odds(self, *, zero_factors: bool) -> Odds:
+        decoder, columns = self.encoder.decoder, self.encoder.columns
+        return QuadraticOdds(decoder, self.table, self._always, len(self.means), columns)
+
+    def scores_at(self, values: Reals, slot: int) -> Reals:
+        """Values of one column by classes."""
+        rows = [2 * slot, 2 * slot + 1, 2 * self.encoder.n_slots + slot]
+        centres, curvatures, heights = self.table[rows, : len(self.means)]
         with np.errstate(over="ignore"):
-            squares = distances * rows[1 : 2 * n : 2] * distances
-        return CellScores(rows[2 * n : 3 * n] + squares, None, np.isnan(values))
+            return heights + curvatures * (values[:, None] - centres) ** 2
 
     def profile(self) -> Profile:
         between, deviations = self.means.var(axis=0), np.sqrt(self.variances)

@@ -9,8 +9,8 @@ from ..counts.sums import WordSums
 from ..encoders.words import Words
 from ..kernels.left_out_counts import LeftOutWords
 from ..kernels.term_shapes import Term
-from .base import Family, log_probabilities, trusted_count
-from .shapes import LinearInWords
+from .base import Family, log_probabilities, observed_bag, trusted_count
+from .shapes import LinearInWords, Observed
 
 
 class Text(Family):
@@ -39,6 +39,9 @@ class Text(Family):
     def left_out(self, counts: WordSums, shape: LinearInWords, weights: Reals | None) -> Term:
         alpha, trusted = float(self.alpha), trusted_count(weights)
         return LeftOutWords(shape.term, shape.zero_term, counts.sums, alpha, trusted)
+
+    def observed(self, counts: WordSums) -> Observed:
+        return observed_bag(counts.sums)
 
     def joint_table(self, counts: WordSums, prior: Reals | None) -> tuple[Reals, Positions]:
         """A column's levels are its words, as if one of them were drawn."""

@@ -336,6 +336,28 @@ cdef class TextScorer:
                 margins[number] = scores[label] - best
         return margins.base
 
+    def cell_scores(
+        self, intp block, const int32_t[::1] lengths not None, const int32_t[::1] labels not None
+    ):
+        """What each term of a block adds to the score of each of its classes.
+
+        lengths: (terms,) and labels: (cells,) are as `TermCounts.cells` gives them.
+        """
+        require(0 <= block < N_BLOCKS and lengths.shape[0] == self.n_terms[block])
+        cdef Scratch scratch = self.begin()
+        cdef double[::1] scores = np.empty(self.n_classes), out = np.empty(labels.shape[0])
+        cdef intp number, k, start = 0
+        for number in range(lengths.shape[0]):
+            require(0 <= lengths[number] <= labels.shape[0] - start)
+            memset(&scores[0], 0, self.n_classes * sizeof(double))
+            self.add_term(block, number, 1, scratch, &scores[0])
+            for k in range(start, start + lengths[number]):
+                require(0 <= labels[k] < self.n_classes)
+                out[k] = scores[labels[k]]
+            start += lengths[number]
+        require(start == labels.shape[0])
+        return out.base
+
     def left_out(self, intp block, values, copies):
         """The unweighted parts of training rows' scores, each without itself and its copies.
 

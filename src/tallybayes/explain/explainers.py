@@ -1,0 +1,115 @@
+"""One interface to what any sort of fitted state has learned."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Mask, Reals
+from ..encoders.bins import Bins
+from ..families.shapes import Lookup
+from ..inputs import as_input
+from ..inputs.columns import feature_labels
+from ..inputs.texts import read_texts
+from ..model.tally import Tally
+from ..model.terms import Model
+from ..text.state import TextModel
+from ..threads import lock_for
+from . import words
+from .chance import are_identifiers
+from .contributions import split_odds
+from .courses import Course, course_of
+from .importances import importances
+from .parts import parts_of
+from .profiles import Profiles
+from .scorecard import Card, scorecard, section_of
+
+
+class Explainer(ABC):
+    @abstractmethod
+    def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any: ...
+
+    @abstractmethod
+    def importances(self) -> Reals: ...
+
+    @abstractmethod
+    def scorecard(self) -> Card: ...
+
+
+class TableExplainer(Explainer):
+    """For models of columns, which can also be drawn."""
+
+    classes: np.ndarray
+    log_prior: Reals
+    names: tuple[str, ...] | None
+    n_columns: int
+
+    def feature_labels(self, given: Any = None) -> np.ndarray:
+        return feature_labels(given, self.names, self.n_columns)
+
+    @abstractmethod
+    def identifiers(self) -> Mask:
+        """Which columns only name their rows."""
+
+    @abstractmethod
+    def profiles(self) -> Profiles: ...
+
+    @abstractmethod
+    def course(self, column: int) -> Course | None:
+        """None for a column that the model does not use."""
+
+
+class TallyExplainer(TableExplainer):
+    def __init__(self, tally: Tally, model: Model) -> None:
+        self.tally, self.model = tally, model
+        self.classes, self.log_prior = model.classes, model.log_prior
+        self.names, self.n_columns = tally.names, tally.n_columns
+
+    def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any:
+        data = self.tally.matched(as_input(X, self.names))
+        return split_odds(self.model, data, label, against, n_threads, as_sparse=data.sparse)[0]
+
+    def importances(self) -> Reals:
+        with lock_for(self.tally):
+            return importances(parts_of(self.tally, self.model), self.n_columns)
+
+    def scorecard(self) -> Card:
+        with lock_for(self.tally):
+            sections = map(section_of, parts_of(self.tally, self.model))
+            return scorecard(sections, self.feature_labels(), self.classes, self.log_prior)
+
+    def identifiers(self) -> Mask:
+        found = np.zeros(self.n_columns, dtype=bool)
+        with lock_for(self.tally):
+            for shape, observed, _ in parts_of(self.tally, self.model):
+                if isinstance(shape, Lookup) and not isinstance(levels := shape.encoder, Bins):
+                    found[levels.columns] = are_identifiers(observed.weights, levels.offsets)
+        return found
+
+    def profiles(self) -> Profiles:
+        with lock_for(self.tally):
+            return Profiles.of_tally(self.tally)
+
+    def course(self, column: int) -> Course | None:
+        with lock_for(self.tally):
+            for part in parts_of(self.tally, self.model):
+                if column in part.shape.encoder.columns:
+                    return course_of(part, column)
+        return None
+
+
+class TextExplainer(Explainer):
+    """The one feature is the text."""
+
+    def __init__(self, model: TextModel) -> None:
+        self.model = model
+
+    def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Reals:
+        return words.text_contributions(self.model, read_texts(X), label, against, n_threads)
+
+    def importances(self) -> Reals:
+        has_terms = any(self.model.counts.vocabulary.sizes)
+        return np.array([float(has_terms and np.count_nonzero(self.model.class_count) > 1)])
+
+    def scorecard(self) -> Card:
+        return words.text_scorecard(self.model)

@@ -1,0 +1,96 @@
+"""How far each feature moves the log odds, on average over the training counts.
+
+A feature's separation is the sum over training rows of what it adds to the score of the row's own
+class, less what it adds to that class in the average row. With two classes that is in proportion
+to the gap between their mean log odds, which credit scoring calls the information value.
+"""
+
+import functools
+import sys
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..arrays import Reals
+from ..encoders.bins import Bins
+from ..families.shapes import Linear, LinearInWords, Lookup, Observed, Quadratic, Shape
+from .chance import expected_counts, ratio, share_beyond_chance, share_beyond_chance_in_bins
+from .parts import Part
+
+# With alpha=0, what was never seen would weigh infinitely. It is taken as seen half a time.
+ZERO_FACTOR = np.log(0.5)
+
+
+def importances(parts: Iterable[Part], n_columns: int) -> Reals:
+    found = np.zeros(n_columns)
+    for shape, observed, weight in parts:
+        found[shape.encoder.columns] = weight * separation(shape, observed).clip(0)
+    return as_shares(found)
+
+
+def as_shares(separations: Reals) -> Reals:
+    return ratio(separations, separations.sum())
+
+
+@functools.singledispatch
+def separation(shape: Shape, observed: Observed) -> Reals:
+    raise NotImplementedError(type(shape))
+
+
+def _slot_separations(shape: Shape, counts: Reals, expected: Reals) -> Reals:
+    cells = slice(counts.shape[1]), slice(len(counts))
+    scores = shape.table[cells]
+    if shape.zero_table is not None:
+        scores = scores + ZERO_FACTOR * shape.zero_table[cells]
+    return weighed_surplus(scores, counts, expected)
+
+
+def weighed_surplus(scores: Reals, counts: Reals, expected: Reals) -> Reals:
+    """For each slot, the sum over classes of score * (count - expected). Scores are by slot."""
+    surplus = counts - expected
+    # Or a feature that says nothing would get all importance, for its rounding errors.
+    surplus[np.abs(surplus) <= 1e-12 * counts] = 0
+    return np.einsum("sc,cs->s", scores, surplus)
+
+
+@separation.register
+def _of_lookup(shape: Lookup, observed: Observed) -> Reals:
+    levels, counts = shape.encoder, observed.weights
+    by_slot = _slot_separations(shape, counts, expected_counts(counts, levels.offsets))
+    if isinstance(levels, Bins):
+        share = share_beyond_chance_in_bins(counts, levels.offsets, levels.widths)
+    else:
+        share = share_beyond_chance(counts, levels.offsets)
+    return share * levels.sum_by_column(by_slot)
+
+
+@separation.register
+def _of_linear(shape: Linear, observed: Observed) -> Reals:
+    weights, sums = observed
+    assert sums is not None
+    return _slot_separations(shape, sums, ratio(weights, weights.sum(axis=0)) * sums.sum(axis=0))
+
+
+@separation.register
+def _of_words(shape: LinearInWords, observed: Observed) -> Reals:
+    by_word, sums, found = _of_linear(shape, observed), np.asarray(observed.sums), []
+    for own in shape.encoder.slots_by_column():
+        share = share_beyond_chance(sums[:, own], np.array([0, len(own)]))[0] if len(own) else 0
+        found.append(share * by_word[own].sum())
+    return np.array(found)
+
+
+@separation.register
+def _of_quadratic(shape: Quadratic, observed: Observed) -> Reals:
+    """The mean squared distance from a class's mean, over all rows and over its own."""
+    weights, squares = observed
+    shares, within = ratio(weights, weights.sum(axis=0)), ratio(np.asarray(squares), weights)
+    means = shape.means - shape.means[0]
+    between = (means - (shares * means).sum(axis=0)) ** 2
+    overall = (shares * (within + between)).sum(axis=0)
+    excess = overall + between - within
+    excess[np.abs(excess) <= 1e-12 * overall] = 0
+    with np.errstate(over="ignore"):
+        gaps = ratio(excess, 2 * shape.variances).clip(-0.5, sys.float_info.max)
+    # Other classes' rows lie so far out on a narrow curve that it would swamp all other features.
+    return (weights * np.log1p(gaps)).sum(axis=0)

@@ -1,0 +1,149 @@
+"""What a model has learned as one table, with a row per feature, level and class."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..encoders.bins import Bins
+from ..encoders.levels import Levels
+from ..encoders.numbers import EqualWidths
+from ..families.shapes import (
+    Linear,
+    LinearInBits,
+    LinearInWords,
+    Lookup,
+    Observed,
+    Quadratic,
+    Shape,
+)
+from .against_rest import log_odds_against_rest
+from .parts import Part
+
+Card = dict[str, np.ndarray]
+COLUMNS = (
+    "feature", "level", "class", "count", "log_odds", "score", "prior",
+    "low", "high", "rate", "mean", "variance",
+)  # fmt: skip
+
+
+class Section(NamedTuple):
+    """Some lines of a scorecard, each of which becomes a row per class."""
+
+    # Each line's column of X.
+    columns: Positions
+    # By the card's column: a value per line, or lines by classes.
+    cells: dict[str, np.ndarray]
+
+
+def card_of(classes: np.ndarray, log_prior: Reals, places: np.ndarray, **cells: np.ndarray) -> Card:
+    """`places` has each row's class. Columns that are not given are NaN."""
+    cells |= {"class": classes[places], "prior": log_prior[places]}
+    empty = {name: np.full(len(places), np.nan) for name in COLUMNS if name not in cells}
+    return {name: (cells | empty)[name] for name in dict.fromkeys([*COLUMNS, *cells])}
+
+
+def scorecard(
+    sections: Iterable[Section], names: np.ndarray, classes: np.ndarray, log_prior: Reals
+) -> Card:
+    n_classes, nothing = len(classes), np.empty(0, dtype=object)
+    sections = [Section(np.empty(0, np.intp), {"level": nothing}), *sections]
+    columns = np.concatenate([section.columns for section in sections])
+    order = np.argsort(columns, kind="stable")
+    cells: Card = {}
+    start = 0
+    for own, given in sections:
+        if "score" in given:
+            given = given | {"log_odds": log_odds_against_rest(given["score"], log_prior)}
+        for name, values in given.items():
+            if name not in cells:
+                blank = None if values.dtype == object else np.nan
+                cells[name] = np.full((len(columns), n_classes), blank)
+            cells[name][start : start + len(own)] = values if values.ndim == 2 else values[:, None]
+        start += len(own)
+    return card_of(
+        classes,
+        log_prior,
+        np.tile(np.arange(n_classes), len(columns)),
+        feature=names[columns[order]].repeat(n_classes),
+        **{name: values[order].ravel() for name, values in cells.items()},
+    )
+
+
+def section_of(part: Part) -> Section:
+    columns, cells = _section(part.shape, part.observed)
+    if "score" in cells:
+        cells["score"] = part.weight * cells["score"]
+    return Section(columns, cells)
+
+
+@functools.singledispatch
+def _section(shape: Shape, observed: Observed) -> Section:
+    raise NotImplementedError(type(shape))
+
+
+def _objects(values: Iterable[Any]) -> np.ndarray:
+    return np.fromiter(values, dtype=object)
+
+
+def level_cells(levels: Levels) -> dict[str, np.ndarray]:
+    """What to call each level, in the order of `ordered_slots`, and where a bin lies."""
+    places = np.arange(len(levels.widths)).repeat(levels.widths)
+    numbers = levels.live_slots() - levels.offsets[places]
+    if isinstance(levels, Bins):
+        high = levels.edges[levels.live_slots()]
+        texts = _objects(map(levels.level_note, places.tolist(), numbers.tolist()))
+        return {"level": texts, "low": np.where(numbers, np.roll(high, 1), -np.inf), "high": high}
+    cells = {"level": _objects(v for values in levels.level_values() for v in values.tolist())}
+    if isinstance(levels, EqualWidths):
+        low, high = levels.ends[:, levels.columns[places]]
+        width = (high - low) / levels.n_levels
+        cells["low"] = np.where(numbers, low + numbers * width, -np.inf)
+        cells["high"] = np.where(numbers + 1 < levels.n_levels, low + (numbers + 1) * width, np.inf)
+    return cells
+
+
+@_section.register
+def _of_lookup(shape: Lookup, observed: Observed) -> Section:
+    levels, slots = shape.encoder, shape.encoder.ordered_slots()
+    cells = {"count": observed.weights.T[slots], "score": shape.log_probs().T[slots]}
+    return Section(levels.columns.repeat(levels.widths), level_cells(levels) | cells)
+
+
+@_section.register
+def _of_linear(shape: Linear, observed: Observed) -> Section:
+    """The score is that of one unit of the value."""
+    slopes, rates = shape.log_probs().T, shape.rates().T
+    cells = {"count": np.asarray(observed.sums).T, "score": slopes, "rate": rates}
+    return Section(shape.encoder.columns, cells)
+
+
+@_section.register
+def _of_words(shape: LinearInWords, observed: Observed) -> Section:
+    # Slots are in the order in which words came, which batches would change.
+    words = sorted(shape.encoder.slots)
+    slots = np.fromiter(map(shape.encoder.slots.get, words), np.intp)
+    cells = {name: values[slots] for name, values in _of_linear(shape, observed).cells.items()}
+    texts = _objects(word for _, word in words)
+    return Section(shape.encoder.read_columns[slots], cells | {"level": texts})
+
+
+@_section.register
+def _of_bits(shape: LinearInBits, observed: Observed) -> Section:
+    ones, columns = np.asarray(observed.sums), shape.encoder.columns
+    by_level = {
+        "count": np.stack([observed.weights - ones, ones], axis=2),
+        "score": shape.log_probs(),
+    }
+    cells = {name: values.reshape(len(ones), -1).T for name, values in by_level.items()}
+    return Section(
+        columns.repeat(2), cells | {"level": np.tile(_objects([False, True]), len(columns))}
+    )
+
+
+@_section.register
+def _of_quadratic(shape: Quadratic, observed: Observed) -> Section:
+    cells = {"count": observed.weights.T, "mean": shape.means.T, "variance": shape.variances.T}
+    return Section(shape.encoder.columns, cells)

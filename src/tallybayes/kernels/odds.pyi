@@ -1,0 +1,40 @@
+import numpy as np
+
+from ..arrays import Codes, Positions, Reals
+from .blocks import Reader
+from .decoding import Decoder
+from .leveler import Leveler
+
+class Odds:
+    def write_dense(self, X: Reader, pairs: Codes, weight: float, out: Reals) -> None: ...
+    def to_sparse(
+        self, X: Reader, pairs: Codes, weight: float, last: int
+    ) -> tuple[Reals, Codes, np.ndarray]: ...
+
+class LookupOdds(Odds):
+    def __init__(
+        self, decoder: Leveler, table: Reals, n_classes: int, targets: Positions
+    ) -> None: ...
+
+class LinearOdds(Odds):
+    def __init__(
+        self,
+        decoder: Decoder,
+        slopes: Reals,
+        constants: Reals | None,
+        n_classes: int,
+        targets: Positions,
+    ) -> None: ...
+
+class BagOdds(LinearOdds):
+    def __init__(
+        self, decoder: Decoder, slopes: Reals, n_classes: int, targets: Positions
+    ) -> None: ...
+
+class QuadraticOdds(Odds):
+    def __init__(
+        self, decoder: Decoder, table: Reals, always: np.ndarray, n_classes: int, targets: Positions
+    ) -> None: ...
+
+def pick_pairs(scores: Reals, label: int, against: int) -> Codes: ...
+def mark_surplus(odds: Reals, zeros: Reals, indptr: np.ndarray, priors: Reals) -> None: ...
