@@ -1,4 +1,8 @@
+import datetime
+import enum
 import io
+import json
+from decimal import Decimal
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -98,6 +102,65 @@ def test_calibrated_explanations_add_up(name):
         assert_close(found.log_odds, log_proba[found.label] - log_proba[found.against])
 
 
+def as_json(explanation):
+    return json.loads(
+        json.dumps(explanation.to_dict(), allow_nan=False, ensure_ascii=False).encode()
+    )
+
+
+def test_as_a_dict():
+    found = tb.MixedNB().fit(TABLE, LABELS).explain(["b", 2.5, None])
+    assert (
+        as_json(found)
+        == found.to_dict()
+        == {
+            "label": found.label,
+            "against": found.against,
+            "prior": 0,
+            "log_odds": found.log_odds,
+            "features": list(TABLE),
+            "values": ["b", 2.5, None],
+            "weights": found.weights.tolist(),
+            "skipped": [False, False, True],
+            "bins": [None, "1.5 to 3", None],
+            "parents": [[], [], []],
+        }
+    )
+    certain = tb.BernoulliNB(alpha=0).fit([[0, 1], [1, 1]], [False, True])
+    found = as_json(certain.explain([1, np.nan], label=False))
+    assert (found["label"], found["values"]) == (False, [1, None])
+    assert (found["weights"], found["log_odds"]) == (["-Infinity", 0], "-Infinity")
+    words = as_json(tb.TextNB().fit(["a", "b"], [0, 1]).explain("a a"))
+    assert (words["features"], words["values"]) == (["a"], [2])
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (datetime.date(2024, 1, 3), "2024-01-03"),
+        (datetime.time(9, 30), "09:30:00"),
+        (pd.Timestamp("2024-01-03 01:00", tz="Europe/Paris"), "2024-01-03T00:00:00+00:00"),
+        (np.datetime64("2024-01-03T00:00:00.000000001"), "2024-01-03T00:00:00.000000001"),
+        (datetime.timedelta(minutes=-1, microseconds=-500), "-PT60.0005S"),
+        (datetime.timedelta(seconds=100), "PT100S"),
+        (np.timedelta64(1, "ns"), "PT0.000000001S"),
+        (Decimal("1.10"), "1.10"),
+        (b"caf\xc3\xa9 \xff", "café \\udcff"),
+        (np.float32(0.5), 0.5),
+        (np.uint64(2**63), 2**63),
+        (enum.Enum("Colour", {"RED": "r"}).RED, "r"),
+        (pd.NaT, None),
+        (pd.NA, None),
+    ],
+    ids=repr,
+)
+def test_any_cell_becomes_json(value, expected):
+    X = np.array([["a", value], ["b", value]], dtype=object)
+    found = tb.MixedNB({1: "categorical"}).fit(X, np.array(["2020", "2021"], "M8[D]")).explain(X[0])
+    assert as_json(found)["values"] == ["a", expected]
+    assert as_json(found)["label"] == "2020-01-01"
+
+
 def drawn_texts(ax):
     ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
     return {text.get_text() for text in ax.figure.findobj(plt.Text) if not text.get_parse_math()}
@@ -107,6 +170,10 @@ def test_users_text_stays_text_in_plots():
     model = tb.CategoricalNB().fit(TABLE, LABELS)
     assert f"{TRICKY} = {TRICKY}" in drawn_texts(tb.plot.evidence(model.explain(TABLE[:1])))
     assert TRICKY in drawn_texts(tb.plot.information(model))
+    assert TRICKY in drawn_texts(tb.plot.importances(model))
+    assert {TRICKY, f"{TRICKY}: ham rather than {LABELS[0]}"} < drawn_texts(
+        tb.plot.log_odds(model, 0)
+    )
     assert {TRICKY, LABELS[0]} < drawn_texts(
         tb.plot.class_profiles(tb.MixedNB().fit(TABLE, LABELS))
     )
@@ -154,3 +221,57 @@ def test_images_show_poisson_rates():
     model = tb.MixedNB(numbers="poisson", alpha=0).fit([[2, 0], [4, 0], [5, 0]], [0, 0, 1])
     sheet = tb.plot.class_profiles(model, (1, 2)).images[0].get_array()
     assert sheet.compressed().tolist() == pytest.approx([3, 0, 5, 0])
+
+
+def test_plots_leave_out_identifiers(rng):
+    y = np.arange(300) % 2
+    X = pd.DataFrame(
+        {TRICKY: [f"r{k}" for k in range(300)], "town": [f"t{k % 30}" for k in range(300)]}
+    ).assign(size=rng.normal(y))
+    model = tb.MixedNB().fit(X, y)
+    for draw in (tb.plot.class_profiles, tb.plot.information, tb.plot.importances):
+        ax = draw(model)
+        assert [text.get_text() for text in ax.get_yticklabels()] == ["town", "size"]
+        assert any(text.endswith(f"identifiers: {TRICKY}") for text in drawn_texts(ax))
+    assert len(tb.plot.information(tb.MixedNB().fit(X[[TRICKY]], y)).patches) == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        tb.MixedNB(),
+        tb.MixedNB(numbers="poisson"),
+        tb.CategoricalNB(levels=5),
+        tb.MultinomialNB(),
+        tb.NaiveBayesCV(tb.GaussianNB()),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("skew", [1, 6])
+def test_log_odds_along_values(model, skew, rng):
+    y = np.arange(400) % 2
+    model.fit(rng.uniform(1, 2 + y[:, None] * [0, 1]) ** skew, y)
+    ax = tb.plot.log_odds(model, "x1")
+    if ax.patches:
+        heights, edges, _ = ax.patches[0].get_data()
+        x = (edges[1:] + edges[:-1]) / 2
+    else:
+        x, heights = ax.lines[0].get_data()
+    assert_close(heights, model.contributions(np.column_stack([x, x]), label=1)[:, 1])
+    assert "x1: 1 rather than 0" in drawn_texts(ax)
+
+
+def test_log_odds_of_levels_times_and_many_classes():
+    X = TABLE.assign(day=pd.date_range("2024-01-01", periods=4, freq="90D"), none=None)
+    model = tb.MixedNB(alpha=0).fit(X, [*"aabc"])
+    ax = tb.plot.log_odds(model, "day")
+    assert all(text.get_text().startswith("202") for text in ax.get_xticklabels())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [*"abc"]
+    ax = tb.plot.log_odds(model, "flag", label="c")
+    assert [text.get_text() for text in ax.texts] == ["-inf", "+0.41"]
+    assert ax.get_title() == "flag: c rather than the rest"
+    for feature, match in (("none", "does not use"), ("sise", "a name"), (5, "below 5")):
+        with pytest.raises(ValueError, match=match):
+            tb.plot.log_odds(model, feature)
+    with pytest.raises(TypeError, match="top_terms"):
+        tb.plot.log_odds(tb.TextNB().fit(["a", "b"], [0, 1]), 0)

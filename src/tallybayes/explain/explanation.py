@@ -47,6 +47,7 @@ class Explanation:
     features, values, weights : each feature's name, its value in the row, and the log odds it adds
     skipped : which cells were missing or held a level not seen in training. They weigh 0.
     bins : for each histogram feature that has a value, by position, the bin that it fell into
+    parents : for each feature of an `AutoNB` that depends on others, by position, their names
     """
 
     label: Any
@@ -57,6 +58,7 @@ class Explanation:
     weights: Reals
     skipped: Mask
     bins: dict[int, str] | None = None
+    parents: dict[int, list[Any]] | None = None
 
     @property
     def log_odds(self) -> float:
@@ -92,10 +94,12 @@ class Explanation:
         """
         whole = {name: getattr(self, name) for name in ("label", "against", "prior", "log_odds")}
         lists = {name: getattr(self, name) for name in ("features", "values", "weights", "skipped")}
-        lists["bins"] = map((self.bins or {}).get, range(len(self.features)))
+        places, parents = range(len(self.features)), self.parents or {}
+        lists["bins"] = map((self.bins or {}).get, places)
         return {
             **{name: json_value(value) for name, value in whole.items()},
             **{name: list(map(json_value, values)) for name, values in lists.items()},
+            "parents": [list(map(json_value, parents.get(j, ()))) for j in places],
         }
 
     def _value_text(self, feature: int) -> str:

@@ -203,7 +203,7 @@ class Linear(Shape):
     def _odds(self, *, zero_factors: bool) -> Odds:
         encoder, n_classes = self.encoder, self.term.n_classes
         constants = self._constants(slice(n_classes))[zero_factors]
-        constants = np.ascontiguousarray(constants, float) if np.ndim(constants) else None
+        constants = constants if np.ndim(constants) else None
         slopes = self._table(zero_factors)
         return LinearOdds(encoder.decoder, slopes, constants, n_classes, encoder.columns)
 

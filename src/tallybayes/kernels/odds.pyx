@@ -2,6 +2,7 @@
 
 With (a, b) = pairs[i], odds[i, j] = weight * (score(x[i, j], a) - score(x[i, j], b)), and 0 for a
 missing cell. Each shape of term has its own score, from the table that its `Term` scores with.
+Those that are formulas keep it by class, so that a row's two classes are read in whole vectors.
 """
 
 from libc.math cimport INFINITY, fabs
@@ -47,24 +48,22 @@ cdef class Odds:
     """
 
     cdef Decoder decoder
-    cdef const double[:, ::1] table
     cdef const int32_t[::1] targets
-    cdef intp n_classes, n_columns, last_target
+    cdef intp n_classes, n_columns, last_target, tile
     cdef bint targets_are_a_range, zeros_add_nothing
     # The columns in which a zero scores so much that subtracting it from a sum would lose digits.
     cdef const int32_t[::1] always
     cdef const uint8_t[::1] is_always
     cdef list zero_rows
 
-    cdef int hold(self, Decoder decoder, table, intp n_rows, intp n_classes, targets) except -1:
+    cdef int hold(self, Decoder decoder, intp n_classes, targets) except -1:
         targets = np.array(targets, np.int32)
-        self.decoder, self.table, self.targets = decoder, table, targets
+        self.decoder, self.targets = decoder, targets
         self.n_classes, self.n_columns = n_classes, len(targets)
-        require(decoder is not None and table is not None and len(targets) and targets.min() >= 0)
-        require(n_classes > 0 and has_room(self.table, n_rows, n_classes))
+        require(decoder is not None and n_classes > 0 and len(targets) and targets.min() >= 0)
         self.last_target, self.targets_are_a_range = targets.max(), (np.diff(targets) == 1).all()
         self.always, self.is_always = targets[:0], np.zeros(len(targets), np.uint8)
-        self.zero_rows = []
+        self.zero_rows, self.tile = [], TILE
         return 0
 
     cdef int read_block(self, Reader X, Block* block, Workspace work) except -1 nogil:
@@ -113,8 +112,7 @@ cdef class Odds:
         cdef Run run
         while batch.start < X.n_rows:
             batch.n = min(<intp>MAX_ROWS, X.n_rows - batch.start)
-            # A narrow strip of the table stays in cache while the batch's rows pick from it.
-            begin_walk(&walk, X, 0, self.n_columns, TILE if batch.n == 1 else 128, 4096)
+            begin_walk(&walk, X, 0, self.n_columns, self.tile, 4096)
             while next_block(&walk, &batch):
                 self.read_block(X, block, work)
                 targets = &self.targets[block.first]
@@ -216,11 +214,15 @@ cdef class LookupOdds(Odds):
     """score(x, c) = table[the slot of x, c]. Each column's spare row is zeros."""
 
     cdef Leveler leveler
+    cdef const double[:, ::1] table
 
     def __init__(self, Leveler decoder not None, table, intp n_classes, targets):
+        self.leveler, self.table = decoder, table
+        require(table is not None and has_room(self.table, decoder.n_slots, n_classes))
         require(len(targets) == decoder.n_columns)
-        self.leveler = decoder
-        self.hold(decoder, table, decoder.n_slots, n_classes, targets)
+        self.hold(decoder, n_classes, targets)
+        # A narrow strip of the table stays in cache while a batch's rows pick from it.
+        self.tile = 128
 
     cdef int read_block(self, Reader X, Block* block, Workspace work) except -1 nogil:
         return self.leveler.block_slots(X, block, False, work)
@@ -240,15 +242,10 @@ cdef class LookupOdds(Odds):
         return False
 
 
-cdef inline void differences(
-    const Run* run, const double[:, ::1] table, sole_reals out
-) noexcept nogil:
-    cdef const double* a = &table[0, run.label]
-    cdef const double* b = &table[0, run.against]
-    cdef intp k, at, stride = table.shape[1]
-    for k in range(run.n):
-        at = column_at(run, k) * stride
-        out[k] = a[at] - b[at]
+cdef const double[:, ::1] by_class(table, intp n_columns, intp n_classes):
+    turned = np.ascontiguousarray(table[:n_columns, :n_classes].T, dtype=np.float64)
+    require(turned.shape == (n_classes, n_columns))
+    return turned
 
 
 cdef class LinearOdds(Odds):
@@ -257,36 +254,36 @@ cdef class LinearOdds(Odds):
     slopes, constants: (columns, classes) or more. `constants` may be None.
     """
 
-    cdef const double[:, ::1] constants
+    cdef const double[:, ::1] slopes, constants
     cdef bint reads_bits
     cdef double threshold
 
     def __init__(self, Decoder decoder, slopes, constants, intp n_classes, targets):
-        self.constants, self.zeros_add_nothing = constants, constants is None
-        require(constants is None or has_room(self.constants, len(targets), n_classes))
+        self.slopes = by_class(slopes, len(targets), n_classes)
+        self.zeros_add_nothing = constants is None
+        if constants is not None:
+            self.constants = by_class(constants, len(targets), n_classes)
         self.reads_bits = isinstance(decoder, Binarizer)
         self.threshold = (<Binarizer>decoder).threshold if self.reads_bits else 0
-        self.hold(decoder, slopes, len(targets), n_classes, targets)
+        self.hold(decoder, n_classes, targets)
 
     cdef bint weigh(self, Run run, sole_reals out) noexcept nogil:
         cdef const double* x = <const double*>run.cells
-        cdef double constants[TILE]
+        cdef const double* a = &self.slopes[run.label, 0]
+        cdef const double* b = &self.slopes[run.against, 0]
         cdef double value, threshold = self.threshold
         cdef bint reads_bits = self.reads_bits
-        cdef intp k, n = run.n
-        while n:
-            run.n = min(n, <intp>TILE)
-            differences(&run, self.table, out)
-            if self.zeros_add_nothing:
-                memset(constants, 0, run.n * sizeof(double))
-            else:
-                differences(&run, self.constants, constants)
+        cdef intp k
+        for k in range(run.n):
+            value = (1.0 if x[k] > threshold else 0.0) if reads_bits else x[k]
+            out[k] = value * (a[column_at(&run, k)] - b[column_at(&run, k)])
+        if not self.zeros_add_nothing:
+            a, b = &self.constants[run.label, 0], &self.constants[run.against, 0]
             for k in range(run.n):
-                value = (1.0 if x[k] > threshold else 0.0) if reads_bits else x[k]
-                value = run.weight * (value * out[k] + constants[k])
-                out[k] = value if x[k] == x[k] else 0.0
-            x, out, n, run.first = x + run.n, out + run.n, n - run.n, run.first + run.n
-            run.columns = run.columns + run.n if run.columns else NULL
+                out[k] += a[column_at(&run, k)] - b[column_at(&run, k)]
+        for k in range(run.n):
+            # Adding 0 takes the sign off a zero.
+            out[k] = run.weight * out[k] + 0.0 if x[k] == x[k] else 0.0
         return False
 
 
@@ -324,11 +321,15 @@ cdef class BagOdds(LinearOdds):
         return 0
 
 
-cdef inline double bell(
-    double x, const double* curve, const double* height, intp stride
-) noexcept nogil:
-    cdef double distance = x - curve[CENTRE * stride]
-    return height[0] + distance * curve[CURVATURE * stride] * distance
+cdef struct Bells:
+    # One class's, by column.
+    const double* centres
+    const double* curvatures
+    const double* heights
+
+
+cdef inline double bell(double x, const Bells* bells, intp j) noexcept nogil:
+    return bells.heights[j] + (x - bells.centres[j]) * bells.curvatures[j] * (x - bells.centres[j])
 
 
 cdef class QuadraticOdds(Odds):
@@ -337,26 +338,28 @@ cdef class QuadraticOdds(Odds):
     `always`: (columns,) marks those in which zero lies very far from a mean.
     """
 
+    cdef const double[:, ::1] centres, curvatures, heights
+
     def __init__(self, Decoder decoder, table, always, intp n_classes, targets):
-        require(np.shape(always) == (len(targets),))
-        self.hold(decoder, table, (GAUSSIAN_ROWS + 1) * len(targets), n_classes, targets)
+        cdef intp n = len(targets)
+        require(np.shape(always) == (n,))
+        self.centres = by_class(table[<intp>CENTRE::<intp>GAUSSIAN_ROWS], n, n_classes)
+        self.curvatures = by_class(table[<intp>CURVATURE::<intp>GAUSSIAN_ROWS], n, n_classes)
+        self.heights = by_class(table[GAUSSIAN_ROWS * n:], n, n_classes)
+        self.hold(decoder, n_classes, targets)
         self.is_always = np.array(always, np.uint8)
         self.always = np.flatnonzero(always).astype(np.int32)
 
+    cdef inline Bells bells_of(self, intp c) noexcept nogil:
+        return Bells(&self.centres[c, 0], &self.curvatures[c, 0], &self.heights[c, 0])
+
     cdef bint weigh(self, Run run, sole_reals out) noexcept nogil:
         cdef const double* x = <const double*>run.cells
-        cdef const double* curves = &self.table[0, 0]
-        cdef const double* heights = &self.table[GAUSSIAN_ROWS * self.n_columns, 0]
-        cdef const double* curve
-        cdef const double* height
-        cdef intp k, n_lost = 0, stride = self.table.shape[1]
-        cdef double odds
+        cdef Bells a = self.bells_of(run.label), b = self.bells_of(run.against)
+        cdef intp j, k, n_lost = 0
         for k in range(run.n):
-            curve = curves + GAUSSIAN_ROWS * stride * column_at(&run, k)
-            height = heights + stride * column_at(&run, k)
-            odds = bell(x[k], curve + run.label, height + run.label, stride)
-            odds -= bell(x[k], curve + run.against, height + run.against, stride)
-            out[k] = run.weight * odds
+            j = column_at(&run, k)
+            out[k] = run.weight * (bell(x[k], &a, j) - bell(x[k], &b, j))
         for k in range(run.n):
             out[k] = out[k] if x[k] == x[k] else 0.0
             n_lost += out[k] != out[k]
