@@ -5,6 +5,7 @@ one. Weights count as rows.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Mask, Positions, Reals
 
@@ -18,7 +19,7 @@ def ratio(top: Reals, bottom: Reals) -> Reals:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def _by_column(values: np.ndarray, offsets: Positions) -> Reals:
+def _by_column(values: ArrayLike, offsets: Positions) -> Reals:
     return np.add.reduceat(values, offsets[:-1], axis=-1, dtype=float)
 
 

@@ -17,12 +17,12 @@ from ..text.state import TextModel
 from ..threads import lock_for
 from . import words
 from .chance import are_identifiers
-from .contributions import split_odds
 from .courses import Course, course_of
 from .importances import importances
 from .parts import parts_of
 from .profiles import Profiles
 from .scorecard import Card, scorecard, section_of
+from .term_splitter import TermSplitter
 
 
 class Explainer(ABC):
@@ -67,7 +67,8 @@ class TallyExplainer(TableExplainer):
 
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any:
         data = self.tally.matched(as_input(X, self.names))
-        return split_odds(self.model, data, label, against, n_threads, as_sparse=data.sparse)[0]
+        splitter = TermSplitter(self.model)
+        return splitter.split(data, label, against, n_threads, as_sparse=data.sparse)[0]
 
     def importances(self) -> Reals:
         with lock_for(self.tally):

@@ -1,5 +1,6 @@
 """Split one decision's log odds into a weight per feature."""
 
+import dataclasses
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
+from ..inputs import Input
 from ..inputs.cells import plain
 from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
 from ..model.tally import Tally
 from ..model.terms import Model
-from .contributions import split_odds
+from .contributions import Splitter
 from .json_values import json_value
+from .term_splitter import TermSplitter
 
 SHOWN_PER_SIDE = 5
 SHOWN_SKIPPED = 8
+SHOWN_PARENTS = 3
 MAX_TEXT = 40
 
 
@@ -103,8 +107,13 @@ class Explanation:
         }
 
     def _value_text(self, feature: int) -> str:
-        text, found = short_text(self.values[feature]), (self.bins or {}).get(feature)
-        return f"{text} ({found})" if found else text
+        value, found = self.values[feature], (self.bins or {}).get(feature)
+        text = "missing" if plain(value) is None else short_text(value)
+        text += f" ({found})" if found else ""
+        parents = list(map(short_text, (self.parents or {}).get(feature, ())))
+        if len(parents) > SHOWN_PARENTS + 1:
+            parents[SHOWN_PARENTS:] = [f"and {len(parents) - SHOWN_PARENTS} more"]
+        return f"{text} given {', '.join(parents)}" if parents else text
 
     def _cells(self) -> list[tuple[str, str, str]]:
         lines = [*self.lines(), Line("total", "", self.log_odds)]
@@ -147,6 +156,22 @@ class Explanation:
         )
 
 
+def explain_row(
+    splitter: Splitter,
+    row: Input,
+    label: Any,
+    against: Any,
+    names: tuple[str, ...] | None,
+    feature_names: Sequence[str] | None,
+) -> Explanation:
+    """With no cell skipped, and no notes."""
+    (odds,), (pair,) = splitter.split(row, label, against, 1, as_sparse=False)
+    features = feature_labels(feature_names, names or row.names, row.n_columns)
+    shown = frozen(features), frozen(row_values(row)), frozen(odds[:-1])
+    first, second = map(plain, splitter.classes[pair])
+    return Explanation(first, second, float(odds[-1]), *shown, np.zeros(row.n_columns, bool))
+
+
 def explain(
     tally: Tally,
     model: Model,
@@ -156,7 +181,7 @@ def explain(
     feature_names: Sequence[str] | None,
 ) -> Explanation:
     data = tally.matched(as_row(row, tally.names))
-    odds, pairs = split_odds(model, data, label, against, 1, as_sparse=False)
+    found = explain_row(TermSplitter(model), data, label, against, tally.names, feature_names)
     skipped = np.ones(tally.n_columns, dtype=bool)
     bins: dict[int, str] = {}
     skipped[tally.ignored] = False
@@ -165,6 +190,4 @@ def explain(
     for shape in model.shapes:
         skipped[shape.encoder.columns] = shape.skipped(data)
         bins |= shape.cell_notes(data)
-    features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
-    shown = frozen(features), frozen(row_values(data)), frozen(odds[0, :-1]), frozen(skipped)
-    return Explanation(*map(plain, model.classes[pairs[0]]), float(odds[0, -1]), *shown, bins)
+    return dataclasses.replace(found, skipped=frozen(skipped), bins=bins)

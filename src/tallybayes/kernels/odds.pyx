@@ -41,6 +41,16 @@ cdef inline intp column_at(const Run* run, intp k) noexcept nogil:
     return run.columns[k] if run.columns else run.first + k
 
 
+cdef int check_pairs(const int32_t[:, ::1] pairs, intp n_rows, size_t n_classes) except -1:
+    require(pairs.shape[0] == n_rows and pairs.shape[1] == 2)
+    cdef intp i
+    cdef bint is_outside = False
+    with nogil:
+        for i in range(n_rows):
+            is_outside |= max(<size_t>pairs[i, 0], <size_t>pairs[i, 1]) >= n_classes
+    return require(not is_outside)
+
+
 cdef class Odds:
     """Never changes its answers, so threads can share it.
 
@@ -78,14 +88,7 @@ cdef class Odds:
 
     cdef int check(self, Reader X, const int32_t[:, ::1] pairs, intp width) except -1:
         require(0 < self.n_columns == X.n_columns and self.last_target < width)
-        require(pairs.shape[0] == X.n_rows and pairs.shape[1] == 2)
-        cdef intp i
-        cdef size_t n_classes = self.n_classes
-        cdef bint is_outside = False
-        with nogil:
-            for i in range(pairs.shape[0]):
-                is_outside |= max(<size_t>pairs[i, 0], <size_t>pairs[i, 1]) >= n_classes
-        return require(not is_outside)
+        return check_pairs(pairs, X.n_rows, self.n_classes)
 
     def write_dense(
         self, Reader X not None, const int32_t[:, ::1] pairs not None, double weight,
@@ -364,6 +367,34 @@ cdef class QuadraticOdds(Odds):
             out[k] = out[k] if x[k] == x[k] else 0.0
             n_lost += out[k] != out[k]
         return n_lost != 0
+
+
+def add_cell_odds(
+    const int32_t[:, ::1] cells not None, const intp[::1] targets not None,
+    const float[::1] table not None, intp n_classes, const int32_t[:, ::1] pairs not None,
+    double[:, ::1] out not None,
+):
+    """out[i, targets[k]] += table[cells[k, i], a] - table[cells[k, i], b], unless that target is -1
+
+    cells: (links, rows). targets: (links,). The table is (cells, classes), and flat.
+    """
+    cdef intp i, k, n_rows = cells.shape[1]
+    require(targets.shape[0] == cells.shape[0] and n_classes > 0 and out.shape[0] == n_rows)
+    check_pairs(pairs, n_rows, n_classes)
+    for k in range(targets.shape[0]):
+        require(targets[k] < out.shape[1])
+    cdef size_t cell, n_cells = table.shape[0] // n_classes
+    cdef bint is_outside = False
+    cdef const float* scores
+    with nogil:
+        for k in range(targets.shape[0]):
+            for i in range(n_rows if targets[k] >= 0 else 0):
+                if (cell := <size_t>cells[k, i]) >= n_cells:
+                    is_outside = True
+                    break
+                scores = &table[cell * n_classes]
+                out[i, targets[k]] += <double>scores[pairs[i, 0]] - <double>scores[pairs[i, 1]]
+    require(not is_outside)
 
 
 cdef inline int32_t best_but(const double* scores, intp n_classes, intp taken) noexcept nogil:
