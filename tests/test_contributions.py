@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from hypothesis import given
@@ -155,6 +156,26 @@ def test_the_one_feature_of_raw_text(prior):
         explained = [model.explain(text, **options) for text in new]
         expected = [[found.weights.sum(), found.prior] for found in explained]
         assert_close(model.contributions(new, **options), expected)
+
+
+def test_records_streams_and_columns_by_name(rng):
+    y = np.arange(90) % 3
+    X = pd.DataFrame({"size": rng.normal(y), "note": [f"a w{c} w{k}" for k, c in enumerate(y)]})
+    table = X.assign(label=y)
+    for model, columns in ((tb.MixedNB(), ["size", "note"]), (tb.TextNB(), ["note"])):
+        given = table[[*columns, "label"]]
+        expected = model.fit(given, "label").contributions(X[columns])
+        for form in (
+            given.iloc[:, ::-1],
+            X[columns].to_dict("records"),
+            pa.Table.from_pandas(given).to_reader(20),
+            iter([given[:50], given[50:]]),
+        ):
+            np.testing.assert_array_equal(model.contributions(form), expected)
+    counts = pd.DataFrame(rng.poisson(0.5, (90, 4))).astype(pd.SparseDtype(int, 0))
+    model = tb.MultinomialNB().fit(counts, y)
+    found = model.contributions(iter([counts[:50], counts[50:]]))
+    assert_close(found.toarray(), model.contributions(counts.to_numpy()))
 
 
 def test_refusals():

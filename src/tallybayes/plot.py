@@ -14,6 +14,7 @@ from .estimators.explaining import explainer_of
 from .estimators.parameters import Parameters
 from .estimators.selective import InformativeNaiveBayes
 from .explain.against_rest import log_odds_against_rest
+from .explain.auto.explainer import AutoExplainer
 from .explain.courses import ByLevel, Curve, Steps
 from .explain.explainers import TableExplainer
 from .explain.explanation import Explanation, short_text
@@ -33,7 +34,7 @@ except ImportError as error:
         'pip install "path/to/tallybayes[plot]"'
     ) from error
 
-__all__ = ["class_profiles", "evidence", "importances", "information", "log_odds"]
+__all__ = ["class_profiles", "dependences", "evidence", "importances", "information", "log_odds"]
 
 # Users' words are never formulas.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -108,9 +109,13 @@ def evidence(explanation: Explanation, ax: Axes | None = None) -> Axes:
         raise TypeError(f"evidence draws what model.explain(row) returns, not {explanation!r}.")
     lines = explanation.lines()
     weights = np.array([line.weight for line in lines])
+    names = [f"{line.feature} = {line.value}" if line.value else line.feature for line in lines]
+    if any(given := explanation.conditions()):
+        names = [f"{n}\ngiven {text}" if text else n for n, text in zip(names, given, strict=True)]
+        ax = _axes(ax, 10, 1.2 + 0.46 * len(names))
     ax = _bar_chart(
         ax,
-        [f"{line.feature} = {line.value}" if line.value else line.feature for line in lines],
+        names,
         _drawable(weights),
         [NEUTRAL if not line.value else FOR if line.weight > 0 else AGAINST for line in lines],
         [f"{weight:+.2f}" for weight in weights],
@@ -128,7 +133,9 @@ def information(
     """Draw the `top` features of a model that has `mutual_information`."""
     model = model.estimator_ if isinstance(model, NaiveBayesCV) else model
     if not isinstance(model, InformativeNaiveBayes):
-        raise TypeError(f"{type(model).__name__} has no mutual_information to draw.")
+        raise TypeError(
+            f"{type(model).__name__} has no mutual_information to draw. Use plot.importances."
+        )
     bits, title = model.mutual_information(base=2), "The most informative features"
     count = Parameters("information", {"top": top}).count("top")
     ax = _draw_ranking(_explainer(model), bits, count, feature_names, title, ax)
@@ -164,6 +171,50 @@ def _draw_ranking(
     return ax
 
 
+def dependences(
+    model: Any, top: int = 15, feature_names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw which features of an `AutoNB` depend on which, for the `top` that do so most.
+
+    A dot's area is how far knowing the parent changes the feature's evidence. Its colour says
+    whether the two tell more together, or partly the same.
+    """
+    if not isinstance(explainer := _explainer(model), AutoExplainer):
+        raise TypeError(
+            f"Only an AutoNB has dependences to draw: {type(model).__name__} takes all features "
+            "to be independent."
+        )
+    names, gains = explainer.feature_labels(feature_names), explainer.separations().gains
+    most = Parameters("dependences", {"top": top}).count("top", 2) or len(names)
+    chosen: set[int] = set()
+    for pair in sorted(gains, key=lambda pair: -abs(gains[pair])):
+        if len(chosen.union(pair)) <= most:
+            chosen.update(pair)
+    shown = sorted(chosen, key=lambda column: (-model.feature_importances_[column], column))
+    places = {column: place for place, column in enumerate(shown)}
+    dots = [(places[p], places[c], g) for (c, p), g in gains.items() if chosen >= {c, p}]
+    x, y, sizes = np.reshape(dots, (-1, 3)).T
+    ax = _axes(ax, 5 + 0.3 * len(shown), 2.6 + 0.3 * len(shown))
+    n_linked = len({column for pair in gains for column in pair})
+    note = f": the {len(shown)} of {n_linked:,} that do most" * (len(shown) < n_linked)
+    ax.set_title(
+        f"Features that depend on others{note}" if dots else "No feature depends on another"
+    )
+    areas = 6 + 260 * np.abs(sizes) / (np.abs(sizes).max(initial=0) or 1)
+    ax.scatter(x, y, areas, [FOR if size > 0 else AGAINST for size in sizes], zorder=2)
+    labels, ends = list(map(short_text, names[shown])), (-0.6, max(len(shown), 1) - 0.4)
+    ax.set_xticks(
+        range(len(shown)), labels, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
+    )
+    ax.set_yticks(range(len(shown)), labels, **PLAIN)
+    ax.set(xlim=ends, ylim=ends[::-1], xlabel="given this parent", ylabel="feature")
+    ax.grid(color="0.9", linewidth=0.6)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    _legend(ax, ["more together", "partly the same"], [FOR, AGAINST])
+    return ax
+
+
 def log_odds(
     model: Any,
     feature: str | int,
@@ -174,7 +225,7 @@ def log_odds(
     """Draw the log odds that one feature adds, along its values or for each of its levels.
 
     They are those of `label` against the rest. By default every class is drawn, or the second of
-    two. `feature` is a name or a position.
+    two. `feature` is a name or a position. For `AutoNB` they are averaged over its parents.
     """
     explainer = _explainer(model)
     names, classes = explainer.feature_labels(feature_names), explainer.classes

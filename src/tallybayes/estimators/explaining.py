@@ -1,12 +1,17 @@
 """What every classifier shows of what it has learned."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from ..arrays import Reals
+from ..auto.state import AutoModel
+from ..explain.auto.explainer import AutoExplainer
+from ..explain.explanation import Explanation
 from ..explain.explainers import Explainer, TallyExplainer, TextExplainer
+from ..inputs.streams import is_stream, map_batches, stacked
 from ..model.learned import Learned
 from ..text.state import TextModel
 from ..threads import lock_for
@@ -17,12 +22,34 @@ def explainer_of(classifier: Any) -> Explainer:
     learned = classifier._fitted_tally()
     if isinstance(learned, TextModel):
         return TextExplainer(learned)
+    if isinstance(learned, AutoModel):
+        return AutoExplainer(learned, classifier._checked_threads())
     return TallyExplainer(learned, classifier._model(learned))
 
 
 class Explaining:
     _checked_threads: Any
     _fitted_tally: Any
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        label: Any = None,
+        against: Any = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> Explanation:
+        """Split the log odds between two classes into the prior and a weight per feature.
+
+        Parameters
+        ----------
+        row : a 1-D array or list, a dict, a Series, a one-row table or a sparse row
+        label : a class, by default the predicted one
+        against : another class, by default the best other one
+        feature_names : one name per feature, such as a vectoriser's words, optional
+        """
+        explainer: Any = explainer_of(self)
+        return explainer.explain(row, label, against, feature_names)
 
     def contributions(self, X: Any, *, label: Any = None, against: Any = None) -> Any:
         """The weights of `explain` for all rows: rows by features, and the prior in a last column.
@@ -37,8 +64,17 @@ class Explaining:
         label : a class, by default each row's predicted one
         against : another class, by default each row's best other one
         """
-        found = explainer_of(self).contributions(X, label, against, self._checked_threads())
-        return scipy.sparse.csr_matrix(found) if scipy.sparse.isspmatrix(X) else found
+        explainer, n_threads = explainer_of(self), self._checked_threads()
+
+        def split(rows: Any) -> Any:
+            return explainer.contributions(rows, label, against, n_threads)
+
+        if not is_stream(X):
+            return scipy.sparse.csr_matrix(split(X)) if scipy.sparse.isspmatrix(X) else split(X)
+        parts = map_batches(lambda batch: split(batch.X), X)
+        if any(map(scipy.sparse.issparse, parts)):
+            return scipy.sparse.vstack(list(map(scipy.sparse.csr_array, parts)), "csr")
+        return stacked(parts)
 
     @fitted
     def feature_importances_(self, learned: Learned) -> Reals:

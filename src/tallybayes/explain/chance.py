@@ -4,6 +4,8 @@ Counts are classes by slots, and column j has the slots from offsets[j] to offse
 one. Weights count as rows.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,19 +31,24 @@ def expected_counts(counts: Reals, offsets: Positions) -> Reals:
     return ratio(totals, totals.sum(axis=0)).repeat(np.diff(offsets), axis=1) * counts.sum(axis=0)
 
 
-def share_beyond_chance(counts: Reals, offsets: Positions) -> Reals:
-    """For each column, the share of its chi-squared that its levels beyond two would not give.
+def share_of_chi_squared(chi_squared: Any, n_levels: Any, n_classes: Any, n_rows: Any) -> Reals:
+    """The share of it that the levels beyond two would not give.
 
     What they give is taken as its mean under random labels, plus two standard deviations. No less
     is left than the share of two levels, so that noise is on a par in all columns.
     """
+    freedom = np.maximum(n_levels - 2, 0) * np.maximum(n_classes - 1, 0)
+    chance = freedom * (1 + 1 / np.maximum(n_rows - 1, 1)) + 2 * np.sqrt(2 * freedom)
+    return np.maximum(ratio(chi_squared - chance, chi_squared), 1 / np.maximum(n_levels - 1, 1))
+
+
+def share_beyond_chance(counts: Reals, offsets: Positions) -> Reals:
+    """`share_of_chi_squared` for each column."""
     expected, totals = expected_counts(counts, offsets), _by_column(counts, offsets)
     surplus = counts - expected
     chi_squared = _by_column((ratio(surplus, expected) * surplus).sum(axis=0), offsets)
-    n_levels, n_rows = _by_column(counts.any(axis=0), offsets), totals.sum(axis=0)
-    freedom = np.maximum(n_levels - 2, 0) * np.maximum(np.count_nonzero(totals, axis=0) - 1, 0)
-    chance = freedom * (1 + 1 / np.maximum(n_rows - 1, 1)) + 2 * np.sqrt(2 * freedom)
-    return np.maximum(ratio(chi_squared - chance, chi_squared), 1 / np.maximum(n_levels - 1, 1))
+    n_levels, n_classes = _by_column(counts.any(axis=0), offsets), np.count_nonzero(totals, axis=0)
+    return share_of_chi_squared(chi_squared, n_levels, n_classes, totals.sum(axis=0))
 
 
 def share_beyond_chance_in_bins(counts: Reals, offsets: Positions, widths: Positions) -> Reals:

@@ -40,6 +40,9 @@ class Splitter(ABC):
     def row_work(self, data: Input) -> int:
         return data.row_cells * (plan.SPARSE_CELL_WORK if data.sparse else 2) + len(self.classes)
 
+    def rows_to_convert(self, data: Input) -> int | None:
+        return data.rows_to_convert(all(encoder.reads_numbers for encoder in self.encoders))
+
     def split(
         self, data: Input, label: Any, against: Any, n_threads: int | None, *, as_sparse: bool
     ) -> tuple[Any, Codes]:
@@ -71,8 +74,7 @@ class Splitter(ABC):
                 ) from None
             out[rows, -1] = priors
 
-        converted = data.rows_to_convert(all(encoder.reads_numbers for encoder in self.encoders))
-        spans = plan.scoring_spans(data.n_rows, self.row_work(data), 1, converted)
+        spans = plan.scoring_spans(data.n_rows, self.row_work(data), 1, self.rows_to_convert(data))
         parts = parallel_map(split, spans, n_threads)
         return scipy.sparse.csr_array(_stacked(parts), shape) if as_sparse else out, pairs
 

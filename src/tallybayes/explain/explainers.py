@@ -1,6 +1,7 @@
 """One interface to what any sort of fitted state has learned."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,8 @@ import numpy as np
 from ..arrays import Mask, Reals
 from ..encoders.bins import Bins
 from ..families.shapes import Lookup
-from ..inputs import as_input
 from ..inputs.columns import feature_labels
-from ..inputs.texts import read_texts
+from ..inputs.texts import read_texts, texts_in
 from ..model.tally import Tally
 from ..model.terms import Model
 from ..text.state import TextModel
@@ -18,6 +18,7 @@ from ..threads import lock_for
 from . import words
 from .chance import are_identifiers
 from .courses import Course, course_of
+from .explanation import Explanation, explain
 from .importances import importances
 from .parts import parts_of
 from .profiles import Profiles
@@ -48,6 +49,11 @@ class TableExplainer(Explainer):
         return feature_labels(given, self.names, self.n_columns)
 
     @abstractmethod
+    def explain(
+        self, row: Any, label: Any, against: Any, feature_names: Sequence[str] | None
+    ) -> Explanation: ...
+
+    @abstractmethod
     def identifiers(self) -> Mask:
         """Which columns only name their rows."""
 
@@ -66,9 +72,14 @@ class TallyExplainer(TableExplainer):
         self.names, self.n_columns = tally.names, tally.n_columns
 
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any:
-        data = self.tally.matched(as_input(X, self.names))
+        data = self.tally.read(X)
         splitter = TermSplitter(self.model)
         return splitter.split(data, label, against, n_threads, as_sparse=data.sparse)[0]
+
+    def explain(
+        self, row: Any, label: Any, against: Any, feature_names: Sequence[str] | None
+    ) -> Explanation:
+        return explain(self.tally, self.model, row, label, against, feature_names)
 
     def importances(self) -> Reals:
         with lock_for(self.tally):
@@ -106,11 +117,13 @@ class TextExplainer(Explainer):
         self.model = model
 
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Reals:
-        return words.text_contributions(self.model, read_texts(X), label, against, n_threads)
+        settings = self.model.settings
+        texts = read_texts(texts_in(X, settings.text_column, settings.label_column))
+        return words.text_contributions(self.model, texts, label, against, n_threads)
 
     def importances(self) -> Reals:
         has_terms = any(self.model.counts.vocabulary.sizes)
         return np.array([float(has_terms and np.count_nonzero(self.model.class_count) > 1)])
 
     def scorecard(self) -> Card:
-        return words.text_scorecard(self.model)
+        return words.text_scorecard(self.model, self.model.log_priors()[1])

@@ -69,15 +69,18 @@ class Explanation:
         """The prior plus all weights."""
         return self.prior + float(self.weights.sum())
 
-    def lines(self) -> list[Line]:
-        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+    def _shown(self) -> Positions:
         order = np.argsort(-self.weights, kind="stable")
-        shown: Positions = np.concatenate(
+        return np.concatenate(
             [
                 order[self.weights[order] > 0][:SHOWN_PER_SIDE],
                 order[self.weights[order] < 0][-SHOWN_PER_SIDE:],
             ]
         )
+
+    def lines(self) -> list[Line]:
+        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+        shown = self._shown()
         lines = [Line("prior", "", self.prior)]
         lines += [
             Line(short_text(self.features[j]), self._value_text(j), float(self.weights[j]))
@@ -109,15 +112,22 @@ class Explanation:
     def _value_text(self, feature: int) -> str:
         value, found = self.values[feature], (self.bins or {}).get(feature)
         text = "missing" if plain(value) is None else short_text(value)
-        text += f" ({found})" if found else ""
-        parents = list(map(short_text, (self.parents or {}).get(feature, ())))
-        if len(parents) > SHOWN_PARENTS + 1:
-            parents[SHOWN_PARENTS:] = [f"and {len(parents) - SHOWN_PARENTS} more"]
-        return f"{text} given {', '.join(parents)}" if parents else text
+        return f"{text} ({found})" if found else text
 
-    def _cells(self) -> list[tuple[str, str, str]]:
-        lines = [*self.lines(), Line("total", "", self.log_odds)]
-        return [("feature", "value", "log odds"), *((f, v, f"{w:+.3f}") for f, v, w in lines)]
+    def conditions(self) -> list[str]:
+        """For each of the `lines`, the parents of its feature in words, or "" if it has none."""
+        texts = [""] * len(self.lines())
+        for line, feature in enumerate(self._shown().tolist(), 1):
+            parents = list(map(short_text, (self.parents or {}).get(feature, ())))
+            if len(parents) > SHOWN_PARENTS + 1:
+                parents[SHOWN_PARENTS:] = [f"and {len(parents) - SHOWN_PARENTS} more"]
+            texts[line] = ", ".join(parents)
+        return texts
+
+    def _cells(self) -> list[tuple[str, ...]]:
+        lines, given = [*self.lines(), Line("total", "", self.log_odds)], [*self.conditions(), ""]
+        rows = [(f, v, f"{w:+.3f}", text) for (f, v, w), text in zip(lines, given, strict=True)]
+        return [row[: 3 + any(given)] for row in [("feature", "value", "log odds", "given"), *rows]]
 
     @property
     def title(self) -> str:
@@ -136,8 +146,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         cells = self._cells()
-        first, second, third = (max(map(len, column)) for column in zip(*cells, strict=True))
-        table = [f"{f:<{first}}  {v:<{second}}  {w:>{third}}" for f, v, w in cells]
+        first, second, third, *_ = (max(map(len, column)) for column in zip(*cells, strict=True))
+        table = [
+            "  ".join([f.ljust(first), v.ljust(second), w.rjust(third), *filter(None, given)])
+            for f, v, w, *given in cells
+        ]
         return "\n".join([self.title, *table, self._footnote()]).rstrip("\n")
 
     def _repr_html_(self) -> str:

@@ -17,6 +17,7 @@ from ..text.state import TextModel
 from ..text.weighting import plain_weights
 from ..threads import lock_for
 from .against_rest import log_odds_of_cells
+from .chance import ratio, share_of_chi_squared
 from .explanation import Explanation
 from .pairs import class_place, given_classes, prior_odds
 from .scorecard import Card, card_of
@@ -92,10 +93,29 @@ def _shares(odds: Reals, terms: list[Any]) -> tuple[Reals, Mask]:
     return np.nan_to_num(shares), ~np.isnan(shares)
 
 
-def text_scorecard(model: TextModel) -> Card:
+def text_separation(model: TextModel) -> float:
+    """How far the texts move the log odds, on the scale of the `importances` of other columns."""
+    with lock_for(model):
+        scorer, totals, found = model.scorer(), model.counts.totals, 0.0
+        for block, sums in enumerate(totals[:-1]):
+            lengths, classes, counts = model.counts.cells(block)
+            if not sums.any():
+                continue
+            terms = np.arange(len(lengths)).repeat(lengths)
+            expected = np.bincount(terms, counts)[terms] * (sums / sums.sum())[classes]
+            # The squares of a text's values sum to 1, which gives the size of one occurrence.
+            unit = totals[-1].sum() / sums.sum()
+            chi_squared = (ratio(counts, expected) @ counts - sums.sum()) / unit
+            sizes = np.count_nonzero(lengths), np.count_nonzero(sums), sums.sum() / unit
+            separation = scorer.cell_scores(block, lengths, classes) @ (counts - expected)
+            found += separation * float(share_of_chi_squared(chi_squared, *sizes))
+    return found
+
+
+def text_scorecard(model: TextModel, log_prior: Reals) -> Card:
     """Only the classes that had a term have a row for it: in the others it scores 0."""
     with lock_for(model):
-        scorer, log_prior = model.scorer(), model.log_priors()[1]
+        scorer = model.scorer()
         blocks = [model.counts.cells(block) for block in range(len(NAMES))]
         scores = np.concatenate(
             [scorer.cell_scores(k, *cells[:2]) for k, cells in enumerate(blocks)]

@@ -1,0 +1,58 @@
+"""The scorecard of links. With parents, it has the combinations of levels that training saw."""
+
+import numpy as np
+
+from ...auto.state import AutoModel
+from ..chance import ratio
+from ..scorecard import Card, Section, scorecard
+from ..words import text_scorecard
+from .levels import PlaneLevels
+from .links import Link, links_of
+
+
+def link_scorecard(model: AutoModel, names: np.ndarray, n_threads: int | None) -> Card:
+    levels, prior = PlaneLevels(model), model.scoring_prior()
+    sections = [Section(np.empty(0, np.intp), {"given": np.empty(0, dtype=object)})]
+    for link in links_of(model, n_threads):
+        sections += _sections(link, levels, names)
+    cards = [scorecard(sections, names, model.classes, prior)]
+    for column, text in model.texts.items():
+        card = text_scorecard(text, prior)
+        sorts, card["feature"] = card["feature"], names[[column]].repeat(len(card["feature"]))
+        cards.append(card | {"given": sorts})
+    return {name: np.concatenate([card[name] for card in cards]) for name in cards[0]}
+
+
+def _sections(link: Link, levels: PlaneLevels, names: np.ndarray) -> list[Section]:
+    """One for each number of parents whose levels were known."""
+    own, given, sections = levels.cells(link.planes[0]), np.array([""], dtype=object), []
+    for depth, (counts, scores) in enumerate(zip(link.counts, link.scores, strict=True)):
+        contexts, seen = counts.any(axis=2).nonzero()
+        cells = {name: values[seen] for name, values in own.items()}
+        cells |= {"count": counts[contexts, seen], "score": scores[contexts, seen] + np.float64(0)}
+        if depth + 1 < len(link.planes):
+            start = given + f"{', ' * (depth > 0)}{names[link.columns[depth + 1]]} = "
+            cells["given"] = start[contexts] + "unknown"
+            given = np.add.outer(start, levels.texts(link.planes[depth + 1])).ravel()
+        elif depth:
+            cells["given"] = given[contexts]
+        sections.append(Section(np.full(len(seen), link.columns[0]), cells))
+    return sections
+
+
+def averaged_section(model: AutoModel, column: int, levels: PlaneLevels) -> Section:
+    """A column's own levels, with all its links' scores averaged over its parents' levels."""
+    own, *others = links_of(model, 1, column)
+    counts, scores = own.counts[0][0], own.scores[0][0].astype(float)
+    for link in others:
+        weights = np.concatenate(link.counts).sum(axis=2, keepdims=True)
+        means = ratio((weights * np.concatenate(link.scores)).sum(axis=0), weights.sum(axis=0))
+        coarse = model.network.plane_levels(link.planes[0])
+        scores[coarse < len(means)] += means[coarse[coarse < len(means)]]
+    cells = levels.cells(own.planes[0]) | {"count": counts, "score": scores}
+    if levels.is_binned(own.planes[0]):
+        shown = np.arange(1, len(counts))
+    else:
+        shown, cells["level"] = np.flatnonzero(counts.any(axis=1)), levels.texts(own.planes[0])
+        del cells["low"], cells["high"]
+    return Section(np.full(len(shown), column), {k: values[shown] for k, values in cells.items()})
