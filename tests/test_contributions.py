@@ -174,8 +174,7 @@ def test_records_streams_and_columns_by_name(rng):
             np.testing.assert_array_equal(model.contributions(form), expected)
     counts = pd.DataFrame(rng.poisson(0.5, (90, 4))).astype(pd.SparseDtype(int, 0))
     model = tb.MultinomialNB().fit(counts, y)
-    found = model.contributions(iter([counts[:50], counts[50:]]))
-    assert_close(found.toarray(), model.contributions(counts.to_numpy()))
+    assert_close(model.contributions(counts), model.contributions(counts.to_numpy()))
 
 
 def test_refusals():

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -192,6 +193,21 @@ def test_log_odds_are_averaged_over_the_parents(rng):
     for column in (0, 1):
         bars = [bar.get_width() for bar in tb.plot.log_odds(model, column).patches]
         assert_close(bars, [moved[X[:, column] == bit, column].mean() for bit in (0, 1)], 1e-6)
+
+
+def test_all_follows_update_and_forget(table):
+    (X, y), (more, labels) = table, make_table(200, 2)
+    more["town"] = "new"
+    model = tb.AutoNB().fit(X[:1000], y[:1000])
+    before = model.feature_importances_, model.contributions(more[:5])
+    model = pickle.loads(pickle.dumps(model)).update(more, labels)
+    found = model.contributions(more)
+    assert_close(found.sum(axis=1), odds_of(model.predict_log_proba(more), best_two(model, more)))
+    assert "new" in set(model.scorecard()["level"])
+    model.forget(more, labels)
+    assert_close(model.feature_importances_, before[0], 1e-6)
+    assert_close(model.contributions(more[:5]), before[1], 1e-6)
+    assert "new" not in set(model.scorecard()["level"])
 
 
 def test_a_model_that_has_learned_nothing():

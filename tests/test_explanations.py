@@ -63,8 +63,9 @@ def test_rows_in_every_form():
         pl.from_pandas(TABLE[:1]),
     ):
         assert str(model.explain(row)) == str(expected)
+    assert str(model.explain(TABLE.iloc[0][::-1])) == str(expected)
     with pytest.raises(ValueError, match="same order"):
-        model.explain(TABLE.iloc[0][::-1])
+        tb.CategoricalNB().fit(TABLE, LABELS).explain(TABLE.iloc[0][::-1])
     counts = tb.MultinomialNB().fit(np.eye(2), [0, 1])
     assert counts.explain(scipy.sparse.coo_array(np.array([0, 2]))).values.tolist() == [0, 2]
 

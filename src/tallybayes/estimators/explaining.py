@@ -1,7 +1,7 @@
 """What every classifier shows of what it has learned."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, no_type_check
 
 import numpy as np
 import scipy.sparse
@@ -9,8 +9,8 @@ import scipy.sparse
 from ..arrays import Reals
 from ..auto.state import AutoModel
 from ..explain.auto.explainer import AutoExplainer
-from ..explain.explanation import Explanation
 from ..explain.explainers import Explainer, TallyExplainer, TextExplainer
+from ..explain.explanation import Explanation
 from ..inputs.streams import is_stream, map_batches, stacked
 from ..model.learned import Learned
 from ..text.state import TextModel
@@ -31,6 +31,8 @@ class Explaining:
     _checked_threads: Any
     _fitted_tally: Any
 
+    # Unchecked, since `TextNB` has its own, which takes no names.
+    @no_type_check
     def explain(
         self,
         row: Any,
@@ -48,8 +50,7 @@ class Explaining:
         against : another class, by default the best other one
         feature_names : one name per feature, such as a vectoriser's words, optional
         """
-        explainer: Any = explainer_of(self)
-        return explainer.explain(row, label, against, feature_names)
+        return explainer_of(self).explain(row, label, against, feature_names)
 
     def contributions(self, X: Any, *, label: Any = None, against: Any = None) -> Any:
         """The weights of `explain` for all rows: rows by features, and the prior in a last column.
@@ -71,10 +72,7 @@ class Explaining:
 
         if not is_stream(X):
             return scipy.sparse.csr_matrix(split(X)) if scipy.sparse.isspmatrix(X) else split(X)
-        parts = map_batches(lambda batch: split(batch.X), X)
-        if any(map(scipy.sparse.issparse, parts)):
-            return scipy.sparse.vstack(list(map(scipy.sparse.csr_array, parts)), "csr")
-        return stacked(parts)
+        return stacked(map_batches(lambda batch: split(batch.X), X))
 
     @fitted
     def feature_importances_(self, learned: Learned) -> Reals:

@@ -18,7 +18,7 @@ from ..profiles import Profiles
 from ..scorecard import Card
 from .importances import Separations, separations
 from .levels import PlaneLevels
-from .links import links_of, parents_of
+from .links import links_of
 from .profiles import link_profiles
 from .scorecard import averaged_section, link_scorecard
 from .splitter import LinkSplitter
@@ -44,7 +44,7 @@ class AutoExplainer(TableExplainer):
         own = network.planes(data, model.settings.owner)[: network.n_own, 0].astype(np.intp)
         columns, levels = network.columns.positions, PlaneLevels(model)
         is_known = own < network.sizes[: network.n_own]
-        cells = network.links.starts[: network.n_own] + 1 + np.where(is_known, own, 0)
+        cells = network.starts[: network.n_own] + 1 + np.where(is_known, own, 0)
         skipped = np.zeros(self.n_columns, dtype=bool)
         skipped[columns] = ~(is_known & model.counts.cells[cells].any(axis=1))
         skipped[list(model.texts)] = True
@@ -54,14 +54,12 @@ class AutoExplainer(TableExplainer):
             for plane in np.flatnonzero(is_known & (own > 0)).tolist()
             if network.columns.bins and levels.is_binned(plane)
         }
-        parents = {j: found.features[places].tolist() for j, places in self.parents().items()}
+        places = model.derived("parents", AutoModel.parents)
+        parents = {j: found.features[own].tolist() for j, own in enumerate(places) if own}
         return dataclasses.replace(found, skipped=frozen(skipped), bins=bins, parents=parents)
 
-    def parents(self) -> dict[int, list[int]]:
-        return self.model.derived(parents_of, parents_of)
-
     def separations(self) -> Separations:
-        return self.model.derived(separations, lambda model: separations(model, self.n_threads))
+        return self.model.derived("separations", lambda model: separations(model, self.n_threads))
 
     def importances(self) -> Reals:
         return as_shares(self.separations().by_feature())

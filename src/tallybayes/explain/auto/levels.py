@@ -26,7 +26,7 @@ class PlaneLevels:
         return source < columns.n_numbers and self.model.kinds[columns.positions[source]] != BINARY
 
     def _cells(self, plane: int) -> Cells:
-        """The scorecard's "level", "low" and "high" of each level. That of missing cells is None."""
+        """The scorecard's "level", "low" and "high" of each. Missing cells' level is None."""
         columns, size = self.network.columns, self.network.sizes[plane]
         source, members = int(self.network.sources[plane]), self.network.plane_levels(plane)[1:]
         levels, (low, high) = np.full(size, None), np.full((2, size), np.nan)

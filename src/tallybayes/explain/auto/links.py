@@ -29,11 +29,11 @@ class Link(NamedTuple):
 
 
 def links_of(model: AutoModel, n_threads: int | None, child: int | None = None) -> Iterator[Link]:
-    """All, or those of one column of X. The columns' own, which have no parents, come first."""
+    """All, or those of one column of X. The columns' own come first."""
     network, counts = model.network, model.counts.cells
     scores, starts = (
         model.table(n_threads)[: counts.size].reshape(counts.shape),
-        network.links.starts,
+        network.starts,
     )
     for link, (planes, columns) in enumerate(zip(network.axes, network.features, strict=True)):
         if child is None or columns[0] == child:
@@ -45,12 +45,3 @@ def links_of(model: AutoModel, n_threads: int | None, child: int | None = None) 
                 for cells in (counts, scores)
             ]
             yield Link(planes.tolist(), columns.tolist(), *cut)
-
-
-def parents_of(model: AutoModel) -> dict[int, list[int]]:
-    """By column of X, for those that have any."""
-    found: dict[int, dict[int, None]] = {}
-    features = model.network.features[model.network.n_own :]
-    for child, *parents in features.tolist():
-        found.setdefault(child, {}).update(dict.fromkeys(p for p in parents if p >= 0))
-    return {child: list(parents) for child, parents in found.items() if parents}

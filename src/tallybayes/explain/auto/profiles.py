@@ -18,7 +18,7 @@ def link_profiles(model: AutoModel) -> Profiles:
     parts, first = [], 0
     for encoder in network.columns.encoders:
         # A link starts with the cells of unknown levels and of missing cells.
-        cells = runs(network.links.starts[first:][: len(encoder.columns)] + 2, encoder.widths)
+        cells = runs(network.starts[first:][: len(encoder.columns)] + 2, encoder.widths)
         table, pooled = np.zeros((encoder.n_slots, counts.shape[1])), np.zeros(encoder.n_slots)
         pooled[encoder.live_slots()] = counts[cells].sum(axis=1)
         table[encoder.live_slots()] = logs.reshape(counts.shape)[cells]

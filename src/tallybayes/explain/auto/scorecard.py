@@ -1,5 +1,8 @@
 """The scorecard of links. With parents, it has the combinations of levels that training saw."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from ...auto.state import AutoModel
@@ -13,7 +16,7 @@ from .links import Link, links_of
 def link_scorecard(model: AutoModel, names: np.ndarray, n_threads: int | None) -> Card:
     levels, prior = PlaneLevels(model), model.scoring_prior()
     sections = [Section(np.empty(0, np.intp), {"given": np.empty(0, dtype=object)})]
-    for link in links_of(model, n_threads):
+    for link in _merged_links(model, n_threads):
         sections += _sections(link, levels, names)
     cards = [scorecard(sections, names, model.classes, prior)]
     for column, text in model.texts.items():
@@ -23,11 +26,23 @@ def link_scorecard(model: AutoModel, names: np.ndarray, n_threads: int | None) -
     return {name: np.concatenate([card[name] for card in cards]) for name in cards[0]}
 
 
+def _merged_links(model: AutoModel, n_threads: int | None) -> Iterable[Link]:
+    """Links that cut the same columns alike become one, or their rows would look like repeats."""
+    merged: dict[tuple[Any, ...], Link] = {}
+    for link in links_of(model, n_threads):
+        cuts = (model.network.plane_levels(plane).tobytes() for plane in link.planes)
+        earlier = merged.setdefault(key := (*link.columns, *cuts), link)
+        if earlier is not link:
+            pairs = zip(earlier.scores, link.scores, strict=True)
+            merged[key] = link._replace(scores=[np.add(*both, dtype=float) for both in pairs])
+    return merged.values()
+
+
 def _sections(link: Link, levels: PlaneLevels, names: np.ndarray) -> list[Section]:
     """One for each number of parents whose levels were known."""
     own, given, sections = levels.cells(link.planes[0]), np.array([""], dtype=object), []
     for depth, (counts, scores) in enumerate(zip(link.counts, link.scores, strict=True)):
-        contexts, seen = counts.any(axis=2).nonzero()
+        contexts, seen = np.nonzero(counts.any(axis=2))
         cells = {name: values[seen] for name, values in own.items()}
         cells |= {"count": counts[contexts, seen], "score": scores[contexts, seen] + np.float64(0)}
         if depth + 1 < len(link.planes):

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ...arrays import Codes, Reals
-from ...auto.state import AutoModel
+from ...auto.state import TEXT_WORK, AutoModel
 from ...auto.texts import column_texts
 from ...inputs import Input
 from ...kernels.odds import add_cell_odds
@@ -21,10 +21,10 @@ class LinkSplitter(Splitter):
         self.classes, self.log_prior, self.score = model.classes, model.scoring_prior(), model.score
         self.model, self.table = model, model.table(n_threads)
         self.encoders = model.network.columns.encoders
-        self.targets = np.where(model.weights.any(axis=1), model.network.features[:, 0], -1)
+        self.targets = np.where(model.weights != 0, model.network.features[:, 0], -1)
 
     def row_work(self, data: Input) -> int:
-        return 4 * len(self.targets) + data.n_columns + 2**12 * len(self.model.texts)
+        return 4 * len(self.targets) + data.n_columns + TEXT_WORK * len(self.model.texts)
 
     def rows_to_convert(self, data: Input) -> int | None:
         # Planes are dense, whatever X is.
