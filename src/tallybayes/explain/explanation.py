@@ -1,5 +1,6 @@
 """Split one decision's log odds into a weight per feature."""
 
+import dataclasses
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
-from ..inputs.cells import plain, plain_list
+from ..inputs import Input
+from ..inputs.cells import plain
 from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
-from ..kernels.scoring import LOG_PROBA
 from ..model.tally import Tally
 from ..model.terms import Model
+from .contributions import Splitter
+from .json_values import json_value
+from .term_splitter import TermSplitter
 
 SHOWN_PER_SIDE = 5
 SHOWN_SKIPPED = 8
+SHOWN_PARENTS = 3
 MAX_TEXT = 40
 
 
@@ -46,6 +51,7 @@ class Explanation:
     features, values, weights : each feature's name, its value in the row, and the log odds it adds
     skipped : which cells were missing or held a level not seen in training. They weigh 0.
     bins : for each histogram feature that has a value, by position, the bin that it fell into
+    parents : for each feature of an `AutoNB` that depends on others, by position, their names
     """
 
     label: Any
@@ -56,21 +62,25 @@ class Explanation:
     weights: Reals
     skipped: Mask
     bins: dict[int, str] | None = None
+    parents: dict[int, list[Any]] | None = None
 
     @property
     def log_odds(self) -> float:
         """The prior plus all weights."""
         return self.prior + float(self.weights.sum())
 
-    def lines(self) -> list[Line]:
-        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+    def _shown(self) -> Positions:
         order = np.argsort(-self.weights, kind="stable")
-        shown: Positions = np.concatenate(
+        return np.concatenate(
             [
                 order[self.weights[order] > 0][:SHOWN_PER_SIDE],
                 order[self.weights[order] < 0][-SHOWN_PER_SIDE:],
             ]
         )
+
+    def lines(self) -> list[Line]:
+        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+        shown = self._shown()
         lines = [Line("prior", "", self.prior)]
         lines += [
             Line(short_text(self.features[j]), self._value_text(j), float(self.weights[j]))
@@ -83,13 +93,41 @@ class Explanation:
             lines.append(Line(name, "", float(self.weights[rest].sum())))
         return lines
 
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes and `log_odds` as strict JSON values, in lists with an entry per feature.
+
+        A missing cell is None. Times are ISO 8601 text, decimals and bytes are text, and
+        infinities are "Infinity" and "-Infinity".
+        """
+        whole = {name: getattr(self, name) for name in ("label", "against", "prior", "log_odds")}
+        lists = {name: getattr(self, name) for name in ("features", "values", "weights", "skipped")}
+        places, parents = range(len(self.features)), self.parents or {}
+        lists["bins"] = map((self.bins or {}).get, places)
+        return {
+            **{name: json_value(value) for name, value in whole.items()},
+            **{name: list(map(json_value, values)) for name, values in lists.items()},
+            "parents": [list(map(json_value, parents.get(j, ()))) for j in places],
+        }
+
     def _value_text(self, feature: int) -> str:
-        text, found = short_text(self.values[feature]), (self.bins or {}).get(feature)
+        value, found = self.values[feature], (self.bins or {}).get(feature)
+        text = "missing" if plain(value) is None else short_text(value)
         return f"{text} ({found})" if found else text
 
-    def _cells(self) -> list[tuple[str, str, str]]:
-        lines = [*self.lines(), Line("total", "", self.log_odds)]
-        return [("feature", "value", "log odds"), *((f, v, f"{w:+.3f}") for f, v, w in lines)]
+    def conditions(self) -> list[str]:
+        """For each of the `lines`, the parents of its feature in words, or "" if it has none."""
+        texts = [""] * len(self.lines())
+        for line, feature in enumerate(self._shown().tolist(), 1):
+            parents = list(map(short_text, (self.parents or {}).get(feature, ())))
+            if len(parents) > SHOWN_PARENTS + 1:
+                parents[SHOWN_PARENTS:] = [f"and {len(parents) - SHOWN_PARENTS} more"]
+            texts[line] = ", ".join(parents)
+        return texts
+
+    def _cells(self) -> list[tuple[str, ...]]:
+        lines, given = [*self.lines(), Line("total", "", self.log_odds)], [*self.conditions(), ""]
+        rows = [(f, v, f"{w:+.3f}", text) for (f, v, w), text in zip(lines, given, strict=True)]
+        return [row[: 3 + any(given)] for row in [("feature", "value", "log odds", "given"), *rows]]
 
     @property
     def title(self) -> str:
@@ -108,8 +146,11 @@ class Explanation:
 
     def __repr__(self) -> str:
         cells = self._cells()
-        first, second, third = (max(map(len, column)) for column in zip(*cells, strict=True))
-        table = [f"{f:<{first}}  {v:<{second}}  {w:>{third}}" for f, v, w in cells]
+        first, second, third, *_ = (max(map(len, column)) for column in zip(*cells, strict=True))
+        table = [
+            "  ".join([f.ljust(first), v.ljust(second), w.rjust(third), *filter(None, given)])
+            for f, v, w, *given in cells
+        ]
         return "\n".join([self.title, *table, self._footnote()]).rstrip("\n")
 
     def _repr_html_(self) -> str:
@@ -128,26 +169,20 @@ class Explanation:
         )
 
 
-def pick_classes(classes: list[Any], scores: Reals, label: Any, against: Any) -> tuple[int, int]:
-    if len(classes) < 2:
-        raise ValueError("An explanation compares two classes, and this model has only one.")
-    places: dict[str, int] = {}
-    for name, given in (("label", label), ("against", against)):
-        if given is not None:
-            if plain(given) not in classes:
-                raise ValueError(f"{name}={given!r} is not a class. Choose one from classes_.")
-            places[name] = classes.index(plain(given))
-    if len(set(places.values())) < len(places):
-        raise ValueError(f"label and against are both {label!r}. Choose two different classes.")
-    others = (int(c) for c in np.argsort(-scores, kind="stable") if c not in places.values())
-    first = places["label"] if "label" in places else next(others)
-    return first, places["against"] if "against" in places else next(others)
-
-
-def prior_odds(log_priors: Reals) -> float:
-    if log_priors.max() == -np.inf:
-        raise ValueError("Both classes have a prior of 0, so there are no odds between them.")
-    return float(log_priors[0] - log_priors[1])
+def explain_row(
+    splitter: Splitter,
+    row: Input,
+    label: Any,
+    against: Any,
+    names: tuple[str, ...] | None,
+    feature_names: Sequence[str] | None,
+) -> Explanation:
+    """With no cell skipped, and no notes."""
+    (odds,), (pair,) = splitter.split(row, label, against, 1, as_sparse=False)
+    features = feature_labels(feature_names, names or row.names, row.n_columns)
+    shown = frozen(features), frozen(row_values(row)), frozen(odds[:-1])
+    first, second = map(plain, splitter.classes[pair])
+    return Explanation(first, second, float(odds[-1]), *shown, np.zeros(row.n_columns, bool))
 
 
 def explain(
@@ -159,32 +194,13 @@ def explain(
     feature_names: Sequence[str] | None,
 ) -> Explanation:
     data = tally.matched(as_row(row, tally.names))
-    scores = model.score(data, LOG_PROBA, 1)[0]
-    classes = plain_list(tally.classes)
-    first, second = pick_classes(classes, scores, label, against)
-
-    weights, zeros = np.zeros(tally.n_columns), np.zeros(tally.n_columns)
+    found = explain_row(TermSplitter(model), data, label, against, tally.names, feature_names)
     skipped = np.ones(tally.n_columns, dtype=bool)
     bins: dict[int, str] = {}
     skipped[tally.ignored] = False
     for counts in tally.counts.values():
         skipped[counts.encoder.columns] = False
-    for shape, weight in zip(model.shapes, model.weights, strict=True):
-        cells, columns = shape.cell_scores(data, [first, second]), shape.encoder.columns
-        skipped[columns] = cells.skipped
+    for shape in model.shapes:
+        skipped[shape.encoder.columns] = shape.skipped(data)
         bins |= shape.cell_notes(data)
-        for by_class, into in ((weight * cells.finite, weights), (cells.zeros, zeros)):
-            if by_class is not None:
-                with np.errstate(invalid="ignore"):
-                    into[columns] += np.where(cells.skipped, 0, by_class[:, 0] - by_class[:, 1])
-
-    if np.isnan(weights).any():
-        raise ValueError("The row lies so far from both classes that their scores overflow.")
-    prior = prior_odds(model.log_prior[[first, second]])
-    # Zero factors on both sides cancel, as in the probabilities. Only a surplus is infinite.
-    surplus = zeros.sum()
-    if np.isfinite(prior) and abs(surplus) > 1e-12 * np.abs(zeros).sum():
-        weights[zeros * surplus > 0] = -np.sign(surplus) * np.inf
-    features = feature_labels(feature_names, tally.names or data.names, tally.n_columns)
-    shown = frozen(features), frozen(row_values(data)), frozen(weights), frozen(skipped)
-    return Explanation(classes[first], classes[second], prior, *shown, bins)
+    return dataclasses.replace(found, skipped=frozen(skipped), bins=bins)
