@@ -16,7 +16,11 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PUBLIC = [
     *tb.__all__,
-    *(f"{extra}.{name}" for extra in ("plot", "dask") for name in getattr(tb, extra).__all__),
+    *(
+        f"{extra}.{name}"
+        for extra in ("plot", "dask", "export")
+        for name in getattr(tb, extra).__all__
+    ),
 ]
 
 

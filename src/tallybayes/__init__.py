@@ -1,6 +1,7 @@
 """Fast, trustworthy naive Bayes with scikit-learn's interface.
 
-`tallybayes.plot` and `tallybayes.dask` need extras, and are imported when they are first used.
+`tallybayes.plot`, `tallybayes.dask` and `tallybayes.export` need extras, and are imported when they
+are first used.
 """
 
 import importlib
@@ -50,6 +51,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("dask", "plot"):
+    if name in ("dask", "export", "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

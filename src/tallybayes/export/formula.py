@@ -1,0 +1,135 @@
+"""A model as plain arrays: all that the writers of ONNX and of SQL know of it.
+
+The last axis of every array of scores has a lane per class. With alpha=0 it has a second lane per
+class, after those, which counts the factors of zero. Weights are multiplied in.
+"""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Mask, Positions, Reals
+from ..encoders.base import Names
+from ..inputs.base import describe_column
+
+# What a column holds, if not a unit of time. Integers are those that float64 would confuse.
+NUMBERS, INTEGERS, TEXT = "numbers", "integers", "text"
+# As in the scoring kernels: what rounding may do to equal scores, and to equal counts of zeros.
+TIE, ZEROS_TIE = 2.0**-44, 1 + 1e-12
+
+
+class Domain(NamedTuple):
+    """The numbers that the model scores. It refuses a row with any other."""
+
+    low: float
+    high: float
+    is_whole: bool
+    may_be_missing: bool
+
+
+FINITE = Domain(-sys.float_info.max, sys.float_info.max, is_whole=False, may_be_missing=True)
+
+
+class Cuts(NamedTuple):
+    """A number's level is how many of the rising `marks` it exceeds."""
+
+    marks: Reals
+
+
+class Matches(NamedTuple):
+    """A value's level is its place among the sorted `marks`, or their count if it is unseen."""
+
+    marks: np.ndarray
+
+
+def missing_level(rule: Cuts | Matches) -> int:
+    """The last level under either rule."""
+    return len(rule.marks) + 1
+
+
+class Table(NamedTuple):
+    """A row adds scores[the level of its cell in `column`]."""
+
+    column: int
+    scores: Reals
+
+
+class Lines(NamedTuple):
+    """A cell that is not missing adds x * slope + constant. A threshold first makes x a bit."""
+
+    columns: Positions
+    slopes: Reals
+    constants: Reals
+    threshold: float | None
+
+
+class Curves(NamedTuple):
+    """A cell that is not missing adds height - ((x - centre) * scale)**2."""
+
+    columns: Positions
+    centres: Reals
+    scales: Reals
+    heights: Reals
+
+
+@dataclass
+class Formula:
+    """scores = prior + the sum of all tables, lines and curves. Columns are positions in X."""
+
+    labels: np.ndarray
+    log_prior: Reals
+    counts_zeros: bool
+    n_columns: int
+    names: Names
+    # Every column but the ignored ones. Those without a domain or levels are never read.
+    holds: dict[int, str]
+    domains: dict[int, Domain] = field(default_factory=dict)
+    levels: dict[int, Cuts | Matches] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    lines: list[Lines] = field(default_factory=list)
+    curves: list[Curves] = field(default_factory=list)
+    # The size of the constants that scores are made of, which decides what is a tie.
+    magnitude: float = 1.0
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_possible(self) -> Mask:
+        return self.log_prior > -np.inf
+
+    @property
+    def read_columns(self) -> list[int]:
+        return sorted(self.domains.keys() | self.levels.keys())
+
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else f"x{column}"
+
+    def describe(self, column: int) -> str:
+        return describe_column(self.names, column)
+
+    def add_levels(self, column: int, rule: Cuts | Matches, domain: Domain) -> None:
+        """The domain is that of the numbers that are cut. Any finite one may be matched."""
+        self.levels[column] = rule
+        if isinstance(rule, Cuts):
+            self.domains[column] = domain
+        elif rule.marks.dtype == np.float64:
+            self.domains[column] = FINITE
+
+    def lanes(self, scores: Reals, zeros: Any = 0.0) -> Reals:
+        if not self.counts_zeros:
+            return scores
+        return np.concatenate([scores, np.broadcast_to(zeros, scores.shape)], axis=-1)
+
+
+def require_unicode(text: str, what: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"Cannot export {what}: {text!r:.200} is not valid UTF-8. Decode it before fitting."
+        ) from None
+    return text

@@ -1,0 +1,177 @@
+"""A `Formula` as ONNX nodes. They work in float64, and on all columns of a term at once."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from onnx import TensorProto
+
+from ..arrays import Positions
+from .formula import TEXT, TIE, ZEROS_TIE, Curves, Domain, Formula, Lines, Matches, missing_level
+from .onnx_graph import ML_DOMAIN, Graph
+
+# A tensor of text has no missing value. After the first, these are what str() makes of one.
+MISSING_TEXTS = ("", "nan", "None", "<NA>")
+# Terms are added a few columns at a time, so that no tensor has many more numbers a row than this.
+STEP_CELLS = 1024
+NARROW_FLOATS: dict[int, type] = {TensorProto.FLOAT: np.float32, TensorProto.FLOAT16: np.float16}
+# ONNX cannot raise an error, but runtimes name the node that indexes out of bounds.
+REFUSAL = "X_holds_a_value_that_predict_proba_refuses"
+
+
+def _steps(n_columns: int, formula: Formula) -> Iterator[slice]:
+    step = max(STEP_CELLS // formula.n_classes, 1)
+    return (slice(start, start + step) for start in range(0, n_columns, step))
+
+
+def _starts(sizes: list[int]) -> Positions:
+    return np.cumsum(sizes) - sizes
+
+
+def _text_levels(graph: Graph, column: int, rule: Matches) -> str:
+    levels = dict.fromkeys(MISSING_TEXTS, missing_level(rule))
+    levels |= {text: level for level, text in enumerate(rule.marks)}
+    return graph.op(
+        "LabelEncoder",
+        graph.columns([column], TensorProto.STRING),
+        domain=ML_DOMAIN,
+        keys_strings=list(levels),
+        values_int64s=list(levels.values()),
+        default_int64=len(rule.marks),
+    )
+
+
+def _number_levels(graph: Graph, formula: Formula, columns: list[int]) -> str:
+    """A binary search in every column at once. All have the same sort of rule."""
+    op, rules = graph.op, [formula.levels[column] for column in columns]
+    is_real = rules[0].marks.dtype == np.float64
+    x = graph.columns(columns, TensorProto.DOUBLE if is_real else TensorProto.INT64)
+    # No value exceeds a column's last mark, so the search never leaves the column.
+    end, sizes = np.inf if is_real else 2**63 - 1, np.array([len(rule.marks) for rule in rules])
+    marks = graph.constant(np.concatenate([np.append(rule.marks, end) for rule in rules]))
+    starts = _starts((sizes + 1).tolist())
+    found, lasts = graph.constant(starts), graph.constant(starts + sizes)
+    for power in reversed(range(max(int(sizes.max()), 1).bit_length())):
+        probe = op("Min", op("Add", found, 2**power - 1), lasts)
+        is_past = op("Greater", x, op("Gather", marks, probe))
+        found = op("Where", is_past, op("Add", probe, 1), found)
+    if isinstance(rules[0], Matches):
+        found = op("Where", op("Equal", x, op("Gather", marks, found)), found, lasts)
+    levels = op("Sub", found, starts)
+    return op("Where", op("IsNaN", x), sizes + 1, levels) if is_real else levels
+
+
+def _levels(graph: Graph, formula: Formula) -> tuple[str, dict[int, int]]:
+    """The level of each cell, and where each column is in that tensor."""
+    groups: dict[object, list[int]] = {}
+    for column, rule in formula.levels.items():
+        sort = column if formula.holds[column] == TEXT else (type(rule), rule.marks.dtype)
+        groups.setdefault(sort, []).append(column)
+    parts = [
+        _text_levels(graph, columns[0], Matches(formula.levels[columns[0]].marks))
+        if formula.holds[columns[0]] == TEXT
+        else _number_levels(graph, formula, columns)
+        for columns in groups.values()
+    ]
+    order = [column for columns in groups.values() for column in columns]
+    return graph.side_by_side(parts), {column: place for place, column in enumerate(order)}
+
+
+def _tables(graph: Graph, formula: Formula) -> Iterator[str]:
+    levels, places = _levels(graph, formula)
+    for step in _steps(len(formula.tables), formula):
+        tables = formula.tables[step]
+        own = graph.pick(levels, len(places), [places[table.column] for table in tables])
+        slots = graph.op("Add", own, _starts([len(table.scores) for table in tables]))
+        rows = graph.op("Gather", np.concatenate([table.scores for table in tables]), slots)
+        yield graph.reduce("ReduceSum", rows, keepdims=0)
+
+
+def _filled(graph: Graph, x: str) -> tuple[str, str]:
+    """With 0 for each missing cell. And 1 where there is a value, or else 0."""
+    is_missing = graph.op("IsNaN", x)
+    return graph.op("Where", is_missing, 0.0, x), graph.cast(graph.op("Not", is_missing))
+
+
+def _lines(graph: Graph, formula: Formula, lines: Lines) -> Iterator[str]:
+    columns = lines.columns.tolist()
+    x = graph.columns(columns)
+    if formula.domains[columns[0]].may_be_missing:
+        x, has_value = _filled(graph, x)
+        yield graph.op("MatMul", has_value, lines.constants)
+    if lines.threshold is not None:
+        # As in Python, the threshold is rounded to the type of its column.
+        types = [NARROW_FLOATS.get(graph.places[column][0].element, float) for column in columns]
+        with np.errstate(over="ignore"):
+            rounded = {dtype: float(dtype(lines.threshold)) for dtype in set(types)}
+        x = graph.cast(graph.op("Greater", x, [rounded[dtype] for dtype in types]))
+    yield graph.op("MatMul", x, lines.slopes)
+
+
+def _curves(graph: Graph, formula: Formula, curves: Curves) -> Iterator[str]:
+    op = graph.op
+    for step in _steps(len(curves.columns), formula):
+        x, has_value = _filled(graph, graph.columns(curves.columns[step].tolist()))
+        distances = op("Sub", op("Unsqueeze", x, [2]), curves.centres[step])
+        distances = op("Mul", distances, op("Unsqueeze", has_value, [2]))
+        scaled = op("Mul", distances, curves.scales[step])
+        squares = graph.reduce("ReduceSum", op("Mul", scaled, scaled), keepdims=0)
+        yield op("Sub", op("MatMul", has_value, curves.heights[step]), squares)
+
+
+def _faults(graph: Graph, domain: Domain, columns: list[int]) -> str:
+    """How many of each row's cells lie outside the domain."""
+    op, x = graph.op, graph.columns(columns)
+    faults = op("Or", op("Less", x, domain.low), op("Greater", x, domain.high))
+    if not domain.may_be_missing:
+        faults = op("Or", faults, op("IsNaN", x))
+    if domain.is_whole:
+        # From 2**52 on, every float is whole.
+        size = op("Abs", x)
+        small = op("Where", op("Less", size, 2.0**52), size, 0.0)
+        faults = op(
+            "Or", faults, op("Less", graph.cast(graph.cast(small, TensorProto.INT64)), small)
+        )
+    return graph.reduce("ReduceSum", graph.cast(faults, TensorProto.INT64))
+
+
+def _scores(graph: Graph, formula: Formula) -> str:
+    op, n_classes = graph.op, formula.n_classes
+    terms = list(_tables(graph, formula)) if formula.tables else []
+    terms += [term for lines in formula.lines for term in _lines(graph, formula, lines)]
+    terms += [term for curves in formula.curves for term in _curves(graph, formula, curves)]
+    prior = formula.lanes(formula.log_prior)
+    # Even a model that reads no column answers once for each row.
+    n_rows = op("Gather", op("Shape", next(iter(graph.places.values()))[0].name), [0])
+    scores = op("Expand", prior, op("Concat", n_rows, [len(prior)], axis=0))
+    for term in terms:
+        scores = op("Add", scores, term)
+    if not formula.counts_zeros:
+        return scores
+    scores, zeros = (op("Slice", scores, [k], [k + n_classes], [1]) for k in (0, n_classes))
+    fewest = graph.reduce("ReduceMin", op("Where", op("Greater", scores, -np.inf), zeros, np.inf))
+    return op("Where", op("Greater", zeros, op("Mul", fewest, ZEROS_TIE)), -np.inf, scores)
+
+
+def _checked(graph: Graph, formula: Formula, top: str) -> str:
+    """The top scores, from a node that fails if any row has a fault or no finite score."""
+    by_domain: dict[Domain, list[int]] = {}
+    for column, domain in formula.domains.items():
+        by_domain.setdefault(domain, []).append(column)
+    faults = graph.cast(graph.op("Not", graph.op("Greater", top, -np.inf)), TensorProto.INT64)
+    for domain, columns in by_domain.items():
+        faults = graph.op("Add", faults, _faults(graph, domain, columns))
+    return graph.op("Add", top, graph.op("Gather", [0.0], faults, hint=REFUSAL))
+
+
+def add_scoring(
+    graph: Graph, formula: Formula, label: str, probabilities: str, element: int
+) -> None:
+    """Add the nodes that lead to these two outputs. `element` is the second one's type."""
+    op, scores = graph.op, _scores(graph, formula)
+    top = _checked(graph, formula, graph.reduce("ReduceMax", scores))
+    slack = op("Mul", op("Add", op("Abs", top), formula.magnitude), TIE)
+    is_behind = op("Less", scores, op("Sub", top, slack))
+    best = op("ArgMin", graph.cast(is_behind, TensorProto.FLOAT), axis=1, keepdims=0)
+    op("Gather", formula.labels, best, output=label)
+    odds = op("Where", is_behind, op("Exp", op("Sub", scores, top)), 1.0)
+    op("Cast", op("Div", odds, graph.reduce("ReduceSum", odds)), to=element, output=probabilities)

@@ -1,0 +1,129 @@
+"""How each encoder reads its columns, in the terms of a `Formula`."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..encoders.base import Encoder
+from ..encoders.bins import Bins
+from ..encoders.levels import Levels
+from ..encoders.numbers import EqualWidths, LevelCodes
+from ..encoders.numbers_or_times import UNDECIDED
+from ..encoders.values import ByValue
+from ..inputs import as_input, cells
+from ..inputs.times import UNIT_BY_TYPE, seconds
+from ..kernels.blocks import dense_reader
+from ..kernels.decoding import Decoder
+from ..kernels.faults import BadCell
+from ..kernels.leveler import Leveler
+from .formula import INTEGERS, NUMBERS, TEXT, Cuts, Domain, Formula, Matches, require_unicode
+
+# A column's rule, and the encoder's own level for each of the rule's but the missing one.
+Reading = tuple[Cuts | Matches, Positions]
+
+
+def domain_of(decoder: Decoder) -> Domain:
+    """Found by asking the decoder, so that no rule is written down twice."""
+
+    def takes(value: float) -> bool:
+        try:
+            decoder.to_array(dense_reader(np.array([[value]])))
+        except BadCell:
+            return False
+        return True
+
+    low = -decoder.largest if takes(-1.0) else 0.0
+    return Domain(low, decoder.largest, not takes(0.5), takes(np.nan))
+
+
+def held_by(encoder: Encoder) -> dict[int, str]:
+    """What each of its columns holds. UNDECIDED stands for one that is not read."""
+    if isinstance(encoder, ByValue):
+        return {column: held_as(list(seen.codes)) for column, seen in encoder.seen.items()}
+    return {c: encoder.unit(k) or NUMBERS for k, c in enumerate(encoder.columns.tolist())}
+
+
+def held_as(values: list[Any]) -> str:
+    names = cells.type_names(values)
+    if names == {cells.NUMBER}:
+        return INTEGERS if any(type(v) is int and abs(v) >= 2**53 for v in values) else NUMBERS
+    return UNIT_BY_TYPE.get(min(names), TEXT) if names else UNDECIDED
+
+
+def matches(values: list[Any], column: str) -> Reading:
+    """For levels that are these values, in this order."""
+    held, names = held_as(values), cells.type_names(values)
+    if len(names) > 1 or not names <= {cells.TEXT, cells.NUMBER, *UNIT_BY_TYPE}:
+        raise ValueError(
+            f"Cannot export {column}: its levels are {' and '.join(sorted(names))} values, and an "
+            "exported column holds text, numbers or times alone. Fit on it as text."
+        )
+    if held == TEXT:
+        marks = np.array([require_unicode(v, f"a level of {column}") for v in values], dtype=object)
+    elif held == INTEGERS and all(v % 1 == 0 and -(2**63) <= v < 2**63 for v in values):
+        marks = np.array(list(map(int, values)), dtype=np.int64)
+    elif held in (NUMBERS, INTEGERS, UNDECIDED):
+        marks = np.array(values if held == NUMBERS else [], dtype=np.float64)
+    else:
+        marks = seconds(as_input(np.fromiter(values, dtype=object)[:, None]), 0, held)
+    marks, order = np.unique(marks, return_index=True)
+    if len(marks) < len(values):
+        raise ValueError(
+            f"Cannot export {column}: 64 bits do not tell its levels apart. Fit on it as text."
+        )
+    return Matches(marks), np.append(order, len(values))
+
+
+@functools.singledispatch
+def readings(encoder: Levels, formula: Formula) -> list[Reading]:
+    """One for each of its columns."""
+    raise TypeError(f"Cannot export the levels of {type(encoder).__name__}.")
+
+
+@readings.register
+def _(encoder: ByValue, formula: Formula) -> list[Reading]:
+    return [matches(list(seen.codes), formula.describe(c)) for c, seen in encoder.seen.items()]
+
+
+def _cuts(edges: Reals) -> Reading:
+    return Cuts(edges), np.arange(len(edges) + 1)
+
+
+@readings.register
+def _(encoder: LevelCodes, formula: Formula) -> list[Reading]:
+    # Codes past the last edge get the spare level, like any that is unseen.
+    return [_cuts(np.arange(float(width))) for width in encoder.widths.tolist()]
+
+
+@readings.register
+def _(encoder: Bins, formula: Formula) -> list[Reading]:
+    return [_cuts(encoder.inner_edges(place)) for place in range(len(encoder.columns))]
+
+
+def _ordered(bits: np.ndarray) -> np.ndarray:
+    """From the bits of floats to integers in the same order, and back."""
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
+@readings.register
+def _(encoder: EqualWidths, formula: Formula) -> list[Reading]:
+    """Each level's largest float, by bisection with the kernel, so that no rounding can differ."""
+    rule: dict[str, Any] = encoder._rule() | {"whole_values": False}
+    leveler, has_range = (
+        Leveler(encoder.offsets, encoder.widths, **rule),
+        rule["low"] < rule["high"],
+    )
+    wanted = np.arange(encoder.n_levels - 1)[:, None]
+    low, high = (
+        np.tile(_ordered(np.where(has_range, rule[end], 0.0).view(np.int64)), wanted.shape)
+        for end in ("low", "high")
+    )
+    found = np.empty(low.shape, dtype=np.int32)
+    for _step in range(64):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        leveler.write_levels(dense_reader(_ordered(middle).view(np.float64)), found)
+        low, high = np.where(found <= wanted, (middle, high), (low, middle))
+    edges = _ordered(low).view(np.float64).T
+    return [_cuts(own if is_cut else own[:0]) for own, is_cut in zip(edges, has_range, strict=True)]

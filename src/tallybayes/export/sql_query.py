@@ -1,0 +1,105 @@
+"""A classifier as one SELECT."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sqlglot import ErrorLevel, exp
+
+from .formula import Formula
+from .sql_dialects import DIALECTS, Dialect
+from .sql_scores import SOURCE, layers, source_column
+from .sql_syntax import Tree, column, quoted
+from .terms import formula_of
+
+# Such a query is of 10 MB or more, and takes a database seconds to read.
+MAX_NUMBERS = 500_000
+
+
+def _check_size(formula: Formula) -> None:
+    n_numbers = sum(2 * len(rule.marks) for rule in formula.levels.values())
+    n_numbers += sum(len(t.scores) * t.scores.any(axis=0).sum() for t in formula.tables)
+    n_numbers += sum(3 * int(np.count_nonzero(lines.slopes)) for lines in formula.lines)
+    n_numbers += sum(6 * int(np.count_nonzero(curves.scales)) for curves in formula.curves)
+    if n_numbers > MAX_NUMBERS:
+        raise ValueError(
+            f"This model is too large for SQL: it needs {n_numbers:,} numbers, and the limit is "
+            f"{MAX_NUMBERS:,}. Use to_onnx, or fewer classes, columns or levels."
+        )
+
+
+def _check_apart(names: Sequence[str], used: Sequence[str], dialect: Dialect) -> None:
+    """Refuse a name in use that the database would take for another."""
+    by_stored: dict[bytes, list[str]] = {}
+    for name in names:
+        by_stored.setdefault(dialect.stored_name(name), []).append(name)
+    for name in used:
+        if len(alike := by_stored[dialect.stored_name(name)]) > 1:
+            raise ValueError(
+                f"Cannot export the columns {alike[0]!r} and {alike[1]!r}: {dialect.title} takes "
+                f"them for one, as it {dialect.merges_names}. Rename one."
+            )
+
+
+def _names(given: Any, parameter: str, dialect: Dialect) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{parameter} must be a name, or a list or tuple of names. Got {given!r}.")
+    return [dialect.check_name(name, f"a name in {parameter}") for name in names]
+
+
+def _table(parts: list[str]) -> Tree:
+    if not 1 <= len(parts) <= 3:
+        raise ValueError("table must be a name, (schema, name) or (catalog, schema, name).")
+    named = dict(zip(("this", "db", "catalog"), map(quoted, reversed(parts)), strict=False))
+    return exp.Table(**named, alias=exp.TableAlias(this=quoted(SOURCE)))
+
+
+def _select(columns: list[tuple[str, Tree]], source: Tree, dialect: Dialect) -> Tree:
+    if len(columns) > dialect.max_columns:
+        raise ValueError(
+            f"This model is too large for {dialect.title}: it needs {len(columns):,} columns in "
+            f"one SELECT, and the limit is {dialect.max_columns:,}. Use to_onnx, or fewer columns "
+            "or classes."
+        )
+    aliased = [exp.Alias(this=value, alias=quoted(name)) for name, value in columns]
+    return exp.Select(expressions=aliased).from_(source, copy=False)
+
+
+def to_sql(
+    model: Any, table: str | Sequence[str], dialect: str = "duckdb", *, keep: Sequence[str] = ()
+) -> str:
+    """One SELECT of `label`, and then `probability_<class>` in the order of `classes_`.
+
+    Parameters
+    ----------
+    model : a fitted classifier
+        Its columns are found by name, or as x0, x1 and so on if it was fitted without names.
+    table : the name of a table or view, or (schema, name), or (catalog, schema, name)
+        Names are quoted, never parsed.
+    dialect : "duckdb", "sqlite" or "postgres"
+    keep : names of columns of the table, such as its key, to select after the probabilities
+
+    NULL and NaN are missing cells. A row that `predict_proba` would refuse gets NULL throughout.
+    """
+    if not isinstance(dialect, str) or dialect.lower() not in DIALECTS:
+        raise ValueError(f"dialect must be one of {tuple(DIALECTS)}. Got {dialect!r}.")
+    target, formula = DIALECTS[dialect.lower()](), formula_of(model)
+    _check_size(formula)
+    source, kept = _table(_names(table, "table", target)), _names(keep, "keep", target)
+    read = [target.check_name(formula.name(j), "a column's name") for j in formula.read_columns]
+    _check_apart(formula.names or read, read, target)
+    outputs = [target.check_name(f"probability_{c}", "a label") for c in formula.labels.tolist()]
+    outputs = ["label", *outputs, *kept]
+    _check_apart(outputs, kept if target.keeps_output_names else outputs, target)
+
+    *inner, last = layers(formula, target)
+    carried = [source_column(name) for name in kept]
+    for depth, layer in enumerate(inner):
+        named = [(f"k{k}", value) for k, value in enumerate(carried)]
+        select = _select([*layer.items(), *named], source, target)
+        target.fence(select)
+        source = exp.Subquery(this=select, alias=exp.TableAlias(this=quoted(f"step{depth}")))
+        carried = [column(name) for name, _ in named]
+    query = _select(list(zip(outputs, [*last.values(), *carried], strict=True)), source, target)
+    return query.sql(target.name, copy=False, unsupported_level=ErrorLevel.RAISE)

@@ -1,0 +1,225 @@
+"""A `Formula` as the columns of SQL subqueries, each of which reads the one before it.
+
+For column j of X, xj is its value and vj what terms use: its level, its bit or its number. For
+class c, sc is its score and zc its count of zero factors. A row that Python refuses scores NULL.
+
+PostgreSQL raises an error where a product overflows or underflows, so none here can.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from sqlglot import exp
+
+from ..limits import MAX_VALUE
+from .formula import (
+    INTEGERS,
+    NUMBERS,
+    TEXT,
+    TIE,
+    ZEROS_TIE,
+    Cuts,
+    Domain,
+    Formula,
+    Matches,
+    missing_level,
+)
+from .sql_dialects import Cell, Dialect, divided
+from .sql_syntax import (
+    Tree,
+    binary,
+    call,
+    case,
+    cast,
+    chain,
+    column,
+    group,
+    in_runs,
+    integer,
+    is_null,
+    quoted,
+    real,
+    steps,
+)
+
+Layer = dict[str, Tree]
+# The alias of the user's table. SQLite would take the bare name of an absent column for text.
+SOURCE = "source"
+# Smaller factors are left out, and smaller counts are 0.
+TINY_FACTOR, TINY_COUNT = 1e-100, 1e-200
+# This many deviations from a mean stand for all further ones, where Python's score overflows.
+FAR = 1e150
+OVERFLOWN, IMPOSSIBLE = -(FAR**2) / 2, -1e307
+SMALLEST_EXPONENT = -700.0
+
+
+def source_column(name: str) -> Tree:
+    return exp.Column(this=quoted(name), table=quoted(SOURCE))
+
+
+def _cell(name: str) -> Cell:
+    return functools.partial(column, name)
+
+
+def _carried(names: Sequence[str] | Layer) -> Layer:
+    return {name: column(name) for name in names}
+
+
+def _cells(formula: Formula, dialect: Dialect) -> Layer:
+    layer: Layer = {}
+    thresholds: dict[int, float] = {}
+    for lines in formula.lines:
+        thresholds |= dict.fromkeys(lines.columns.tolist(), lines.threshold or 0.0)
+    for j in formula.read_columns:
+        cell, held = functools.partial(source_column, formula.name(j)), formula.holds[j]
+        if held == TEXT:
+            value = dialect.read_text(cell)
+        elif held == INTEGERS:
+            value = cell()
+        elif held == NUMBERS:
+            value, threshold = dialect.read_number(cell), thresholds.get(j, 0.0)
+            # As in Python, a float32 that equals the threshold in its own type is not above it.
+            if (rounded := float(np.float32(min(threshold, 1e38)))) > threshold:
+                is_equal = binary(exp.EQ, dialect.read_number(cell), dialect.mark(rounded))
+                value = case(
+                    [(binary(exp.And, dialect.is_float32(cell), is_equal), real(0))], value
+                )
+        elif dialect.has_times:
+            value = dialect.read_seconds(cell)
+        else:
+            raise ValueError(
+                f"Cannot export {formula.describe(j)}: it holds {held}, for which {dialect.title} "
+                "has no type. Fit on the numbers or the text that the table stores."
+            )
+        layer[f"x{j}"] = value
+    return layer
+
+
+def _is_in(domain: Domain, x: Cell) -> Tree:
+    # SQLite cannot read the largest float, and nothing differs beyond this one.
+    low, high = (real(end) for end in np.clip([domain.low, domain.high], -1.797e308, 1.797e308))
+    test = exp.Between(this=x(), low=low, high=high)
+    if domain.is_whole:
+        test = binary(exp.And, test, binary(exp.EQ, x(), call("FLOOR", x())))
+    return call("COALESCE", test, exp.Boolean(this=domain.may_be_missing))
+
+
+def _literal(value: str | int | float, dialect: Dialect) -> Tree:
+    if isinstance(value, bool):
+        return exp.Boolean(this=value)
+    if isinstance(value, str):
+        return dialect.text(value)
+    return integer(value) if isinstance(value, int) else dialect.mark(value)
+
+
+def _level(rule: Cuts | Matches, x: Cell, dialect: Dialect) -> Tree:
+    marks = [_literal(mark, dialect) for mark in rule.marks.tolist()]
+    levels = [integer(level) for level in range(len(marks) + 1)]
+    if isinstance(rule, Cuts):
+        level = steps(x, marks, levels)
+    else:
+        level = case(zip(marks, levels[:-1], strict=True), levels[-1], of=x())
+    return case([(is_null(x()), integer(missing_level(rule)))], level)
+
+
+def _values(formula: Formula, dialect: Dialect) -> Layer:
+    layer = {f"v{j}": _level(rule, _cell(f"x{j}"), dialect) for j, rule in formula.levels.items()}
+    for lines in formula.lines:
+        for j in lines.columns.tolist():
+            x = _cell(f"x{j}")
+            if lines.threshold is None:
+                is_tiny = binary(exp.LT, call("ABS", x()), real(TINY_COUNT))
+                layer[f"v{j}"] = case([(is_tiny, real(0))], x())
+            else:
+                is_set = binary(exp.GT, x(), dialect.mark(lines.threshold))
+                layer[f"v{j}"] = cast(cast(is_set, "INT"), "DOUBLE")
+    layer |= {f"v{j}": column(f"x{j}") for curves in formula.curves for j in curves.columns}
+    tests = [_is_in(domain, _cell(f"x{j}")) for j, domain in formula.domains.items()]
+    return layer | {"valid": chain(exp.And, tests or [exp.true()])}
+
+
+def _or_zero(term: Tree) -> Tree:
+    return call("COALESCE", term, real(0))
+
+
+def _curve(x: Cell, centre: float, scale: float, height: float) -> Tree:
+    def distance() -> Tree:
+        return call("ABS", binary(exp.Sub, x(), real(centre)))
+
+    reach = distance()
+    if (MAX_VALUE + abs(centre)) * scale > FAR:
+        reach = case([(binary(exp.GT, distance(), real(FAR / scale)), real(FAR / scale))], reach)
+    reach = group(binary(exp.Add, reach, real(TINY_FACTOR / scale)))
+    square = call("POWER", binary(exp.Mul, reach, real(scale)), integer(2))
+    return _or_zero(binary(exp.Sub, real(height), square))
+
+
+def _terms(formula: Formula, lane: int, dialect: Dialect) -> Iterator[Tree]:
+    for table in formula.tables:
+        if (scores := table.scores[:, lane]).any():
+            yield dialect.entry(_cell(f"v{table.column}"), scores.tolist())
+    for columns, slopes, constants, _ in formula.lines:
+        for j, slope, constant in zip(columns, slopes[:, lane], constants[:, lane], strict=True):
+            if (slope := slope if abs(slope) > TINY_FACTOR else 0) or constant:
+                term = binary(exp.Mul, column(f"v{j}"), real(slope))
+                yield _or_zero(binary(exp.Add, term, real(constant)) if constant else term)
+    for columns, *parts in formula.curves:
+        for j, *numbers in zip(columns, *(part[:, lane].tolist() for part in parts), strict=True):
+            if numbers[1]:
+                yield _curve(_cell(f"v{j}"), *numbers)
+
+
+def _sum(formula: Formula, lane: int, start: float, dialect: Dialect) -> Tree:
+    terms = [cast(real(start), "DOUBLE"), *_terms(formula, lane, dialect)]
+    return case([(column("valid"), chain(exp.Add, terms))])
+
+
+def _extreme(function: str, names: list[str]) -> Tree:
+    return in_runs(lambda run: call(function, *run), [column(name) for name in names])
+
+
+def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
+    """The last one has `label`, and then pc for the probability of each class."""
+    yield _cells(formula, dialect) or {"nothing": exp.Null()}
+    yield _values(formula, dialect)
+
+    possible = np.flatnonzero(formula.is_possible).tolist()
+    scores = {f"s{c}": _sum(formula, c, formula.log_prior[c], dialect) for c in possible}
+    if formula.counts_zeros:
+        zeros = {f"z{c}": _sum(formula, formula.n_classes + c, 0, dialect) for c in possible}
+        yield scores | zeros
+        most = binary(exp.Mul, _extreme(dialect.least, list(zeros)), real(ZEROS_TIE))
+        yield _carried(scores | zeros) | {"most": most}
+        for c in possible:
+            is_ruled_out = binary(exp.GT, column(f"z{c}"), column("most"))
+            scores[f"s{c}"] = case([(is_ruled_out, real(IMPOSSIBLE))], column(f"s{c}"))
+    yield scores
+    yield _carried(scores) | {"peak": _extreme(dialect.greatest, list(scores))}
+
+    def is_best(c: int) -> Tree:
+        size = group(binary(exp.Add, call("ABS", column("peak")), real(formula.magnitude)))
+        floor = binary(exp.Sub, column("peak"), binary(exp.Mul, size, real(TIE)))
+        return binary(exp.GTE, column(f"s{c}"), floor)
+
+    def odds(c: int) -> Tree:
+        def gap() -> Tree:
+            return binary(exp.Sub, column(f"s{c}"), column("peak"))
+
+        is_in_reach = binary(exp.GT, gap(), real(SMALLEST_EXPONENT))
+        return case([(is_best(c), real(1)), (is_in_reach, call("EXP", gap()))], real(0))
+
+    def if_scored(value: Tree) -> Tree:
+        return case([(binary(exp.GT, column("peak"), real(OVERFLOWN)), value)])
+
+    labels = formula.labels.tolist()
+    label = case((is_best(c), _literal(labels[c], dialect)) for c in possible)
+    label = cast(label, "DOUBLE") if formula.labels.dtype.kind == "f" else label
+    total = chain(exp.Add, [odds(c) for c in possible])
+    yield {"label": if_scored(label), "total": if_scored(total)} | {
+        f"e{c}": odds(c) for c in possible
+    }
+    yield {"label": column("label")} | {
+        f"p{c}": divided(column(f"e{c}") if is_possible else real(0), column("total"))
+        for c, is_possible in enumerate(formula.is_possible)
+    }
