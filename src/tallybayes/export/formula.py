@@ -4,7 +4,7 @@ The last axis of every array of scores has a lane per class. With alpha=0 it has
 class, after those, which counts the factors of zero. Weights are multiplied in.
 """
 
-import sys
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -29,9 +29,6 @@ class Domain(NamedTuple):
     may_be_missing: bool
 
 
-FINITE = Domain(-sys.float_info.max, sys.float_info.max, is_whole=False, may_be_missing=True)
-
-
 class Cuts(NamedTuple):
     """A number's level is how many of the rising `marks` it exceeds."""
 
@@ -49,11 +46,37 @@ def missing_level(rule: Cuts | Matches) -> int:
     return len(rule.marks) + 1
 
 
-class Table(NamedTuple):
-    """A row adds scores[the level of its cell in `column`]."""
+class Key(NamedTuple):
+    """Numbers a cell by its level or, if there are groups, by groups[its level]."""
 
     column: int
+    groups: tuple[int, ...] | None = None
+
+
+class Table(NamedTuple):
+    """A row adds scores[pages[the keys of its parents], its own key].
+
+    `pages` has an axis per parent. Contexts whose scores are all equal share a page.
+    """
+
+    key: Key
     scores: Reals
+    parents: tuple[Key, ...] = ()
+    pages: Positions = np.zeros((), dtype=np.intp)
+
+    @property
+    def cells(self) -> Reals:
+        return self.scores.reshape(-1, self.scores.shape[2])
+
+    @property
+    def first_cells(self) -> Positions:
+        """Where the page of each context starts."""
+        return self.pages.ravel() * self.scores.shape[1]
+
+    @property
+    def strides(self) -> list[int]:
+        """A context is the sum of these times the parents' keys."""
+        return [math.prod(self.pages.shape[k + 1 :]) for k in range(len(self.parents))]
 
 
 class Lines(NamedTuple):
@@ -105,19 +128,22 @@ class Formula:
     def read_columns(self) -> list[int]:
         return sorted(self.domains.keys() | self.levels.keys())
 
+    @property
+    def keys(self) -> list[Key]:
+        return list(dict.fromkeys(key for t in self.tables for key in (t.key, *t.parents)))
+
     def name(self, column: int) -> str:
         return self.names[column] if self.names else f"x{column}"
 
     def describe(self, column: int) -> str:
         return describe_column(self.names, column)
 
-    def add_levels(self, column: int, rule: Cuts | Matches, domain: Domain) -> None:
-        """The domain is that of the numbers that are cut. Any finite one may be matched."""
-        self.levels[column] = rule
-        if isinstance(rule, Cuts):
-            self.domains[column] = domain
-        elif rule.marks.dtype == np.float64:
-            self.domains[column] = FINITE
+    def add_table(self, table: Table) -> None:
+        """Only differences between classes matter, so the first class needs no numbers."""
+        scores = table.scores.copy()
+        self.magnitude += np.abs(scores[..., : self.n_classes]).max()
+        scores[..., : self.n_classes] -= table.scores[..., [self.is_possible.argmax()]]
+        self.tables.append(table._replace(scores=scores))
 
     def lanes(self, scores: Reals, zeros: Any = 0.0) -> Reals:
         if not self.counts_zeros:

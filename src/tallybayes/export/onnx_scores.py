@@ -76,14 +76,39 @@ def _levels(graph: Graph, formula: Formula) -> tuple[str, dict[int, int]]:
     return graph.side_by_side(parts), {column: place for place, column in enumerate(order)}
 
 
-def _tables(graph: Graph, formula: Formula) -> Iterator[str]:
+def _keys(graph: Graph, formula: Formula) -> str:
+    """A column for each of the formula's keys."""
     levels, places = _levels(graph, formula)
+    keys = formula.keys
+    levels = graph.pick(levels, len(places), [places[key.column] for key in keys])
+    if not any(key.groups for key in keys):
+        return levels
+    groups = [k.groups or range(missing_level(formula.levels[k.column]) + 1) for k in keys]
+    return _look_up(graph, list(map(np.array, groups)), levels)
+
+
+def _look_up(graph: Graph, arrays: list[np.ndarray], indices: str) -> str:
+    """Each column of `indices` in an array of its own."""
+    starts = _starts([len(array) for array in arrays])
+    return graph.op("Gather", np.concatenate(arrays), graph.op("Add", indices, starts))
+
+
+def _tables(graph: Graph, formula: Formula) -> Iterator[str]:
+    op, keys = graph.op, _keys(graph, formula)
+    places = {key: place for place, key in enumerate(formula.keys)}
     for step in _steps(len(formula.tables), formula):
         tables = formula.tables[step]
-        own = graph.pick(levels, len(places), [places[table.column] for table in tables])
-        slots = graph.op("Add", own, _starts([len(table.scores) for table in tables]))
-        rows = graph.op("Gather", np.concatenate([table.scores for table in tables]), slots)
-        yield graph.reduce("ReduceSum", rows, keepdims=0)
+        cells = graph.pick(keys, len(places), [places[table.key] for table in tables])
+        if depth := max(len(table.parents) for table in tables):
+            parents, strides = np.zeros((2, depth, len(tables)), dtype=np.int64)
+            for k, table in enumerate(tables):
+                parents[: len(table.parents), k] = [places[key] for key in table.parents]
+                strides[: len(table.parents), k] = table.strides
+            parts = op("Mul", op("Gather", keys, parents, axis=1), strides)
+            contexts = graph.reduce("ReduceSum", parts, keepdims=0)
+            cells = op("Add", cells, _look_up(graph, [t.first_cells for t in tables], contexts))
+        scores = _look_up(graph, [table.cells for table in tables], cells)
+        yield graph.reduce("ReduceSum", scores, keepdims=0)
 
 
 def _filled(graph: Graph, x: str) -> tuple[str, str]:

@@ -1,7 +1,9 @@
 """How each encoder reads its columns, in the terms of a `Formula`."""
 
 import functools
-from typing import Any
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +22,16 @@ from ..kernels.faults import BadCell
 from ..kernels.leveler import Leveler
 from .formula import INTEGERS, NUMBERS, TEXT, Cuts, Domain, Formula, Matches, require_unicode
 
-# A column's rule, and the encoder's own level for each of the rule's but the missing one.
-Reading = tuple[Cuts | Matches, Positions]
+FINITE = Domain(-sys.float_info.max, sys.float_info.max, is_whole=False, may_be_missing=True)
+# Libraries round a time's seconds differently, so a time matches a level that is this near.
+NEAR_SECONDS = 4e-7
+
+
+class Reading(NamedTuple):
+    rule: Cuts | Matches
+    # The encoder's own level for each of the rule's but the missing one. Past its last, unseen.
+    levels: Positions
+    domain: Domain | None
 
 
 def domain_of(decoder: Decoder) -> Domain:
@@ -69,37 +79,57 @@ def matches(values: list[Any], column: str) -> Reading:
     else:
         marks = seconds(as_input(np.fromiter(values, dtype=object)[:, None]), 0, held)
     marks, order = np.unique(marks, return_index=True)
-    if len(marks) < len(values):
+    reading = Reading(
+        Matches(marks), np.append(order, len(values)), FINITE if held == NUMBERS else None
+    )
+    if held in UNIT_BY_TYPE.values():
+        near = np.maximum(NEAR_SECONDS, np.spacing(np.abs(marks)))
+        edges = np.column_stack([np.nextafter(marks - near, -np.inf), marks + near]).ravel()
+        levels = np.full(len(edges) + 1, len(values))
+        levels[1::2] = order
+        reading = Reading(Cuts(edges), levels, FINITE)
+    if len(marks) < len(values) or (reading.rule.marks[1:] < reading.rule.marks[:-1]).any():
         raise ValueError(
             f"Cannot export {column}: 64 bits do not tell its levels apart. Fit on it as text."
         )
-    return Matches(marks), np.append(order, len(values))
+    return reading
+
+
+def read_levels(encoder: Levels, formula: Formula) -> Iterator[tuple[int, Positions]]:
+    """Add the columns that it reads to the formula. Yields the place and levels of each."""
+    for place, (rule, levels, domain) in enumerate(_readings(encoder, formula)):
+        if formula.holds[column := int(encoder.columns[place])] != UNDECIDED:
+            formula.levels[column] = rule
+            if domain:
+                formula.domains[column] = domain
+            yield place, levels
 
 
 @functools.singledispatch
-def readings(encoder: Levels, formula: Formula) -> list[Reading]:
+def _readings(encoder: Levels, formula: Formula) -> list[Reading]:
     """One for each of its columns."""
     raise TypeError(f"Cannot export the levels of {type(encoder).__name__}.")
 
 
-@readings.register
+@_readings.register
 def _(encoder: ByValue, formula: Formula) -> list[Reading]:
     return [matches(list(seen.codes), formula.describe(c)) for c, seen in encoder.seen.items()]
 
 
-def _cuts(edges: Reals) -> Reading:
-    return Cuts(edges), np.arange(len(edges) + 1)
+def _cuts(encoder: Levels, edges: list[Reals]) -> list[Reading]:
+    domain = domain_of(encoder.decoder)
+    return [Reading(Cuts(own), np.arange(len(own) + 1), domain) for own in edges]
 
 
-@readings.register
+@_readings.register
 def _(encoder: LevelCodes, formula: Formula) -> list[Reading]:
     # Codes past the last edge get the spare level, like any that is unseen.
-    return [_cuts(np.arange(float(width))) for width in encoder.widths.tolist()]
+    return _cuts(encoder, [np.arange(float(width)) for width in encoder.widths.tolist()])
 
 
-@readings.register
+@_readings.register
 def _(encoder: Bins, formula: Formula) -> list[Reading]:
-    return [_cuts(encoder.inner_edges(place)) for place in range(len(encoder.columns))]
+    return _cuts(encoder, [encoder.inner_edges(place) for place in range(len(encoder.columns))])
 
 
 def _ordered(bits: np.ndarray) -> np.ndarray:
@@ -107,7 +137,7 @@ def _ordered(bits: np.ndarray) -> np.ndarray:
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
-@readings.register
+@_readings.register
 def _(encoder: EqualWidths, formula: Formula) -> list[Reading]:
     """Each level's largest float, by bisection with the kernel, so that no rounding can differ."""
     rule: dict[str, Any] = encoder._rule() | {"whole_values": False}
@@ -126,4 +156,6 @@ def _(encoder: EqualWidths, formula: Formula) -> list[Reading]:
         leveler.write_levels(dense_reader(_ordered(middle).view(np.float64)), found)
         low, high = np.where(found <= wanted, (middle, high), (low, middle))
     edges = _ordered(low).view(np.float64).T
-    return [_cuts(own if is_cut else own[:0]) for own, is_cut in zip(edges, has_range, strict=True)]
+    return _cuts(
+        encoder, [own if cut else own[:0] for own, cut in zip(edges, has_range, strict=True)]
+    )

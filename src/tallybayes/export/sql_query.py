@@ -18,7 +18,9 @@ MAX_NUMBERS = 500_000
 
 def _check_size(formula: Formula) -> None:
     n_numbers = sum(2 * len(rule.marks) for rule in formula.levels.values())
-    n_numbers += sum(len(t.scores) * t.scores.any(axis=0).sum() for t in formula.tables)
+    n_numbers += sum(len(key.groups or ()) for key in formula.keys)
+    for table in formula.tables:
+        n_numbers += len(table.cells) * int(table.cells.any(axis=0).sum()) + table.pages.size - 1
     n_numbers += sum(3 * int(np.count_nonzero(lines.slopes)) for lines in formula.lines)
     n_numbers += sum(6 * int(np.count_nonzero(curves.scales)) for curves in formula.curves)
     if n_numbers > MAX_NUMBERS:

@@ -23,6 +23,7 @@ from .formula import (
     Domain,
     Formula,
     Matches,
+    Table,
     missing_level,
 )
 from .sql_dialects import Cell, Dialect, divided
@@ -139,6 +140,34 @@ def _values(formula: Formula, dialect: Dialect) -> Layer:
     return layer | {"valid": chain(exp.And, tests or [exp.true()])}
 
 
+def _key_layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
+    """They follow the levels in a model of tables alone, and end with tk, the cell of table k."""
+    names = {key: f"g{k}" for k, key in enumerate(formula.keys)}
+    layer = _carried(["valid"])
+    for (j, groups), name in names.items():
+        layer[name] = dialect.entry(_cell(f"v{j}"), groups) if groups else column(f"v{j}")
+    yield layer
+
+    def context(table: Table) -> Tree:
+        pairs = zip(table.parents, table.strides, strict=True)
+        return chain(exp.Add, [binary(exp.Mul, column(names[k]), integer(n)) for k, n in pairs])
+
+    layer = {f"g{k}": column(names[table.key]) for k, table in enumerate(formula.tables)}
+    layer |= {f"c{k}": context(table) for k, table in enumerate(formula.tables) if table.parents}
+    yield layer | _carried(["valid"])
+
+    layer = {f"t{k}": column(f"g{k}") for k in range(len(formula.tables))}
+    for k, table in enumerate(formula.tables):
+        if table.parents:
+            first = dialect.entry(_cell(f"c{k}"), table.first_cells.tolist())
+            layer[f"t{k}"] = binary(exp.Add, layer[f"t{k}"], first)
+    yield layer | _carried(["valid"])
+
+
+def _has_contexts(formula: Formula) -> bool:
+    return any(table.parents or table.key.groups for table in formula.tables)
+
+
 def _or_zero(term: Tree) -> Tree:
     return call("COALESCE", term, real(0))
 
@@ -156,9 +185,11 @@ def _curve(x: Cell, centre: float, scale: float, height: float) -> Tree:
 
 
 def _terms(formula: Formula, lane: int, dialect: Dialect) -> Iterator[Tree]:
-    for table in formula.tables:
-        if (scores := table.scores[:, lane]).any():
-            yield dialect.entry(_cell(f"v{table.column}"), scores.tolist())
+    has_contexts = _has_contexts(formula)
+    for k, table in enumerate(formula.tables):
+        if (scores := table.cells[:, lane]).any():
+            index = f"t{k}" if has_contexts else f"v{table.key.column}"
+            yield dialect.entry(_cell(index), scores.tolist())
     for columns, slopes, constants, _ in formula.lines:
         for j, slope, constant in zip(columns, slopes[:, lane], constants[:, lane], strict=True):
             if (slope := slope if abs(slope) > TINY_FACTOR else 0) or constant:
@@ -183,6 +214,8 @@ def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
     """The last one has `label`, and then pc for the probability of each class."""
     yield _cells(formula, dialect) or {"nothing": exp.Null()}
     yield _values(formula, dialect)
+    if _has_contexts(formula):
+        yield from _key_layers(formula, dialect)
 
     possible = np.flatnonzero(formula.is_possible).tolist()
     scores = {f"s{c}": _sum(formula, c, formula.log_prior[c], dialect) for c in possible}

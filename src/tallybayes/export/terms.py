@@ -13,8 +13,8 @@ from ..estimators import TextNB
 from ..estimators.base import Classifier, TallyClassifier, _overrides
 from ..families.shapes import Linear, LinearInBits, LinearInWords, Lookup, Quadratic, Shape
 from ..inputs.cells import as_levels, plain_list
-from .formula import NUMBERS, Curves, Formula, Lines, Table, require_unicode
-from .readings import domain_of, held_by, readings
+from .formula import NUMBERS, Curves, Formula, Key, Lines, Table, require_unicode
+from .readings import domain_of, held_by, read_levels
 
 
 def formula_of(estimator: Any) -> Formula:
@@ -69,14 +69,6 @@ def _read_numbers(encoder: Encoder, formula: Formula) -> Mask:
     return is_read
 
 
-def add_table(formula: Formula, table: Table) -> None:
-    """Only differences between classes matter, so the first class needs no numbers."""
-    scores, n_classes = table.scores.copy(), formula.n_classes
-    formula.magnitude += np.abs(scores[..., :n_classes]).max()
-    scores[..., :n_classes] -= table.scores[..., [formula.is_possible.argmax()]]
-    formula.tables.append(table._replace(scores=scores))
-
-
 @functools.singledispatch
 def _add_term(shape: Shape, weight: float, formula: Formula) -> None:
     raise TypeError(f"Cannot export a term of the shape {type(shape).__name__}.")
@@ -93,13 +85,10 @@ def _(shape: Lookup, weight: float, formula: Formula) -> None:
     encoder, classes = shape.encoder, slice(formula.n_classes)
     zeros = 0.0 if shape.zero_table is None else shape.zero_table[:, classes]
     rows = formula.lanes(weight * shape.table[:, classes], zeros)
-    domain = domain_of(encoder.decoder)
-    for place, (rule, levels) in enumerate(readings(encoder, formula)):
-        column, spare = int(encoder.columns[place]), encoder.widths[place]
-        if formula.holds[column] != UNDECIDED:
-            formula.add_levels(column, rule, domain)
-            slots = encoder.offsets[place] + np.append(np.minimum(levels, spare), spare)
-            add_table(formula, Table(column, rows[slots]))
+    for place, levels in read_levels(encoder, formula):
+        spare = encoder.widths[place]
+        slots = encoder.offsets[place] + np.append(np.minimum(levels, spare), spare)
+        formula.add_table(Table(Key(int(encoder.columns[place])), rows[None, slots]))
 
 
 @_add_term.register
