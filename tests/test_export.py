@@ -2,6 +2,8 @@
 
 import datetime
 import enum
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -290,6 +292,13 @@ def test_many_classes_and_many_columns(runtime, rng):
     assert_agrees(runtime, tb.MultinomialNB().fit(X, np.arange(300) % 2), X[:5])
     model = tb.MixedNB({0: "gaussian", 1: "gaussian"}, alpha=0).fit(X[:, :9], np.arange(300) % 140)
     assert_agrees(runtime, model, X[:20, 9:18])
+
+
+@pytest.mark.slow
+def test_the_extra_is_imported_late_and_named_if_absent():
+    code = "import sys; sys.modules['onnx'] = None; import tallybayes; tallybayes.export"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stderr.splitlines()[-1].endswith('tallybayes[export]"')
 
 
 @pytest.mark.parametrize("export", EXPORTS)

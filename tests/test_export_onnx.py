@@ -94,6 +94,17 @@ def test_columns_by_name_in_any_opset(opset):
     assert_close(session.run(None, feed_of(session, X))[1], model.predict_proba(X))
 
 
+def test_the_other_forms_of_output():
+    X = np.eye(2, dtype=np.float32)
+    model = tb.MultinomialNB().fit(X, ["a", "b"])
+
+    def outputs(**options):
+        return session_of(skl2onnx.to_onnx(model, X, options=options)).run(None, {"X": X})
+
+    assert_close(outputs(zipmap="columns")[1:], model.predict_proba(X).T, 1e-6)
+    assert outputs(zipmap=False, output_class_labels=True)[2].tolist() == ["a", "b"]
+
+
 def test_after_a_column_transformer():
     X, y = customers(0)
     X, y = X[["plan", "age"]].fillna({"plan": "none", "age": 40}), y == "left"

@@ -42,6 +42,15 @@ def test_mixed_tables(runtime, tables):
         assert_agrees(runtime, tb.MixedNB().fit(X, y), X_test)
 
 
+def test_auto(runtime, tables, data_folder):
+    """The largest networks take databases many seconds to read, so only ONNX gets them all."""
+    few = ("breast-cancer", "house-votes", "hpc_data", "mushroom", "penguins", "stackoverflow")
+    for X, X_test, y in map(tables.get, tables if runtime.name == "onnx" else few):
+        assert_agrees(runtime, tb.AutoNB().fit(X, y), X_test)
+    X, X_test, y, _ = public_data.adult(data_folder)
+    assert_agrees(runtime, tb.AutoNB().fit(X, y), spoiled(X_test, np.random.default_rng(0)))
+
+
 def test_other_models(runtime, tables):
     for name, model in [
         ("adult", tb.NaiveBayesCV(tb.MixedNB(numbers="gaussian"), alphas=[1])),

@@ -15,10 +15,10 @@ from skl2onnx.common.data_types import (
 
 from .. import estimators
 from ..estimators.base import Classifier
-from .formula import TEXT, Formula
+from .classifiers import formula_of
+from .formula import TEXT, Formula, labels_of
 from .onnx_graph import ML_DOMAIN, ML_OPSET, OLDEST_OPSET, Graph, Source
 from .onnx_scores import add_scoring
-from .terms import formula_of, labels_of
 
 OPTIONS = {
     "zipmap": [True, False, "columns"],

@@ -6,13 +6,15 @@ class, after those, which counts the factors of zero. Weights are multiplied in.
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Names
 from ..inputs.base import describe_column
+from ..inputs.cells import as_levels, plain_list
 
 # What a column holds, if not a unit of time. Integers are those that float64 would confuse.
 NUMBERS, INTEGERS, TEXT = "numbers", "integers", "text"
@@ -159,3 +161,24 @@ def require_unicode(text: str, what: str) -> str:
             f"Cannot export {what}: {text!r:.200} is not valid UTF-8. Decode it before fitting."
         ) from None
     return text
+
+
+def refuse_raw_text(what: str, remedy: str) -> NoReturn:
+    raise ValueError(
+        f"Cannot export {what}: it reads raw text, and neither ONNX nor SQL can cut that into the "
+        f"same words. {remedy}"
+    )
+
+
+def labels_of(classes: np.ndarray) -> np.ndarray:
+    """As booleans, integers or floats if they are such, and otherwise as text."""
+    values = as_levels([v.value if isinstance(v, Enum) else v for v in plain_list(classes)])
+    if set(map(type, values)) <= {bool, int, float}:
+        numbers = np.array(values)
+        if numbers.dtype.kind in "bif" and numbers.tolist() == values:
+            return numbers
+    return np.array([require_unicode(str(value), "a label") for value in values], dtype=object)
+
+
+def refuse_text_column(column: str) -> NoReturn:
+    refuse_raw_text(column, "Fit with the kind 'ignore' or 'categorical' for it.")

@@ -6,10 +6,10 @@ from typing import Any
 
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from .classifiers import formula_of
 from .formula import INTEGERS, NUMBERS, TEXT, Formula, require_unicode
 from .onnx_graph import ML_DOMAIN, ML_OPSET, Graph, Source
 from .onnx_scores import add_scoring
-from .terms import formula_of
 
 OPSET, IR_VERSION = 17, 8
 LABEL, PROBABILITIES = "label", "probabilities"

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sqlglot import ErrorLevel, exp
 
+from .classifiers import formula_of
 from .formula import Formula
 from .sql_dialects import DIALECTS, Dialect
 from .sql_scores import SOURCE, layers, source_column
 from .sql_syntax import Tree, column, quoted
-from .terms import formula_of
 
 # Such a query is of 10 MB or more, and takes a database seconds to read.
 MAX_NUMBERS = 500_000
@@ -26,7 +26,7 @@ def _check_size(formula: Formula) -> None:
     if n_numbers > MAX_NUMBERS:
         raise ValueError(
             f"This model is too large for SQL: it needs {n_numbers:,} numbers, and the limit is "
-            f"{MAX_NUMBERS:,}. Use to_onnx, or fewer classes, columns or levels."
+            f"{MAX_NUMBERS:,}. Use to_onnx, or fewer classes, columns, levels or parents."
         )
 
 

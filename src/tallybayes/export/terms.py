@@ -1,37 +1,29 @@
-"""Write a classifier down as a `Formula`, by the shape of each of its terms."""
+"""Write a `Model` down as a `Formula`, by the shape of each of its terms."""
 
 import functools
-from enum import Enum
-from typing import Any, NoReturn
 
 import numpy as np
 
 from ..arrays import Mask
 from ..encoders.base import Encoder
 from ..encoders.numbers_or_times import UNDECIDED
-from ..estimators import TextNB
-from ..estimators.base import Classifier, TallyClassifier, _overrides
 from ..families.shapes import Linear, LinearInBits, LinearInWords, Lookup, Quadratic, Shape
-from ..inputs.cells import as_levels, plain_list
-from .formula import NUMBERS, Curves, Formula, Key, Lines, Table, require_unicode
+from ..model.tally import Tally
+from ..model.terms import Model
+from .formula import (
+    NUMBERS,
+    Curves,
+    Formula,
+    Key,
+    Lines,
+    Table,
+    labels_of,
+    refuse_text_column,
+)
 from .readings import domain_of, held_by, read_levels
 
 
-def formula_of(estimator: Any) -> Formula:
-    if not isinstance(estimator, Classifier):
-        raise TypeError(
-            f"model must be one of tallybayes's classifiers, not {type(estimator).__name__} from "
-            f"{type(estimator).__module__}. To convert a pipeline, use skl2onnx.to_onnx."
-        )
-    if not isinstance(estimator, TallyClassifier):
-        refuse_raw_text(TextNB.__name__, "Export a MultinomialNB of counts instead.")
-    for method in ("predict", "predict_proba"):
-        if _overrides(type(estimator), method):
-            raise TypeError(
-                f"Cannot export {type(estimator).__name__}: it overrides {method} in Python."
-            )
-    tally = estimator._fitted_tally()
-    model = estimator._model(tally)
+def formula_of_terms(tally: Tally, model: Model) -> Formula:
     holds = dict.fromkeys(np.setdiff1d(range(tally.n_columns), tally.ignored).tolist(), UNDECIDED)
     for counts in tally.counts.values():
         holds |= held_by(counts.encoder)
@@ -43,23 +35,6 @@ def formula_of(estimator: Any) -> Formula:
         _add_term(shape, weight, formula)
     formula.holds = {c: NUMBERS if held == UNDECIDED else held for c, held in holds.items()}
     return formula
-
-
-def refuse_raw_text(what: str, remedy: str) -> NoReturn:
-    raise ValueError(
-        f"Cannot export {what}: it reads raw text, and neither ONNX nor SQL can cut that into the "
-        f"same words. {remedy}"
-    )
-
-
-def labels_of(classes: np.ndarray) -> np.ndarray:
-    """As booleans, integers or floats if they are such, and otherwise as text."""
-    values = as_levels([v.value if isinstance(v, Enum) else v for v in plain_list(classes)])
-    if set(map(type, values)) <= {bool, int, float}:
-        numbers = np.array(values)
-        if numbers.dtype.kind in "bif" and numbers.tolist() == values:
-            return numbers
-    return np.array([require_unicode(str(value), "a label") for value in values], dtype=object)
 
 
 def _read_numbers(encoder: Encoder, formula: Formula) -> Mask:
@@ -76,8 +51,7 @@ def _add_term(shape: Shape, weight: float, formula: Formula) -> None:
 
 @_add_term.register
 def _(shape: LinearInWords, weight: float, formula: Formula) -> None:
-    column = formula.describe(shape.encoder.columns[0])
-    refuse_raw_text(column, "Fit with the kind 'ignore' or 'categorical' for it.")
+    refuse_text_column(formula.describe(shape.encoder.columns[0]))
 
 
 @_add_term.register
