@@ -9,6 +9,7 @@ import importlib.metadata
 from types import ModuleType
 
 from .estimators import (
+    AutoNB,
     BernoulliNB,
     CategoricalNB,
     ComplementNB,
@@ -29,6 +30,7 @@ from .storage.loading import load
 
 __version__ = importlib.metadata.version(__name__)
 __all__ = [
+    "AutoNB",
     "BernoulliNB",
     "Beta",
     "CategoricalNB",

@@ -1,5 +1,6 @@
 """The weight, mean, squared deviations and extremes of real columns."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -7,16 +8,21 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Record
-from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments
+from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments, snap_moments
 from ..limits import MAX_VALUE, require, require_size
 from ..storage.checks import require_within, restored_array
-from .base import Counts
+from .base import Counts, add_into
+from .moment_subtraction import BLUR, EMPTY, settle_columns, subtract_moments
+from .rounding import LEAST_WEIGHT, Wear, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 
 
 class Moments(Counts):
     """`planes` is (classes, planes, columns). Only leave-one-out needs the runners-up."""
+
+    # None until rows have been taken out. See `subtract_moments`.
+    peaks: Reals | None = None
 
     def __init__(self, encoder: Any, n_classes: int, has_runners_up: bool = False) -> None:
         super().__init__(encoder, n_classes)
@@ -30,7 +36,8 @@ class Moments(Counts):
         return self.planes.size
 
     def counter(self) -> MomentCounter:
-        return MomentCounter(self.encoder.decoder, self.planes)
+        blur = None if self.peaks is None else self.peaks[BLUR]
+        return MomentCounter(self.encoder.decoder, self.planes, blur)
 
     def has_values(self) -> Mask:
         return self.planes[:, WEIGHT].max(axis=0) > 0
@@ -52,12 +59,54 @@ class Moments(Counts):
                 self.blank(self.encoder, len(classes), [self]).planes,
             )
             planes[:, :, slots.ours] = shared
+        if other.peaks is not None:
+            for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
+                add_into(ours, theirs, classes, slots)
+        if self.peaks is None or not self.peaks[BLUR].any():
+            merge_moments(self.planes, planes, classes)
+            return
+        planes, blur = planes.copy(), self.peaks[BLUR]
+        for row, part in zip(classes, planes, strict=True):
+            snap_moments(self.planes[row], part, blur[row])
         merge_moments(self.planes, planes, classes)
+        settle_columns(self.planes, self.peaks, np.flatnonzero(blur.any(axis=0)))
 
-    def record(self) -> Record:
-        return {}, {"moments": self.planes[:, : HIGH + 1]}
+    def _own_peaks(self) -> Reals:
+        if self.peaks is None:
+            self.peaks = np.zeros((BLUR + 1, self.n_classes, self.encoder.n_slots))
+        return self.peaks
 
-    def restore(
+    def _of_classes(self, kept: Positions) -> Self:
+        result = copy.copy(self)
+        result.n_classes, result.has_runners_up = len(kept), False
+        result.planes = self.planes[:, : HIGH + 1].take(kept, axis=0)
+        result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=1)
+        return result
+
+    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+        layout = classes, self.encoder.slots_of(other.encoder), other.encoder.columns
+        subtract_moments(self.planes, self._own_peaks(), other.planes, *layout, wear)
+        self.wear = wear
+        return self.planes[classes, WEIGHT]
+
+    def clear(self, classes: Positions) -> None:
+        self.planes[classes], self._own_peaks()[:, classes] = EMPTY[:, None], 0
+
+    def _scale(self, factors: Reals) -> None:
+        weight = self.planes[:, WEIGHT]
+        scaled = decayed(weight, factors[:, None], LEAST_WEIGHT)
+        # Squares follow their own weight, so that a variance stays what it was.
+        own = np.divide(scaled, weight, out=np.zeros(weight.shape), where=weight > 0)
+        self.planes[:, WEIGHT] = scaled
+        self.planes[:, SQUARES] *= own
+        if self.peaks is not None:
+            self.peaks[:BLUR] *= own
+
+    def _record(self) -> Record:
+        peaks = {} if self.peaks is None else {"peak_moments": self.peaks}
+        return {}, {"moments": self.planes[:, : HIGH + 1], **peaks}
+
+    def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         self.planes = restored_array(arrays, "moments", self.planes.shape)
@@ -75,3 +124,6 @@ class Moments(Counts):
             ((weight >= 0) & is_sound).all(),
             "the means, variances and ranges contradict each other",
         )
+        if "peak_moments" in arrays:
+            self.peaks = peaks = restored_array(arrays, "peak_moments", self._own_peaks().shape)
+            require(((peaks >= 0) & (peaks < np.inf)).all(), "a peak is negative, infinite or NaN")
