@@ -67,6 +67,15 @@ def test_categories_that_came_later(runtime):
     assert_agrees(runtime, model, QUERIES)
 
 
+@pytest.mark.filterwarnings("ignore:No value in column 'colour'")
+def test_a_column_whose_categories_were_all_forgotten(runtime):
+    X, y = entangled(0)
+    has_colour = X["colour"].notna().to_numpy()
+    for model in (tb.AutoNB(KINDS), tb.MixedNB(KINDS | {"id": "ignore"})):
+        model.fit(X, y).forget(X[has_colour], y[has_colour])
+        assert_agrees(runtime, model, QUERIES)
+
+
 def test_an_array_and_one_class(runtime, rng):
     X = rng.integers(0, 2, (300, 4)).astype(float)
     assert_agrees(runtime, tb.AutoNB({3: "categorical"}).fit(X, X[:, 0] != X[:, 1]), X)

@@ -6,7 +6,7 @@ import pytest
 import tallybayes as tb
 from bench import public_data
 
-from .runtimes import RUNTIMES, assert_agrees, opened
+from .runtimes import DATABASES, RUNTIMES, assert_agrees, opened
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:No value in")]
 N_ROWS = 200
@@ -22,8 +22,11 @@ def spoiled(X, rng):
 @pytest.fixture(scope="module")
 def tables(data_folder):
     rng = np.random.default_rng(0)
-    # In DuckDB and SQLite, no table can have both this column of "vehicle" and Sc.Var.Maxis.
-    names = {"Sc.Var.maxis": "Sc.Var.minor"}
+
+    def names(name):
+        """DuckDB and SQLite cannot hold both Skew.maxis and Skew.Maxis, which "vehicle" has."""
+        return name.replace(".maxis", ".minor")
+
     return {
         name: (X.rename(columns=names), spoiled(X_test.rename(columns=names), rng), y)
         for name, (X, X_test, y, _) in public_data.tables(data_folder / "tables").items()
@@ -42,13 +45,20 @@ def test_mixed_tables(runtime, tables):
         assert_agrees(runtime, tb.MixedNB().fit(X, y), X_test)
 
 
-def test_auto(runtime, tables, data_folder):
-    """The largest networks take databases many seconds to read, so only ONNX gets them all."""
-    few = ("breast-cancer", "house-votes", "hpc_data", "mushroom", "penguins", "stackoverflow")
-    for X, X_test, y in map(tables.get, tables if runtime.name == "onnx" else few):
-        assert_agrees(runtime, tb.AutoNB().fit(X, y), X_test)
-    X, X_test, y, _ = public_data.adult(data_folder)
-    assert_agrees(runtime, tb.AutoNB().fit(X, y), spoiled(X_test, np.random.default_rng(0)))
+def test_auto_in_onnx(tables):
+    with opened("onnx") as runtime:
+        for X, X_test, y in tables.values():
+            assert_agrees(runtime, tb.AutoNB().fit(X, y), X_test)
+
+
+@pytest.mark.parametrize("name", DATABASES)
+def test_auto_in_sql(name, tables, data_folder):
+    """Only some tables, as the largest networks take a database many seconds to read."""
+    with opened(name) as database:
+        for X, X_test, y in map(tables.get, ("house-votes", "penguins", "stackoverflow", "wine")):
+            assert_agrees(database, tb.AutoNB().fit(X, y), X_test)
+        X, X_test, y, _ = public_data.adult(data_folder)
+        assert_agrees(database, tb.AutoNB().fit(X, y), spoiled(X_test, np.random.default_rng(0)))
 
 
 def test_other_models(runtime, tables):

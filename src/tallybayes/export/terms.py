@@ -7,11 +7,13 @@ import numpy as np
 from ..arrays import Mask
 from ..encoders.base import Encoder
 from ..encoders.numbers_or_times import UNDECIDED
+from ..encoders.values import ByValue
 from ..families.shapes import Linear, LinearInBits, LinearInWords, Lookup, Quadratic, Shape
 from ..model.tally import Tally
 from ..model.terms import Model
 from .formula import (
     NUMBERS,
+    TEXT,
     Curves,
     Formula,
     Key,
@@ -25,15 +27,19 @@ from .readings import domain_of, held_by, read_levels
 
 def formula_of_terms(tally: Tally, model: Model) -> Formula:
     holds = dict.fromkeys(np.setdiff1d(range(tally.n_columns), tally.ignored).tolist(), UNDECIDED)
-    for counts in tally.counts.values():
-        holds |= held_by(counts.encoder)
+    likeliest = dict.fromkeys(holds, NUMBERS)
+    for encoder in (counts.encoder for counts in tally.counts.values()):
+        holds |= held_by(encoder)
+        if tally.names and isinstance(encoder, ByValue):
+            likeliest |= dict.fromkeys(encoder.seen, TEXT)
     counts_zeros = any(shape.zero_table is not None for shape in model.shapes)
     formula = Formula(
         labels_of(model.classes), model.log_prior, counts_zeros, tally.n_columns, tally.names, holds
     )
     for shape, weight in zip(model.shapes, model.weights, strict=True):
         _add_term(shape, weight, formula)
-    formula.holds = {c: NUMBERS if held == UNDECIDED else held for c, held in holds.items()}
+    # A column with no values is never read, but still has its input.
+    formula.holds = {c: likeliest[c] if held == UNDECIDED else held for c, held in holds.items()}
     return formula
 
 
