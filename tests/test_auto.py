@@ -15,6 +15,8 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tallybayes as tb
+from bench import public_data
+from bench.quality import evaluate
 
 from . import text_twin
 from .cases import LAYOUTS
@@ -384,3 +386,19 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
     model = tb.AutoNB().fit(values[500:], y[500:])
     assert model._model.counts.cells.size <= 2**27
     assert model.score(values[:500], y[:500]) > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.87, 0.34), (0, 0.84, 0.415)])
+def test_the_public_tables(data_folder, max_parents, accuracy, loss):
+    splits = public_data.tables(data_folder / "tables").values()
+    found = np.mean([evaluate(tb.AutoNB(max_parents=max_parents), *s) for s in splits], axis=0)
+    assert found[0].round(3) >= accuracy
+    assert found[1] <= loss
+
+
+@pytest.mark.slow
+def test_mnist(data_folder):
+    accuracy, loss, _ = evaluate(tb.AutoNB(), *public_data.mnist(data_folder))
+    assert accuracy >= 0.96
+    assert loss <= 0.16

@@ -18,7 +18,7 @@ from sklearn.base import clone
 import tallybayes as tb
 
 from .cases import assert_close
-from .saved_models import MODELS
+from .saved_models import MODELS, NEWER_MODELS
 
 RELEASED = Path(__file__).parent / "saved_models"
 
@@ -58,6 +58,21 @@ def test_released_models_still_open(folder, name):
     assert repr(model) == repr(unfitted)
     assert model.classes_.tolist() == sorted(set(y))
     assert getattr(model, "estimator_", model).partial_fit(X, y).class_count_.sum() == 12
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(RELEASED.glob("format-*"))[1:], ids=lambda path: path.name
+)
+@pytest.mark.parametrize("name", NEWER_MODELS)
+def test_newer_released_models_still_open(folder, name):
+    unfitted, X, y = NEWER_MODELS[name]
+    model = tb.load(folder / f"{name}.npz")
+    expected = json.loads((folder / "probabilities.json").read_text())[name]
+    # AutoNB's tables are float32, whose last bit may differ between kernel builds.
+    assert_close(model.predict_proba(X), expected, 1e-6 if name == "auto" else 1e-9)
+    assert repr(model) == repr(unfitted)
+    assert getattr(model, "update", getattr(model, "partial_fit", None))(X[:6], y[:6]) is model
+    assert model.forget(X[6:9], y[6:9]).class_count_.tolist() == [79] * 3
 
 
 @pytest.mark.parametrize("name", MODELS)

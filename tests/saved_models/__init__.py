@@ -23,3 +23,23 @@ MODELS = {
     "mixed": (tb.MixedNB({"c": "categorical"}, numbers="gaussian"), TABLE, WORDS),
     "tuned": (tb.NaiveBayesCV(tb.MultinomialNB(), [0.5, 2]), NUMBERS, WORDS),
 }
+
+# From format 2 on. The rows come from a formula, which no library's release can change.
+_steps = np.arange(240)
+LABELS = np.array(["ham", "spam", "eggs"])[_steps % 3]
+LONG_TABLE = pd.DataFrame(
+    {
+        "size": _steps * 37 % 101 / 10,
+        "price": _steps * 37 % 101 * (_steps % 3 - 1) + _steps % 7,
+        "calls": np.where(_steps % 5, _steps % 3 + _steps % 4, np.nan),
+        "town": np.array(["Oslo", "$é", None, "Lima"])[_steps % 3 + (_steps % 11 > 7)],
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(_steps % 3 * 9 + _steps % 23, "D"),
+        "note": [f"word{k % 3 + k % 4} and naïve{k % 3 * (k % 5)} 見本 {k}" for k in _steps],
+        "id": _steps,
+    }
+)
+NEWER_MODELS = {
+    "kinds": (tb.MixedNB({"calls": "poisson", "id": "ignore"}), LONG_TABLE, LABELS),
+    "text": (tb.TextNB(), LONG_TABLE["note"], LABELS),
+    "auto": (tb.AutoNB({"id": "ignore"}), LONG_TABLE, LABELS),
+}

@@ -6,7 +6,6 @@ import functools
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,7 +14,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from ..arrays import Positions, Reals
-from ..explain.explanation import Explanation, explain
 from ..inputs.label_column import split_labels
 from ..inputs.labels import (
     check_weights,
@@ -220,38 +218,24 @@ class TallyClassifier(Classifier):
     @abstractmethod
     def _derive_model(self, tally: Tally) -> Model: ...
 
+    def _score_without_model(self, tally: Tally, X: Any, mode: int) -> np.ndarray | None:
+        return None
+
     def _model(self, tally: Tally) -> Model:
         return tally.derived(type(self), self._derive_model)
 
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         tally = self._fitted_tally()
-        model = tally.cache.get(type(self)) or self._model(tally)
+        if (model := tally.cache.get(type(self))) is None:
+            if (result := self._score_without_model(tally, X, mode)) is not None:
+                return tally.classes, result
+            model = self._model(tally)
         result = model.scorer.score_array(X, mode, model.direct_rows)
         if result is None and (records := as_records(X)):
             result = model.score_records(records, mode)
         if result is None:
             result = model.score(tally.read(X), mode, self._checked_threads())
         return model.classes, result
-
-    def explain(
-        self,
-        row: Any,
-        *,
-        label: Any = None,
-        against: Any = None,
-        feature_names: Sequence[str] | None = None,
-    ) -> Explanation:
-        """Split the log odds between two classes into the prior and a weight per feature.
-
-        Parameters
-        ----------
-        row : a 1-D array or list, a dict, a Series, a one-row table or a sparse row
-        label : a class, by default the predicted one
-        against : another class, by default the best other one
-        feature_names : one name per feature, such as a vectoriser's words, optional
-        """
-        tally = self._fitted_tally()
-        return explain(tally, self._model(tally), row, label, against, feature_names)
 
 
 def describe(model: Classifier) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from ..inputs.rows import Rows, read_labelled, read_rows
 from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
 from ..model.backlog import Backlog
 from ..model.counting import count
+from ..model.few_columns import score_from_counts
 from ..model.settings import Settings
 from ..model.streaming import RunningTally
 from ..model.tally import Tally
@@ -59,6 +60,9 @@ class NaiveBayes(TallyClassifier):
 
     def _derive_model(self, tally: Tally) -> Model:
         return Model.naive(tally, self._checked_threads())
+
+    def _score_without_model(self, tally: Tally, X: Any, mode: int) -> np.ndarray | None:
+        return score_from_counts(tally, X, mode)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

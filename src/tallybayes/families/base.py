@@ -58,6 +58,19 @@ class Family(ABC):
     def left_out(self, counts: Any, shape: Any, weights: Reals | None) -> Term:
         """The term that scores the rows that were counted, each without its weight."""
 
+    @property
+    def has_class_sums(self) -> bool:
+        """Whether a column's likelihood needs just one number per class from all the others."""
+        return False
+
+    def class_sum(self, counts: Any, label: int) -> float:
+        raise NotImplementedError
+
+    def for_columns(self, counts: Any, columns: Positions, sums: Reals) -> tuple[Shape, Reals]:
+        """The likelihood of these slots, side by side and then a spare one, and what zeros in all
+        the others add. `sums` has each `class_sum`."""
+        raise NotImplementedError
+
     def observed(self, counts: Any) -> Observed:
         """By the slots of the likelihood. This suits any that is a lookup."""
         return Observed(self.joint_table(counts, None)[0])

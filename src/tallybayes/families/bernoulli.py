@@ -1,6 +1,8 @@
 """Binary features: P(1) = (ones + alpha) / (ones + zeros + 2 alpha)."""
 
+import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +60,28 @@ class Bernoulli(Family):
         return LeftOutBits(
             shape.term, shape.zero_term, *self._arguments(counts), trusted_count(weights), is_whole
         )
+
+    @property
+    def has_class_sums(self) -> bool:
+        return True
+
+    def class_sum(self, counts: BitCounts, label: int) -> float:
+        """What a row of zeros scores."""
+        totals, ones, marked, *alphas = self._arguments(counts)
+        own, n = slice(label, label + 1), counts.encoder.n_slots
+        rows: Any = totals[own], ones[own], marked[own], *alphas, np.empty((n, 1)), 0, n
+        return fill_bit_table(*rows)[0]
+
+    def for_columns(
+        self, counts: BitCounts, columns: Positions, sums: Reals
+    ) -> tuple[LinearInBits, Reals]:
+        columns = np.append(columns, 0)
+        few = BitCounts(self.encoder(np.arange(len(columns))), counts.n_classes)
+        few.totals = counts.totals
+        few.ones, few.marked = (part.take(columns, axis=1) for part in (counts.ones, counts.marked))
+        family = dataclasses.replace(self, alpha=per_column(self.alpha, columns))
+        shape = family.likelihood(few, 1)
+        return shape, sums - shape.of_zeros
 
     def observed(self, counts: BitCounts) -> Observed:
         return Observed(counts.ones + counts.weight_of_zeros(), counts.ones)

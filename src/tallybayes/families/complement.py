@@ -32,6 +32,10 @@ class Complement(Multinomial):
     # Whether each class's slopes are scaled to sum to 1.
     norm: bool
 
+    @property
+    def has_class_sums(self) -> bool:
+        return not self.norm
+
     def likelihood(self, counts: Sums, n_threads: int | None, full: Any = None) -> Linear:
         columns = counts.encoder.columns
         table = self._tables(_complements(counts.sums, n_threads), columns, -1.0, n_threads)[0]

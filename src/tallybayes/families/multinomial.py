@@ -1,5 +1,6 @@
 """Bags of counts: P(feature) = (count + alpha) / (all of the class's counts + the sum of alpha)."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,23 @@ class Multinomial(Family):
         trusted = trusted_count(counts.sums.ravel()[:: counts.sums.size // 4096 | 1])
         totals = self._totals(sums, alpha, 1)
         return LeftOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
+
+    @property
+    def has_class_sums(self) -> bool:
+        return True
+
+    def class_sum(self, counts: Sums, label: int) -> float:
+        return counts.sums[label].sum()
+
+    def for_columns(self, counts: Sums, columns: Positions, sums: Reals) -> tuple[Linear, Reals]:
+        """The spare column stands for all the others."""
+        few = Sums(self.encoder(np.arange(len(columns) + 1)), counts.n_classes)
+        few.sums[:, :-1] = counts.sums.take(columns, axis=1)
+        few.sums[:, -1] = np.maximum(sums - few.sums.sum(axis=1), 0)
+        alpha = per_column(self.alpha, columns)
+        total = self.alpha.sum() * (1 if self.alpha.ndim else counts.encoder.n_slots)
+        family = dataclasses.replace(self, alpha=np.append(alpha, max(total - alpha.sum(), 1e-300)))
+        return family.likelihood(few, 1), np.zeros(counts.n_classes)
 
     def observed(self, counts: Sums) -> Observed:
         return observed_bag(counts.sums)

@@ -285,7 +285,7 @@ class LinearInBits(Linear):
     ) -> None:
         """`of_zeros` is each class's sum of the constants."""
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        n, classes = encoder.n_slots, slice(len(of_zeros))
+        self.of_zeros, n, classes = of_zeros, encoder.n_slots, slice(len(of_zeros))
 
         # Tables and not self, or the term would keep the shape alive until a collection.
         def constants(part: int) -> Callable[[], Reals]:

@@ -52,6 +52,11 @@ class Tally(Learned):
     def class_index(self) -> dict[Any, int]:
         return {label: place for place, label in enumerate(plain_list(self.classes))}
 
+    @functools.cached_property
+    def class_sums(self) -> Reals:
+        """Each class's `Family.class_sum`, or NaN where it is not up to date."""
+        return np.full(len(self.classes), np.nan)
+
     def families(self) -> list[tuple[Any, Any]]:
         """Each family that has columns, and its counts."""
         return [(self.settings.families[kind], counts) for kind, counts in self.counts.items()]
@@ -112,7 +117,9 @@ class Tally(Learned):
         except ValueError:
             return False
         with lock_for(self):
-            self.cache = {}
+            self.cache = {"spent": 0}
+            if "class_sums" in vars(self):
+                self.class_sums[codes] = np.nan
             return add_all_or_nothing(counters, readers, codes, weights, self.class_count)
 
     def record(self) -> Record:
