@@ -64,7 +64,11 @@ def scikit_learn(model, X, y, weights):
     first, learner, params = X[:1], copy.deepcopy(model), model.get_params()
     needs_dense = scipy.sparse.issparse(X) and not get_tags(model).input_tags.sparse
     given = dense if needs_dense else lambda X: X
-    calls = {name: lambda name=name: getattr(model, name)(given(X)) for name in PREDICT_METHODS}
+    calls = {
+        name: lambda name=name: getattr(model, name)(given(X))
+        for name in PREDICT_METHODS
+        if hasattr(model, name)
+    }
     calls["fit"] = lambda: type(model)(**params).fit(given(X), y, weights).predict(given(first))
     calls["score"] = lambda: model.score(given(X), y)
     if hasattr(model, "partial_fit"):

@@ -1,6 +1,8 @@
 """Time every classifier and public call on a seeded sample of shapes, dtypes and layouts.
 
-Each cell first checks that the answers agree with scikit-learn's. The report lists the worst first.
+Where scikit-learn has the same model, a cell first checks that the answers agree. Histogram and
+Poisson columns are timed against its Gaussians, and AutoNB against its boosted trees. The report
+lists the worst first.
 """
 
 import itertools
@@ -10,19 +12,34 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import scipy.sparse
 from sklearn import naive_bayes
+from sklearn.ensemble import HistGradientBoostingClassifier
 from tqdm import tqdm
 
 import tallybayes as tb
 
 from . import measure, peers
 
-MODELS = ("Bernoulli", "Categorical", "Gaussian", "Multinomial", "Complement", "Mixed")
+# Ours and scikit-learn's.
+MODELS = {
+    "Bernoulli": (tb.BernoulliNB, naive_bayes.BernoulliNB),
+    "Categorical": (tb.CategoricalNB, naive_bayes.CategoricalNB),
+    "Gaussian": (lambda: tb.GaussianNB(var_smoothing=1e-9), naive_bayes.GaussianNB),
+    "Multinomial": (tb.MultinomialNB, naive_bayes.MultinomialNB),
+    "Complement": (tb.ComplementNB, naive_bayes.ComplementNB),
+    "Mixed": (lambda: tb.MixedNB(numbers="gaussian"), peers.TwoModels),
+    "Histogram": (tb.MixedNB, peers.TwoModels),
+    "Poisson": (lambda: tb.MixedNB(numbers="poisson"), peers.TwoModels),
+    "Auto": (tb.AutoNB, lambda: HistGradientBoostingClassifier(early_stopping=False)),
+}
+WITH_TEXT = ("Mixed", "Histogram", "Poisson")
+WITH_GAPS = ("Bernoulli", "Categorical", "Gaussian", "Auto")
 AXES = {
     "rows": (1, 100, 10_000, 1_000_000),
     "columns": (5, 20, 100, 1_000, 100_000),
@@ -62,17 +79,26 @@ class Cell(NamedTuple):
 
     def is_sensible(self):
         """Whether scikit-learn can do it in a second or two, and the combination exists."""
-        rows, is_slow = self.training_rows, self.model in ("Categorical", "Gaussian", "Mixed")
+        rows, is_slow = self.training_rows, self.model in ("Categorical", "Gaussian", *WITH_TEXT)
         cells = rows * (min(self.columns, 100) if self.peer_takes_sparse else self.columns)
         return (
             cells <= 2e7
             and cells * self.classes <= (3e8 if is_slow else 1e10)
             and max(rows, self.columns) * self.classes <= 3e7
             and self.classes * 4 <= rows
-            and (self.model not in ("Categorical", "Mixed") or self.columns * self.classes <= 1e5)
+            and (
+                self.model not in ("Categorical", *WITH_TEXT) or self.columns * self.classes <= 1e5
+            )
             and (self.columns <= 1_000 or self.layout in ("C", "Fortran", "CSR", "CSC", "pandas"))
-            and (self.model != "Mixed" or (self.layout == "pandas" and self.dtype != "bool"))
-            and (self.twist != "missing" or ("float" in self.dtype and self.model in MODELS[:3]))
+            and (
+                self.model != "Auto"
+                or (
+                    rows * self.columns * self.classes <= 4e7
+                    and self.columns * self.classes <= 2000
+                )
+            )
+            and (self.model not in WITH_TEXT or (self.layout == "pandas" and self.dtype != "bool"))
+            and (self.twist != "missing" or ("float" in self.dtype and self.model in WITH_GAPS))
         )
 
 
@@ -91,7 +117,7 @@ def in_layout(values, cell):
     if cell.layout in ("C", "Fortran"):
         return np.asarray(values, order=cell.layout[0])
     frame = pd.DataFrame(values, columns=[f"c{j}" for j in range(cell.columns)])
-    if cell.model == "Mixed":
+    if cell.model in WITH_TEXT:
         words = pd.Series(["none", "one", "two", "three", "four"])
         texts = {name: words.iloc[frame[name].astype(int)].array for name in frame.columns[::2]}
         frame = pd.DataFrame({name: texts.get(name, frame[name]) for name in frame})
@@ -129,6 +155,8 @@ def check_agreement(cell, ours, X, reference, clean, y, weights):
     """scikit-learn's answer on float64, where it has one, and otherwise rows that sum to 1."""
     head = ours.predict_log_proba(X[:100])
     np.testing.assert_allclose(np.exp(head).sum(axis=1), 1)
+    if cell.model in ("Histogram", "Poisson", "Auto"):
+        return
     if cell.twist == "missing" or (cell.model == "Gaussian" and cell.twist == "weights"):
         return
     if cell.model == "Mixed":
@@ -147,12 +175,23 @@ def own_calls(model, X, y, weights, folder):
     """The public calls that no peer has."""
     path, first = Path(folder, "model"), X[:1]
     model.save(path)
+    other = tb.load(path)
+    learn = getattr(other, "partial_fit", None) or other.update
     calls = {
         "explain": lambda: model.explain(first),
-        "merge": lambda: tb.merge([model, model]),
+        "contributions": lambda: model.contributions(X),
+        "decay, then feature_importances_": lambda: other.decay(1).feature_importances_,
+        "scorecard": model.scorecard,
+        "learn, then forget": lambda: learn(X, y, sample_weight=weights).forget(X, y, weights),
         "save": lambda: model.save(path),
         "load": lambda: tb.load(path),
     }
+    if hasattr(model, "feature_names_in_") and len(y) <= 10_000:
+        records = nw.from_native(X).rows(named=True)
+        calls["predict_proba, records"] = lambda: model.predict_proba(records)
+    if isinstance(model, tb.AutoNB):
+        return calls
+    calls["merge"] = lambda: tb.merge([model, model])
     if len(y) > 1:
         calls["loo_predict_proba"] = lambda: tb.loo_predict_proba(model, X, y, weights)
         calls["NaiveBayesCV.fit"] = lambda: tb.NaiveBayesCV(model, [0.1, 1]).fit(X, y, weights)
@@ -163,9 +202,8 @@ def own_calls(model, X, y, weights, folder):
 
 def run_cell(cell, folder, with_others):
     X, their_X, values, y, weights = make_data(cell, np.random.default_rng(0))
-    make = getattr(naive_bayes, f"{cell.model}NB", peers.TwoModels)
-    params = {"var_smoothing": 1e-9} if cell.model == "Gaussian" else {}
-    ours = getattr(tb, f"{cell.model}NB")(**params).fit(X, y, weights)
+    make_ours, make = MODELS[cell.model]
+    ours = make_ours().fit(X, y, weights)
     theirs = make().fit(
         their_X if cell.peer_takes_sparse or not cell.is_sparse else their_X.toarray(), y, weights
     )
@@ -184,7 +222,7 @@ def run_cell(cell, folder, with_others):
     }
     read = measure.read_seconds(values, BUDGET)
     rivals = {"scikit-learn": peers.scikit_learn(theirs, their_X, y, weights)}
-    if with_others and cell.model != "Mixed":
+    if with_others and cell.model not in (*WITH_TEXT, "Auto"):
         rivals |= {
             name: adapt(theirs, their_X, y, weights) for name, adapt in peers.installed().items()
         }

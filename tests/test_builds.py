@@ -23,7 +23,7 @@ def python_on(isa, *arguments):
 @pytest.mark.slow
 @pytest.mark.parametrize("isa", [isa for isa in kernels.AVAILABLE_ISAS if isa != kernels.ISA])
 def test_other_builds_pass_the_kernel_tests(isa):
-    tests = ["test_kernels.py", "test_logsumexp.py", "test_storm.py"]
+    tests = ["test_auto_kernels.py", "test_kernels.py", "test_logsumexp.py", "test_storm.py"]
     if os.environ.get("TALLYBAYES_DATA"):
         tests.append("test_public_data.py::test_mnist")
     result = python_on(

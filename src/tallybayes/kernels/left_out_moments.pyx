@@ -96,7 +96,7 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
         LeftOutMoments.__init__(self, *arguments)
         require(len(variances) == self.n_columns)
         self.smoothing, self.variances = smoothing, variances
-        self.rescores_all, self.has_lone_cells = True, False
+        self.rescores_all, self.has_lone_cells, self.starts_from_zeros = True, False, False
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef intp c, k, strip, first, n_strips = (row.entries.n + STRIP - 1) // STRIP
