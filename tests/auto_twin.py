@@ -27,7 +27,8 @@ def term(query, planes, sizes, codes, weights, n_classes, spread=None):
     part = 1.0 * is_level
     if is_smoothed:
         part = np.append(0, spread[:, query[0] - 1])[planes[0]]
-    p = (part @ by_class + BACK_OFF * p) / (by_class.sum(axis=0) + BACK_OFF)
+    m = max(BACK_OFF, sizes[0]) if len(query) == 1 and spread is None else BACK_OFF
+    p = (part @ by_class + m * p) / (by_class.sum(axis=0) + m)
     for level, plane, size in zip(query[1:], planes[1:], sizes[1:], strict=True):
         if level >= size:
             break

@@ -150,6 +150,60 @@ def test_whole_weights_equal_repeated_rows_in_any_order(rng, with_text):
     assert_same(tb.AutoNB(kinds).fit(rows, y, weights), repeated, rows, 1e-5 * with_text)
 
 
+@pytest.mark.parametrize("weights", [5, 1000, "survey"])
+def test_weights_make_no_evidence_of_noise(rng, weights):
+    codes, y = rng.integers([500, 2], size=(4000, 2)), rng.integers(2, size=4000)
+    weights = rng.lognormal(7, 0.7, 2000) if weights == "survey" else np.full(2000, weights)
+    model = tb.AutoNB({0: "categorical"}).fit(codes[:2000], y[:2000], weights)
+    assert log_loss(y[2000:], model.predict_proba(codes[2000:])) < np.log(2) + 0.03
+
+
+def test_repeated_and_mostly_empty_text_is_still_text(rng):
+    texts, y = text_twin.messages(rng, 1200)
+    new, new_y = pd.DataFrame({"note": texts[600:]}), y[600:]
+    rows, losses = pd.DataFrame({"note": texts[:600]}), []
+    for order in (np.arange(600), np.arange(600).repeat(rng.integers(1, 7, 600))):
+        model = tb.AutoNB().fit(rows.iloc[order], y[order])
+        assert model.kinds_ == {"note": "text"}
+        losses.append(log_loss(new_y, model.predict_proba(new)))
+    assert losses[1] < 1.15 * losses[0]
+    mostly_empty = pd.DataFrame({"note": texts[:100] + [""] * 1100})
+    assert tb.MixedNB().fit(mostly_empty, y).kinds_ == {"note": "text"}
+
+
+@pytest.mark.parametrize("n_rows", [300, 1500])
+def test_row_numbers_hide_no_copies(small_sample, n_rows):
+    rows, y = table(n_rows, 2)
+    copies = pd.concat([rows] * 4).assign(id=np.arange(4 * n_rows))
+    once, four = tb.AutoNB().fit(rows, y), tb.AutoNB().fit(copies, np.tile(y, 4))
+    losses = [log_loss(NEW_Y, m.predict_proba(NEW.assign(id=0))) for m in (once, four)]
+    assert losses[1] == pytest.approx(losses[0], rel=0.06)
+
+
+def test_a_rare_class_in_a_tail_gets_bins(rng):
+    values = rng.normal(size=(60_000, 3))
+    y = values[:, 0] > 3.1
+    assert tb.AutoNB().fit(values, y).predict(values[y]).mean() > 0.8
+
+
+def test_many_categories_are_smoothed_as_well_as_in_mixed_nb(rng):
+    users = pd.DataFrame({"user": pd.Categorical(rng.integers(2000, size=50_000))})
+    y = rng.logistic(size=50_000) < 2 * rng.normal(size=2000)[users["user"].cat.codes]
+    auto, mixed = (
+        log_loss(y[30_000:], model.fit(users[:30_000], y[:30_000]).predict_proba(users[30_000:]))
+        for model in (tb.AutoNB(), tb.MixedNB())
+    )
+    assert auto < mixed + 0.01
+
+
+def test_a_category_that_comes_back_depends_on_others_again(rng):
+    rows = pd.DataFrame({"k": rng.choice(list("abc"), 2000), "x": rng.normal(size=2000)})
+    is_a = (rows["k"] == "a").to_numpy()
+    model = tb.AutoNB().fit(rows, y := is_a ^ (rows["x"] > 0).to_numpy())
+    again = copy.copy(model).forget(rows[is_a], y[is_a]).update(rows[is_a], y[is_a])
+    assert_same(again, model, rows, 1e-5)
+
+
 def test_tiny_weights_are_no_weaker_evidence():
     assert_same(tb.AutoNB().fit(X, Y, np.full(len(Y), 2.0**-20)), tb.AutoNB().fit(X, Y), NEW, 1e-4)
 
@@ -302,6 +356,7 @@ def test_a_class_can_be_forgotten(with_text):
         (lambda m: m.fit(scipy.sparse.eye_array(9000), range(9000)), "MultinomialNB.*TextNB"),
         (lambda m: m.fit(["a text", "another"], [0, 1]), "TextNB"),
         (lambda m: m.fit(pa.table(X).to_reader(), "town"), "update"),
+        (lambda m: m.fit({"a": [1, 2], "b": [3, 4]}, [0, 1]), "dict of columns"),
         (lambda m: m.predict(NEW.drop(columns="town")), "town"),
         (lambda m: tb.merge([m, m]), "update"),
         (lambda m: m.set_params(max_parents=-1).fit(X, Y), "max_parents"),

@@ -369,3 +369,12 @@ def test_public_text(data_folder):
     accuracy, loss = np.mean(results, axis=0)
     assert accuracy > 0.863
     assert loss < 0.38
+
+
+def test_the_column_of_text_is_found_by_name():
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame({"other": "x", "text": TEXTS})
+    model = tb.TextNB().fit(table[["text"]], Y)
+    assert_array_equal(model.predict_proba(table), model.predict_proba(TEXTS))
+    with pytest.raises(ValueError, match="fitted on the column 'text'"):
+        model.predict(table[["other"]])

@@ -28,7 +28,7 @@ FEWEST_LEVELS = 5
 
 
 def level_room(n_classes: int, n_columns: int) -> int:
-    """The most levels that a column may have."""
+    """The levels that each column may have, if all need as many."""
     room = min(MAX_LEVEL_CELLS // (n_classes * n_columns), UNKNOWN - 1)
     if room < FEWEST_LEVELS or n_classes >= UNKNOWN:
         raise ValueError(
@@ -37,6 +37,12 @@ def level_room(n_classes: int, n_columns: int) -> int:
             "of either, or MixedNB."
         )
     return room
+
+
+def category_room(n_classes: int, bins: Bins | None, n_columns: int) -> int:
+    """The levels that each of so many columns of categories may have, beside the bins."""
+    left = MAX_LEVEL_CELLS // n_classes - (int(bins.widths.sum()) if bins else 0)
+    return min(left // max(n_columns, 1), UNKNOWN - 1)
 
 
 def new_planes(n_planes: int, n_rows: int) -> np.ndarray:
@@ -76,6 +82,9 @@ class Columns:
     def levels(self) -> list[list[Any]]:
         """The values of each column of categories, in the order of their levels."""
         return self.categories.record()[0]["levels"] if self.categories else []
+
+    def category_room(self, n_classes: int) -> int:
+        return category_room(n_classes, self.bins, len(self.sizes) - self.n_numbers)
 
     def rows_to_convert(self, data: Input) -> int | None:
         return data.rows_to_convert(all(encoder.reads_numbers for encoder in self.encoders))

@@ -47,8 +47,7 @@ class LinkCounts:
         plan.map_ranges(add, links.n_links, len(codes), n_threads, 1)
 
     def with_levels(self, levels: list[list[Any]]) -> Self:
-        """The same counts for these categories. Those that are gone become unknown, and in views
-        so are new ones."""
+        """The same counts for these categories. Those that are gone become unknown."""
         old = self.network
         if levels == old.columns.levels:
             return self
@@ -66,7 +65,13 @@ class LinkCounts:
         starts = np.append(0, columns.sizes[old.views.sources]).cumsum()
         maps = np.full(starts[-1], UNKNOWN, np.uint16)
         maps[(starts[:-1].repeat(lengths) + places)[places >= 0]] = old.views.maps[places >= 0]
-        network = Network(columns, old.views._replace(starts=starts, maps=maps), old.axes)
+        views, n_kept = (
+            old.views._replace(starts=starts, maps=maps),
+            [(m >= 0).sum() for m in moves],
+        )
+        for view in np.flatnonzero(views.sources >= first).tolist():
+            views.place_new_levels(view, n_kept[1 + views.sources[view] - first])
+        network = Network(columns, views, old.axes)
         result, n = self.empty(network, self.cells.shape[1]), old.n_own
         ours, theirs = network.links.starts[: n + 1], old.links.starts[: n + 1]
         targets = (ours[:-1] + 1).repeat(old.columns.sizes) + moved
@@ -133,7 +138,7 @@ class LinkCounts:
         """`unit` is the weight of one row."""
         links, columns = self.network.links, self.network.columns
         starts, n = links.starts, columns.n_numbers
-        own = np.array(self.cells[: starts[self.network.n_own]].T, order="C")
+        own = np.array(self.cells[: starts[n]].T, order="C")
         # The kernel wants room after a column's bins, and a link starts with two other cells.
         own = np.pad(own, ((0, 0), (0, 1)))
         pooled, (shares, kept) = own.sum(axis=0), np.ones((2, own.shape[1]))

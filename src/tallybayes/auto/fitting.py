@@ -11,10 +11,11 @@ from ..kernels.grouping import class_weights
 from ..kernels.term_counts import TermCounts
 from ..text.state import TextModel
 from ..text.weighting import plain_weights
-from .columns import level_room, new_planes
+from .columns import new_planes
 from .counting import LinkCounts, count_links, count_texts
 from .network import Network
-from .sample import Lookout, Sample, draw, sample_size
+from .row_numbers import row_numbers
+from .sample import Lookout, Sample, draw, row_sizes, sample_size
 from .state import AutoModel, AutoSettings
 from .structure import learn_network
 from .survey import survey
@@ -22,6 +23,8 @@ from .texts import added, digests, text_settings
 from .weighting import learn_weights
 
 MAX_SPARSE_COLUMNS = 2**13
+# Row numbers are dropped if they hide copies that make up this share of the rows.
+MIN_HIDDEN_COPIES = 0.05
 
 
 class Draft(NamedTuple):
@@ -46,8 +49,10 @@ class Census(NamedTuple):
     class_sizes: Reals | None = None
     sightings: Reals | None = None
 
-    def plus(self, other: "Census", n_columns: int) -> "Census":
-        links = self.links.plus(other.links, level_room(len(self.class_count), n_columns))
+    def plus(self, other: "Census") -> "Census":
+        links = self.links.plus(
+            other.links, self.links.network.columns.category_room(len(self.class_count))
+        )
         texts = {column: added(terms, other.texts[column]) for column, terms in self.texts.items()}
         sums = (ours + theirs for ours, theirs in zip(self[2:], other[2:], strict=True))  # type: ignore[operator]
         return Census(links, texts, *sums)
@@ -79,7 +84,15 @@ def make_draft(
     kinds, columns, readers, text_columns = survey(settings, rows, chosen, drawn, n_threads)
     planes = new_planes(len(columns.sizes), len(chosen))
     columns.write(readers, planes, rows.data, settings.owner, chosen)
-    sample = Sample(drawn, stand_for, readers + [digests(drawn.data, k) for k in text_columns])
+    texts = [digests(drawn.data, column) for column in text_columns]
+    sample = Sample(drawn, stand_for, readers, texts)
+    if readers and (hiding := row_numbers(columns, readers[0], planes, drawn)).any():
+        fewer = columns.select(~hiding)
+        without = Sample(drawn, stand_for, fewer.read(drawn.data), texts)
+        # A sample shows only the copies that it has drawn twice.
+        revealed = (sample.independent_share - without.independent_share) * stand_for.mean()
+        if revealed > MIN_HIDDEN_COPIES:
+            columns, sample, planes = fewer, without, planes[~hiding]
     planes = planes.take(sample.rows, axis=1)
     network, groups = learn_network(columns, planes, sample, settings.max_parents, n_threads)
     return Draft(kinds, network, groups, text_columns, sample, planes)
@@ -104,12 +117,12 @@ def take_census(
     def watch(readers: list[Reader], span: Rows) -> Reals:
         return lookout.sightings(readers + [digests(span.data, k) for k in text_columns], span)
 
-    room = level_room(len(rows.classes), rows.data.n_columns)
+    room = network.columns.category_room(len(rows.classes))
     links, sightings = count_links(network, rows, room, owner, n_threads, watch)
     texts = {column: count_texts(rows, column, n_threads) for column in text_columns}
     class_count = sizes = class_weights(rows.codes, rows.weights, len(rows.classes))
     if rows.weights is not None:
-        sizes = class_weights(rows.codes, np.maximum(rows.weights, rows.weights > 0), len(sizes))
+        sizes = class_weights(rows.codes, row_sizes(rows.weights), len(sizes))
     return Census(links, texts, class_count, sizes, sightings)
 
 

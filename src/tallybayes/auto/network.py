@@ -17,11 +17,14 @@ from ..limits import require
 from ..storage.checks import restored_numbers
 from .columns import Columns, new_planes
 
+# The categories after these share one coarse level.
+TOP_CATEGORIES = 15
+
 
 class Views(NamedTuple):
     """Coarse copies of planes. View k has the level maps[starts[k] + its source's level].
 
-    A level with no entry, such as a category that came later, or with UNKNOWN, has no coarse one.
+    That is UNKNOWN for a level with no coarse one, such as a gap where the sample had none.
     """
 
     sources: Positions
@@ -44,6 +47,15 @@ class Views(NamedTuple):
         lengths = np.diff(self.starts)[chosen]
         maps = self.maps[runs(self.starts[chosen], lengths)]
         return Views(self.sources[chosen], self.sizes[chosen], np.append(0, lengths).cumsum(), maps)
+
+    def place_new_levels(self, view: int, first: int) -> None:
+        """In place, give the source's levels from `first` on the coarse ones that forgotten
+        categories have left, and then that of the rarer categories, if there is one."""
+        own = self.maps[self.starts[view] : self.starts[view + 1]]
+        n_coarse = self.sizes[view] - (own[0] != UNKNOWN)
+        free = np.setdiff1d(np.arange(n_coarse), own[1:first])[: len(own) - first]
+        own[first:] = TOP_CATEGORIES if n_coarse > TOP_CATEGORIES else UNKNOWN
+        own[first : first + len(free)] = free
 
     def fill(self, planes: np.ndarray) -> None:
         """Write the last planes from the first."""

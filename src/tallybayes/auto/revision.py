@@ -10,7 +10,6 @@ from ..inputs.rows import Rows
 from ..kernels.grouping import class_weights
 from ..model.departure import Departure, explaining_refusals, known_classes, with_weighty_classes
 from ..text.revision import decayed_texts, without_texts
-from .columns import level_room
 from .counting import LinkCounts, count_links, count_texts, text_rows
 from .state import AutoModel
 from .texts import added, text_settings
@@ -25,7 +24,7 @@ def with_rows(model: AutoModel, given: Rows, n_threads: int | None) -> AutoModel
         return model
     places = known_classes(model, rows.classes, "update takes no new class: fit again.")
     rows, n_classes = _among(rows, model.classes, places), len(model.classes)
-    room = level_room(n_classes, model.n_columns)
+    room = model.network.columns.category_room(n_classes)
     batch = count_links(model.network, rows, room, model.settings.owner, n_threads)[0]
     counts = model.counts.plus(batch, room)
     if categories := counts.network.columns.categories:

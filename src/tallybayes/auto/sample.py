@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
+from ..kernels.decoding import PLAIN
 from ..kernels.equal_rows import hash_rows
 from ..kernels.grouping import class_weights
 from ..model.copies import are_copies, log_chances
@@ -16,6 +17,8 @@ from ..threads import plan
 # The sample has about this many rows, or cells, but never fewer rows than the last number.
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 2**15, 2**25, 2**10
 FILTER_BITS = 20
+# So many distinct rows of a class are not all multiples of the rarest by chance.
+TELLING_GROUPS = 10
 
 
 def sample_size(n_columns: int) -> int:
@@ -49,6 +52,11 @@ def draw(codes: Codes, weights: Reals | None, n_wanted: int) -> tuple[Positions,
     return rows, stand_for
 
 
+def row_sizes(weights: Reals) -> Reals:
+    """How many rows each is. No repetition gives a weight that is not whole, so that is one row."""
+    return np.where(weights == np.floor(weights), weights, 1.0)
+
+
 def row_hashes(readers: Sequence[Reader], n_rows: int) -> np.ndarray:
     hashes = np.zeros(n_rows, np.uint64)
     for reader in readers:
@@ -62,10 +70,15 @@ class Sample:
     Groups are in the order of their hashes, so the order of the rows changes nothing that follows.
     """
 
-    def __init__(self, rows: Rows, stand_for: Reals, readers: list[Reader]) -> None:
-        """The readers have all that tells one row from another."""
+    def __init__(
+        self, rows: Rows, stand_for: Reals, readers: list[Reader], texts: list[Reader]
+    ) -> None:
+        """The readers, and the digests of the texts, have all that tells one row from another."""
         self.drawn, self.readers = rows, readers
-        hashes = row_hashes(readers, rows.data.n_rows)
+        self.has_text = np.zeros(rows.data.n_rows, dtype=bool)
+        for reader in texts:
+            self.has_text |= PLAIN.to_array(reader)[:, 0] != 0
+        hashes = row_hashes(readers + texts, rows.data.n_rows)
         order = np.argsort(hashes)
         is_new = np.append(True, np.diff(hashes[order]) != 0)
         keys = (is_new.cumsum() - 1) * len(rows.classes) + rows.codes[order]
@@ -76,8 +89,8 @@ class Sample:
         self.rows, self.codes = order[starts], rows.codes[order[starts]]
         self.patterns, self.hashes = keys[starts] // len(rows.classes), hashes[order[is_new]]
         weights = np.ones(len(order)) if rows.weights is None else rows.weights[order]
-        sums = weights, np.maximum(weights, 1), weights * stand_for[order]
-        # Its weight, its rows, of which one of weight w is w, and the weight that it stands for.
+        sums = weights, row_sizes(weights), weights * stand_for[order]
+        # Its weight, its `row_sizes`, and the weight that it stands for.
         self.weights, self.sizes, self.stands_for = (np.add.reduceat(s, starts) for s in sums)
         self.has_one_label = np.bincount(self.patterns)[self.patterns] == 1
         class_sizes = np.bincount(self.codes, self.sizes, len(rows.classes))
@@ -91,11 +104,20 @@ class Sample:
             drawn[self.rows] = shown * self.sizes
             rows, spans = self.drawn._replace(weights=drawn), [(0, len(drawn))]
             reads: list[Any] = [lambda _, reader=reader: reader for reader in self.readers]
-            return np.sum([log_chances(read, spans, rows, wanted) for read in reads], axis=0)
+            logs = [log_chances(read, spans, rows, wanted) for read in reads]
+            # Free text does not repeat by chance.
+            return np.sum([*logs, np.where(self.has_text[wanted], -np.inf, 0)], axis=0)
 
         row_cells, hashes = self.drawn.data.row_cells, self.hashes[self.patterns]
-        copies = are_copies(sizes, totals[self.codes], has_one_label, hashes, row_cells, chances)
-        return np.where(copies, weights, self.weights / self.sizes)
+        times = _common_multiple(sizes, self.codes, len(totals))[self.codes]
+        sizes, totals = sizes / times, totals[self.codes] / times
+        copies = are_copies(sizes, totals, has_one_label, hashes, row_cells, chances)
+        return np.where(copies, weights, weights / sizes)
+
+    @property
+    def independent_share(self) -> float:
+        """The share of the drawn rows that is left once copies count as one."""
+        return float((self.weights / self.leaving).sum() / self.sizes.sum())
 
     def leaving_of_all(self, sightings: Reals, class_sizes: Reals) -> Reals:
         """The same once `Lookout` has seen all rows, of which those in `class_sizes` count."""
@@ -107,6 +129,18 @@ class Sample:
         codes = np.empty(len(self.hashes), np.int32)
         codes[self.patterns] = self.codes
         return Lookout(self.hashes, codes)
+
+
+def _common_multiple(sizes: Reals, codes: Codes, n_classes: int) -> Reals:
+    """For each class, how many times over it was given. Chance does not repeat all rows alike."""
+    if sizes.max() <= 1:
+        return np.ones(n_classes)
+    least = np.full(n_classes, sizes.max())
+    np.minimum.at(least, codes, sizes)
+    ratios = sizes / least[codes]
+    n_odd = np.bincount(codes, ratios != np.floor(ratios), n_classes)
+    is_shown = (np.bincount(codes, minlength=n_classes) >= TELLING_GROUPS) & (n_odd == 0)
+    return np.where(is_shown, least, 1)
 
 
 class Lookout:
@@ -125,6 +159,6 @@ class Lookout:
         weights = (self.hashes[places] == hashes[found]) * (
             1.0 if rows.weights is None else rows.weights[found]
         )
-        sizes, is_alike = np.maximum(weights, weights > 0), self.codes[places] == rows.codes[found]
+        sizes, is_alike = row_sizes(weights), self.codes[places] == rows.codes[found]
         sums = weights * is_alike, sizes * is_alike, sizes
         return np.array([np.bincount(places, part, len(self.hashes)) for part in sums], float)

@@ -14,7 +14,7 @@ from ..kernels.links import Links
 from ..kernels.planes import UNKNOWN
 from ..threads.plan import map_ranges
 from .columns import Columns, new_planes
-from .network import Network, Views
+from .network import TOP_CATEGORIES, Network, Views
 from .sample import Sample, draw
 from .survey import MIN_REPEATED
 
@@ -41,8 +41,6 @@ CHAINS = (
 )
 # Beyond the fewest, there are as many as keep chains times rows, columns and classes within this.
 FEWEST_CHAINS, CHAIN_WORK = 3, 2**19
-# The categories after these share one coarse level.
-TOP_CATEGORIES = 15
 # The cells of one link, and of one link for each row. Then those of all links, times the classes.
 LINK_CELLS, CELLS_PER_ROW, NETWORK_CELLS = 2**15, 16, 2**25
 # The columns in a chain, and those times the classes.

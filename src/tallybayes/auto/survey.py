@@ -20,11 +20,14 @@ from ..kernels.faults import BadCell
 from ..model.kinds import IGNORE, assign_kinds, ignored_columns
 from ..model.settings import Settings
 from ..threads import parallel_map, plan, thread_count
-from .columns import Columns, categories_of, level_room
+from .columns import Columns, categories_of, category_room, level_room
+from .sample import row_sizes
 
 NUMBER_KINDS, CATEGORY_KIND, TEXT_KIND = ("bernoulli", "histogram"), "categorical", "text"
 # A column identifies rows if less than this share of them has a value that another row has too.
 MIN_REPEATED = 0.05
+# A class is rare below this part of an equal share.
+RARE_SHARE = 0.25
 
 
 class Survey(NamedTuple):
@@ -67,6 +70,7 @@ def survey(
         )
         _check(found, rows, is_inferred[found.columns], len(chosen) < data.n_rows)
         is_empty[found.columns] = found.widths == 0
+        room = category_room(len(rows.classes), bins, len(found.columns))
         categories, codes = _commonest_first(found, PLAIN.to_array(reader), drawn.weights, room)
         readers += [dense_reader(codes)] if categories else []
     kinds[is_empty & is_inferred] = None
@@ -78,16 +82,24 @@ def _bins(
     encoder: NumbersOrTimes, drawn: Rows, most_bins: int, n_threads: int | None
 ) -> tuple[Bins, Reader]:
     reader, sketch = encoder.read(drawn.data), Sketch(encoder, 1, len(encoder.columns))
-    sketch.make_ready(reader, drawn.weights)
+    sketch.make_ready(reader, weights := _bin_weights(drawn))
     counter, one_class = sketch.counter(), np.zeros(reader.n_rows, np.int32)
     work = reader.n_rows * drawn.data.row_cells * sketch.cell_work
     shares = plan.counting_shares(
         work, reader.n_columns, 1, thread_count(n_threads), sparse=reader.sparse, by_class=False
     )
-    parallel_map(
-        lambda share: counter.add(reader, one_class, drawn.weights, *share), shares, n_threads
-    )
+    parallel_map(lambda share: counter.add(reader, one_class, weights, *share), shares, n_threads)
     return bins_of(sketch, n_threads, most_bins), reader
+
+
+def _bin_weights(drawn: Rows) -> Reals | None:
+    """They sum to the number of rows. A rare class counts for more, so that it gets bins of its own
+    in a tail, but no row of it is lifted to a bin's worth."""
+    weights = np.ones(len(drawn.codes)) if drawn.weights is None else drawn.weights
+    n_rows, totals = row_sizes(weights).sum(), np.bincount(drawn.codes, weights)
+    shares = np.maximum(totals / totals.sum(), 1e-30) * np.count_nonzero(totals)
+    weights = weights * np.clip(RARE_SHARE / shares, 1, max(n_rows / 256, 1))[drawn.codes]
+    return None if (weights == 1).all() else weights / weights.sum() * n_rows
 
 
 def _check(found: ByValue, rows: Rows, is_inferred: Mask, has_more_rows: bool) -> None:
@@ -106,7 +118,7 @@ def _commonest_first(
 ) -> tuple[ByValue | None, Reals]:
     """Number the categories whatever the order of the rows was, and leave out identifiers."""
     kept: list[tuple[int, list[Any], bool]] = []
-    sizes = None if weights is None else np.maximum(weights, 1)
+    sizes = None if weights is None else row_sizes(weights)
     n_rows = len(codes) if sizes is None else sizes.sum()
     renumbered = np.empty(codes.shape[::-1])
     for (column, seen), own in zip(found.seen.items(), codes.T, strict=True):

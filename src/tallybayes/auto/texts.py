@@ -1,6 +1,6 @@
 """Columns of free text, each of which has a text model of its own."""
 
-import hashlib
+from hashlib import blake2b
 
 import numpy as np
 
@@ -48,7 +48,9 @@ def column_texts(data: Input, column: int) -> Texts:
 
 
 def digests(data: Input, column: int) -> Reader:
-    """A number for each text, the same in every process."""
+    """A number for each text, the same in every process, and 0 for none."""
     encoded = (text.encode(errors="surrogatepass") for text in column_strings(data, column))
-    found = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in encoded)
+    found = b"".join(
+        blake2b(text, digest_size=8).digest() if text else bytes(8) for text in encoded
+    )
     return dense_reader((np.frombuffer(found, "<u8") >> 11).astype(np.float64)[:, None])

@@ -85,7 +85,8 @@ def learn_weights(
         own = found[: slots[network.n_own - 1] + 1]
         np.maximum(own, LEAST_SAY * (1 - n_independent / FEW_ROWS) / network.n_own**0.5, out=own)
     found[is_mute] = 0
-    return Weights(found[slots], found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
+    is_varied = np.add.reduceat(np.append(counts.cells.any(axis=1), 0), network.starts)[:-1] > 1
+    return Weights(found[slots] * is_varied, found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
 
 
 def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:

@@ -56,7 +56,7 @@ def fit_auto(settings: AutoSettings, pieces: list[Any], n_threads: int | None) -
         dask.delayed(_count)(shared, drawn.classes, number, *piece, n_threads, len(pieces))
         for number, piece in enumerate(pieces)
     ]
-    census = in_tree(functools.partial(_add, rows.data.n_columns), tasks).compute()
+    census = in_tree(_add, tasks).compute()
     return fitting.finish(settings, draft, census, n_threads)
 
 
@@ -109,6 +109,6 @@ def _count(
         return take_census(rows, threads_each(n_threads, n_tasks))
 
 
-def _add(n_columns: int, *parts: fitting.Census | None) -> fitting.Census | None:
+def _add(*parts: fitting.Census | None) -> fitting.Census | None:
     found = [part for part in parts if part is not None]
-    return functools.reduce(lambda a, b: a.plus(b, n_columns), found) if found else None
+    return functools.reduce(fitting.Census.plus, found) if found else None

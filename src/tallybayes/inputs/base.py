@@ -196,5 +196,5 @@ def require_two_dimensions(shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"Expected 2D array, got {'1D' if shape else 'scalar'} array instead. Reshape your "
             "data with X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) for one row. "
-            "For a sequence of raw texts, use TextNB."
+            "Pick a table's row with X.iloc[[k]]. For a sequence of raw texts, use TextNB."
         )

@@ -21,6 +21,8 @@ JUDGED_VALUES = 10_000
 MIN_VALUES, MIN_TOKENS = 20, 3
 # Fewer values that are this long may well be the start of free text.
 DOUBTFUL_TOKENS = 5
+# So many distinct values of that length are free text, however often they repeat.
+MANY_VALUES = 200
 
 
 def bags_of_words(texts: list[str | None]) -> tuple[scipy.sparse.csr_array, Vocabulary]:
@@ -33,12 +35,12 @@ def bags_of_words(texts: list[str | None]) -> tuple[scipy.sparse.csr_array, Voca
 
 
 def first_values(data: Input, column: int, weights: Reals | None) -> list[Distinct]:
-    """Runs of the column's cells that count and are not missing, enough to judge it by."""
+    """Runs of the column's cells that count and are not missing or empty, enough to judge it by."""
     runs: list[Distinct] = []
     for start in range(0, data.n_rows, JUDGED_VALUES):
         rows = slice(start, min(start + JUDGED_VALUES, data.n_rows))
         codes, values = data.distinct(column, rows)
-        is_kept = np.array([*(value is not None for value in values), False])[codes]
+        is_kept = np.array([*(value not in (None, "") for value in values), False])[codes]
         if weights is not None:
             is_kept &= weights[rows] > 0
         if is_kept.any():
@@ -68,14 +70,15 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
             if n:
                 times[value] += n
     is_few = n_values < MIN_VALUES
-    if set(map(type, times)) != {str} or not (is_few or 2 * len(times) > n_values):
+    do_repeat = not is_few and 2 * len(times) <= n_values
+    if set(map(type, times)) != {str} or (do_repeat and len(times) < MANY_VALUES):
         return Verdict()
     bags, vocabulary = bags_of_words(list(times))
     # Only tokens with a letter count, or codes such as "10.0.0.1" would be sentences.
     words = map(vocabulary.word, range(bags.shape[1]))
     lengths = bags @ np.array([any(map(str.isalpha, word)) for word in words], dtype=float)
-    n_tokens = (lengths * list(times.values())).sum()
-    if n_tokens < (DOUBTFUL_TOKENS if is_few else MIN_TOKENS) * n_values:
+    n_tokens = lengths.mean() if do_repeat else (lengths * list(times.values())).sum() / n_values
+    if n_tokens < (DOUBTFUL_TOKENS if is_few or do_repeat else MIN_TOKENS):
         return Verdict()
     # As categories, values such as "US$12 per day" meet the refusal that they need.
     if 2 * sum(map(is_quantity, times)) > len(times):

@@ -1,5 +1,6 @@
 """X, y and sample_weight together."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from . import as_input
 from .base import Input
 from .label_column import split_labels
 from .labels import check_weights, encode_labels, require_length
+from .records import cells_of
 
 
 class Rows(NamedTuple):
@@ -40,5 +42,7 @@ def read_rows(X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows
     """Refuses a stream before reading it."""
     data, y = read_labelled(X, y)
     labels = encode_labels(y, n_threads=n_threads)
+    if data.n_rows == 1 and isinstance(X, Mapping):
+        cells_of([X], tuple(X), None)  # names the mistake if it is a dict of columns
     require_length("y", len(labels.codes), data.n_rows)
     return Rows(data, *labels, check_weights(sample_weight, data.n_rows))

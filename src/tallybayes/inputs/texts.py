@@ -40,12 +40,21 @@ def read_texts(X: Any) -> Texts:
 
 
 def texts_in(X: Any, text: str | None, label: str | None) -> Any:
-    """X without the column of labels. Of records, the texts under the name that a fit found."""
+    """The texts under the name that a fit found, or else X without the column of labels."""
     if type(X) is list and X and type(X[0]) is str:
         return X
     if text is not None and (records := as_records(X)):
         spelling = spelling_of((text,), () if label is None else (label,))
         return RecordsInput(records).with_names(spelling).values[:, 0].tolist()
+    if text is not None and (table := recognise_table(X)):
+        names = table[0].labels(table[1])
+        if names.count(text) == 1:
+            return table[0].series(table[1], names.index(text))
+        if all(isinstance(name, str) for name in names) and text not in names:
+            raise ValueError(
+                f"The model was fitted on the column {text!r}, which X does not have. Rename the "
+                "column of text, or pass it alone as a Series."
+            )
     return without_column(X, label)
 
 

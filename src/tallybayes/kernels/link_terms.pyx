@@ -4,7 +4,8 @@ Let p[k] be that probability given the first k parents. With counts in units of 
 p[k] = (count + BACK_OFF p[k - 1]) / (the context's total + BACK_OFF), so that each backs off to the
 one before, and it stays the same from an unknown parent on. p[-1] is the level's share of all
 classes, with 1/2 added to each level. A link without parents skips a level that no row has, unless
-smoothing lends it its neighbours' counts.
+smoothing lends it its neighbours' counts. If it is not smoothed, it backs off by at least one row
+for each level.
 """
 
 from libc.stdint cimport int32_t, uint16_t
@@ -26,12 +27,12 @@ cdef struct Sums:
     double* joint
     double* totals
     double* pooled
-    double total
+    double total, back_off
     intp size
 
 
-cdef inline double backed_off(double count, double total, double earlier) noexcept nogil:
-    return max((count + BACK_OFF * earlier) / (total + BACK_OFF), 1e-300)
+cdef inline double backed_off(double count, double total, double m, double earlier) noexcept nogil:
+    return max((count + m * earlier) / (total + m), 1e-300)
 
 
 cdef inline double pooled_share(const Sums* sums, intp level, double gone) noexcept nogil:
@@ -77,7 +78,7 @@ cdef class LinkTerms:
         cdef intp k, x, place, n_deepest = 1, size = self.links.sizes[self.links.axes[link, 0]]
         cdef intp n_contexts = (self.links.firsts[link + 1] - first) // size
         cdef intp width = size * n_classes, start = n_contexts, branches
-        cdef Sums sums = Sums(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0], 0, size)
+        cdef Sums sums = Sums(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0], 0, BACK_OFF, size)
         cdef const double* counts = &self.counts[first, 0]
         cdef double scale = self.scale
         for k in range(n_contexts * width):
@@ -103,6 +104,8 @@ cdef class LinkTerms:
         for x in range(size):
             sums.pooled[x] = weighted_sum(sums.joint + x * n_classes, NULL, n_classes)
         sums.total = weighted_sum(sums.pooled, NULL, size)
+        if not self.links.depths[link] and not self.is_smoothed(link):
+            sums.back_off = max(BACK_OFF, size)
         for k in range(width if self.is_smoothed(link) else 0):
             sums.joint[k] = (&self.smoothed[first, 0])[k] * scale
         return sums
@@ -131,7 +134,8 @@ cdef class LinkTerms:
                 for x in range(sums.size):
                     for c in range(n):
                         sums.joint[x * n + c] = backed_off(
-                            sums.joint[x * n + c], sums.totals[c], pooled_share(&sums, x, 0)
+                            sums.joint[x * n + c], sums.totals[c], sums.back_off,
+                            pooled_share(&sums, x, 0),
                         )
                 for k in range(width):
                     out[k] = <float>(weight * log_positive(sums.joint[k]))
@@ -239,11 +243,11 @@ cdef inline void gather(const Sums* sums, const Descent* descent, intp n, Run* r
 
 
 cdef inline void back_off_all(
-    const double* counts, const double* totals, intp n, sole_reals p
+    const double* counts, const double* totals, double m, intp n, sole_reals p
 ) noexcept nogil:
     cdef intp k
     for k in range(n):
-        p[k] = backed_off(counts[k], totals[k], p[k])
+        p[k] = backed_off(counts[k], totals[k], m, p[k])
 
 
 cdef void take_step(const Sums* sums, const Descent* descent, Run* run) noexcept nogil:
@@ -251,7 +255,7 @@ cdef void take_step(const Sums* sums, const Descent* descent, Run* run) noexcept
         gather(sums, descent, 2, run)
     else:
         gather(sums, descent, run.n_classes, run)
-    back_off_all(run.counts, run.totals, run.n_rows * run.n_classes, run.p)
+    back_off_all(run.counts, run.totals, sums.back_off, run.n_rows * run.n_classes, run.p)
 
 
 cdef inline void take_logs(const double* p, intp n, sole_reals logs) noexcept nogil:
@@ -290,6 +294,6 @@ cdef inline void refine(
         for c in range(n):
             totals[x * n + c] = sums.totals[context * n + c]
     for k in range(width):
-        p[k] = backed_off(p[k], totals[k], earlier[k])
+        p[k] = backed_off(p[k], totals[k], BACK_OFF, earlier[k])
     for k in range(width):
         out[k] = <float>(weight * log_positive(p[k]))

@@ -31,7 +31,7 @@ MAX_BFGS_SIZE = 64
 NONNEGATIVE_STEPS = 15
 # The pull on signed weights, in rows. A few left-out rows often speak against their class by luck,
 # so below about the second number of rows it grows.
-SIGNED_SHRINKAGE, SIGNED_FEW_ROWS = 2.0, 500
+SIGNED_SHRINKAGE, SIGNED_FEW_ROWS = 2.0, 1000
 
 
 class Weighting(NamedTuple):
@@ -149,7 +149,7 @@ class LogLoss:
     def minimise_signed(self, start_weights: Reals) -> Weighting:
         """Weights of any sign, pulled towards these, and intercepts, pulled towards the logs of
         the classes' shares. It is quickest for terms that are uncorrelated."""
-        n, pull = len(self.terms), SIGNED_SHRINKAGE * (1 + SIGNED_FEW_ROWS / self.n_rows)
+        n, pull = len(self.terms), SIGNED_SHRINKAGE * (1 + (SIGNED_FEW_ROWS / self.n_rows) ** 2)
         pull /= self.n_rows
         start = np.append(start_weights, self.log_shares)
         curvature = self._by_weights(Weighting(start[:n], start[n:]), False, True).curvature
