@@ -43,7 +43,8 @@ def logsumexp(
         dtype = np.result_type(
             *(x if type(x) in (int, float) else array for x, array in ((a, terms), (b, weights)))
         )
-        weights = np.require(weights, np.promote_types(dtype, np.float64), "A")
+        # By size, as long doubles of 64 bits must become float64 for the kernels.
+        weights = np.require(weights, np.longdouble if dtype.itemsize > 8 else np.float64, "A")
         terms, weights = np.broadcast_arrays(terms, weights)
     axes = normalize_axis_tuple(range(terms.ndim) if axis is None else axis, terms.ndim)
     shape = tuple(1 if k in axes else length for k, length in enumerate(terms.shape))

@@ -243,4 +243,5 @@ def check_weights(sample_weight: Any, n_rows: int) -> Reals | None:
             what = "NaN" if np.isnan(weight) else "infinity or a value too large"
             fault = f"Input sample_weight contains {what}"
         raise ValueError(f"{fault}: row {row} has {weight}. Use weights from 0 to {MAX_WEIGHT:g}.")
-    return np.ascontiguousarray(weights)
+    # Where long doubles have 64 bits, they equal float64 but kernels refuse them.
+    return np.ascontiguousarray(weights, np.float64)
