@@ -30,6 +30,8 @@ from .texts import column_texts
 
 # What scoring a text costs, in the planner's unit.
 TEXT_WORK = 2**12
+# A span has a row for every so many values of the table.
+VALUES_PER_ROW = 2**11
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,7 +112,9 @@ class AutoModel(Learned):
         work = plan.row_scoring_work(len(self.weights), n_classes, sparse=False)
         work += len(network.sizes) + TEXT_WORK * len(self.texts)
         converted = network.columns.rows_to_convert(data)
-        parallel_map(score, plan.scoring_spans(data.n_rows, work, 512, converted), n_threads)
+        # A span goes through the whole table, so a large one wants many rows to share each fetch.
+        fewest = min(self.counts.cells.size // VALUES_PER_ROW, 4096)
+        parallel_map(score, plan.sweeping_spans(data.n_rows, work, fewest, converted), n_threads)
         warn_of_unknown_columns(data, matched)
         return out
 

@@ -42,11 +42,11 @@ CHAINS = (
 # Beyond the fewest, there are as many as keep chains times rows, columns and classes within this.
 FEWEST_CHAINS, CHAIN_WORK = 3, 2**19
 # The cells of one link, and of one link for each row. Then those of all links, times the classes.
-LINK_CELLS, CELLS_PER_ROW, NETWORK_CELLS = 2**15, 16, 2**25
+LINK_CELLS, CELLS_PER_ROW, NETWORK_CELLS = 2**13, 16, 2**25
 # The columns in a chain, and those times the classes.
 CHAIN_COLUMNS, CHAIN_COLUMN_CLASSES = 2**11, 2**14
-# How many earlier columns are tried as a column's parents, on how many rows.
-CANDIDATES, SEARCH_ROWS = 24, 2**14
+# How many earlier columns are tried as a column's parents, on about how many cells and rows.
+CANDIDATES, SEARCH_CELLS, SEARCH_ROWS = 24, 2**20, (2**12, 2**14)
 
 
 class Evidence(NamedTuple):
@@ -88,7 +88,7 @@ def _chains(
     counts = np.zeros((counter.n_cells, 1))
     counter.count(planes, np.zeros(len(weights), np.int32), weights, counts, 0, n_own)
     by_level = np.delete(counts, counter.starts[:-1])
-    rows = draw(sample.codes, None, SEARCH_ROWS)[0]
+    rows = draw(sample.codes, None, int(np.clip(SEARCH_CELLS // n_own, *SEARCH_ROWS)))[0]
     rows = rows[np.argsort(sample.codes[rows].astype(np.uint16), kind="stable")]
     bounds = sample.codes[rows].searchsorted(np.arange(n_classes + 1))
     fine = Evidence(planes.take(rows, axis=1), bounds, weights[rows])

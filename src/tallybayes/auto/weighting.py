@@ -20,7 +20,7 @@ ROW_CELLS, LOSS_CELLS = 2**17, 2**26
 # A block of rows has at most this many cells of terms, so that it is read from memory once a pass.
 BLOCK_CELLS = 2**17
 # The rows that a weight needs, beside those that the intercepts do.
-ROWS_PER_TERM, FEWEST_ROWS = 100, 4096
+ROWS_PER_TERM, FEWEST_ROWS = 50, 2048
 N_BLOCKS = WEIGHTS_SHAPE[0]
 # How hard a group's weight is pulled to 0, and a term's to its group's: more if terms are many.
 GROUP_PULL, PULL, PULL_PER_TERM = 0.1, 5, 100
@@ -85,8 +85,10 @@ def learn_weights(
         own = found[: slots[network.n_own - 1] + 1]
         np.maximum(own, LEAST_SAY * (1 - n_independent / FEW_ROWS) / network.n_own**0.5, out=own)
     found[is_mute] = 0
-    is_varied = np.add.reduceat(np.append(counts.cells.any(axis=1), 0), network.starts)[:-1] > 1
-    return Weights(found[slots] * is_varied, found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
+    is_used = np.append(counts.cells[: network.starts[network.n_own]].any(axis=1), 0)
+    is_varied = np.add.reduceat(is_used, network.starts[: network.n_own + 1]) > 1
+    by_link = found[slots] * is_varied[network.sources[network.axes[:, 0]]]
+    return Weights(by_link, found[n_slots:].reshape(-1, N_BLOCKS), offsets, unit)
 
 
 def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.distinct import number_objects, number_values, translate
+from ..kernels.distinct import mark_used, number_objects, number_values, translate
 
 BOOLEAN, NUMBER, TEXT = "boolean", "number", "text"
 # A categorical dtype, whatever its values are, or an Enum that is neither text nor a number.
@@ -24,9 +24,8 @@ class Distinct(NamedTuple):
 
     def occurring(self, rows: Any = slice(None)) -> list[Any]:
         """The values, with None for each that these rows don't have."""
-        found = np.zeros(len(self.values) + 1, dtype=bool)
-        found[self.codes[rows]] = True
-        return [value if used else None for value, used in zip(self.values, found, strict=False)]
+        found = mark_used(np.ascontiguousarray(self.codes[rows], np.int32), len(self.values))
+        return [v if used else None for v, used in zip(self.values, found.tolist(), strict=True)]
 
     def translate(self, meanings: list[float], out: np.ndarray) -> None:
         """Write each cell's entry of `meanings`, which has one per value."""

@@ -345,7 +345,11 @@ class Pandas(Library):
             return distinct_in_array(np.asarray(array))
         if isinstance(series.dtype, pd.CategoricalDtype):
             if len(array.categories) <= FEW_CATEGORIES:
-                return _only_used(array.codes, array.categories.tolist())
+                # pandas would convert Arrow's strings one at a time.
+                names = array.categories.array
+                is_arrow_text = isinstance(names, pd.arrays.ArrowStringArray)
+                listed = names.__arrow_array__().to_pylist() if is_arrow_text else None
+                return _only_used(array.codes.astype(np.int32), listed or array.categories.tolist())
             codes, used = _used(array.codes)
             return Distinct(codes, plain_list(array.categories.take(used).tolist()))
         if isinstance(series.dtype, pd.SparseDtype):

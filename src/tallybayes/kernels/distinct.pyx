@@ -167,6 +167,16 @@ def renumber(int32_t[::1] codes not None, const int32_t[::1] numbers not None):
         raise IndexError("A code lies outside its list of values.")
 
 
+def mark_used(const int32_t[::1] codes not None, intp n_values):
+    """Which of the values some code names. Other codes, such as -1, name none."""
+    cdef uint8_t[::1] used = np.zeros(n_values + 1, np.uint8)
+    cdef intp i
+    with nogil:
+        for i in range(codes.shape[0]):
+            used[min(<size_t>codes[i], <size_t>n_values)] = 1
+    return used.base[:n_values].view(bool)
+
+
 def translate(
     const int32_t[::1] codes not None, const Real[::1] meanings not None, Real[:] out not None
 ):

@@ -10,43 +10,35 @@ from libc.string cimport memset
 from .blocks cimport SCORES, Workspace
 from .checks cimport require
 from .planes cimport check_planes
-from .vector cimport prefetch, round_up, sole_ints, sole_reals
+from .vector cimport (
+    LANES, round_up, sole_ints, vec, vec_add, vec_load, vec_load_floats, vec_store
+)
 
 import numpy as np
 
 cdef enum:
-    # Links whose table rows are added at once, and classes likewise.
-    TOGETHER = 4
-    CHUNK = 8
-    # A table of more values than this is too far away to wait for each row of it.
-    NEAR_VALUES = 1 << 20
+    # Links whose table rows are added at once.
+    TOGETHER = 8
+    WIDEST_LANES = 8
 
 # Scoring reads this many values past the end of a table's last row.
-TABLE_PADDING = CHUNK
-
-
-cdef inline void add_chunk(
-    const float* a, const float* b, const float* c, const float* d, intp width, sole_reals scores
-) noexcept nogil:
-    cdef intp k
-    for k in range(width):
-        scores[k] += (<double>a[k] + <double>b[k]) + (<double>c[k] + <double>d[k])
+TABLE_PADDING = WIDEST_LANES
 
 
 cdef inline void add_rows(
-    const float* table, intp n_classes, const int32_t* cells, intp n, intp width, intp pitch,
-    double* scores,
+    const float* table, intp n_classes, const int32_t* cells, intp n, intp pitch, double* scores
 ) noexcept nogil:
-    cdef intp i, k
+    """Lanes are classes. Those past the last read the next row of the table, and are ignored."""
+    cdef intp i, k, v
+    cdef vec total
     for i in range(n):
-        for k in range(pitch // width):
-            add_chunk(
-                table + cells[i] * n_classes + k * width,
-                table + cells[RUN + i] * n_classes + k * width,
-                table + cells[2 * RUN + i] * n_classes + k * width,
-                table + cells[3 * RUN + i] * n_classes + k * width,
-                width, scores + i * pitch + k * width,
-            )
+        for v in range(pitch // LANES):
+            total = vec_load(scores + i * pitch + v * LANES)
+            for k in range(TOGETHER):
+                total = vec_add(
+                    total, vec_load_floats(table + cells[k * RUN + i] * n_classes + v * LANES)
+                )
+            vec_store(scores + i * pitch + v * LANES, total)
 
 
 cdef inline void step_down(
@@ -171,11 +163,11 @@ cdef class Links:
         cdef intp n_rows = planes.shape[1], n_classes = log_prior.shape[0]
         cdef intp i, k, c, n, group, start = 0, n_chosen = chosen.shape[0]
         check_planes(planes, self.sizes.shape[0], n_rows)
-        require(n_classes > 0 and table.shape[0] == self.n_cells * n_classes + CHUNK)
+        require(n_classes > 0 and table.shape[0] == self.n_cells * n_classes + WIDEST_LANES)
         for k in range(n_chosen):
             require(0 <= chosen[k] < self.n_links)
         cdef double[:, ::1] out = np.empty((n_rows, n_classes))
-        cdef intp pitch = 2 if n_classes <= 2 else round_up(n_classes, 4)
+        cdef intp pitch = round_up(n_classes, LANES)
         # Many rows at a time use what they have fetched of a link's table more than once.
         cdef intp batch = min(round_up(1 + 32768 // pitch, RUN), n_rows)
         cdef Workspace work = Workspace.__new__(Workspace)
@@ -201,8 +193,7 @@ cdef void add_links(
     intp n_rows, const float* table, intp n_classes, intp pitch, double* scores,
 ) noexcept nogil:
     cdef int32_t cells[TOGETHER * RUN]
-    cdef intp i, k, n, stop = start + n_rows
-    cdef bint is_far = links.n_cells * n_classes > NEAR_VALUES
+    cdef intp k, n, stop = start + n_rows
     while start < stop:
         n = min(<intp>RUN, stop - start)
         for k in range(TOGETHER):
@@ -210,12 +201,8 @@ cdef void add_links(
                 memset(cells + k * RUN, 0, n * sizeof(int32_t))
                 continue
             links.find_cells(chosen[k], planes, start, n, cells + k * RUN)
-            for i in range(n if is_far and links.depths[chosen[k]] > 2 else 0):
-                prefetch(table + cells[k * RUN + i] * n_classes)
-        if pitch == 2:
-            add_rows(table, n_classes, cells, n, 2, 2, scores)
-        elif pitch % CHUNK:
-            add_rows(table, n_classes, cells, n, 4, pitch, scores)
+        if pitch == LANES:
+            add_rows(table, n_classes, cells, n, LANES, scores)
         else:
-            add_rows(table, n_classes, cells, n, CHUNK, pitch, scores)
+            add_rows(table, n_classes, cells, n, pitch, scores)
         start, scores = start + n, scores + n * pitch

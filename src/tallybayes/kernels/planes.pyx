@@ -1,8 +1,10 @@
 """Write the levels of X as planes, and coarsen those. A missing cell has the level 0."""
 
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, uint8_t
 
 from .blocks cimport MAX_ROWS, Block, Reader, Workspace
+from .edge_search cimport GRID_CELLS, bin_from, grid_cell
 from .leveler cimport Leveler
 
 cdef enum:
@@ -12,10 +14,58 @@ cdef enum:
 UNKNOWN = NO_LEVEL
 
 
+cdef inline void write_codes(const float* x, intp n, float width, uint16_t* plane) noexcept nogil:
+    cdef intp i
+    cdef float level
+    for i in range(n):
+        level = x[i] + 1 if (x[i] >= 0) & (x[i] < width) else <float>NO_LEVEL
+        plane[i] = <uint16_t><int32_t>(level if x[i] == x[i] else 0)
+
+
+cdef inline bint write_bins(
+    Leveler rule, intp column, const double* x, intp n, uint16_t* plane
+) noexcept nogil:
+    """Returns whether all values were finite or missing."""
+    cdef const double* edges = &rule.edges[rule.offsets[column]]
+    cdef const uint8_t* grid = &rule.grids[column * GRID_CELLS]
+    cdef double centre = rule.lows[column], scale = rule.spans[column]
+    cdef intp i, n_infinite = 0, width = rule.widths[column]
+    for i in range(n):
+        plane[i] = <uint16_t>grid_cell(x[i], centre, scale)
+        n_infinite += fabs(x[i]) == INFINITY
+    for i in range(n):
+        plane[i] = <uint16_t>(1 + bin_from(edges, width, grid[plane[i]], x[i]))
+    for i in range(n):
+        plane[i] = 0 if x[i] != x[i] else plane[i] if width else <uint16_t>NO_LEVEL
+    return not n_infinite
+
+
+cdef bint write_columns(Leveler rule, Reader X, uint16_t[:, :] planes) noexcept nogil:
+    """The short way for what tables give: whole columns of doubles, or of `ByValue`'s codes."""
+    cdef const char* column
+    cdef intp j
+    if X.indices or X.holds_whole_numbers or rule.n_levels:
+        return False
+    if not X.row_step == X.item_size == (8 if rule.has_edges else 4):
+        return False
+    for j in range(X.n_columns if X.n_rows else 0):
+        column = X.data + (X.selected[j] if X.selected else j) * X.column_step
+        if not rule.has_edges:
+            write_codes(<const float*>column, X.n_rows, rule.widths[j], &planes[j, 0])
+        elif not write_bins(rule, j, <const double*>column, X.n_rows, &planes[j, 0]):
+            return False
+    return True
+
+
 def write_planes(Leveler rule not None, Reader X not None, uint16_t[:, :] planes not None):
     """planes[j, i] = 1 + the level of X[i, j], or UNKNOWN if the column has no such level"""
     check_planes(planes, rule.n_columns, X.n_rows)
     require(X.n_columns == rule.n_columns and rule.widest < NO_LEVEL)
+    cdef bint is_done
+    with nogil:
+        is_done = write_columns(rule, X, planes)
+    if is_done:
+        return
     cdef Workspace work = Workspace()
     cdef intp rows[MAX_ROWS]
     cdef intp i, j, start = 0

@@ -23,6 +23,7 @@
 #include <arm_neon.h>
 typedef float64x2_t vec;
 #define vec_load vld1q_f64
+#define vec_load_floats(address) vcvt_f64_f32(vld1_f32(address))
 #define vec_store vst1q_f64
 #define vec_splat vdupq_n_f64
 #define vec_add vaddq_f64
@@ -35,12 +36,15 @@ typedef float64x2_t vec;
 #if LANES == 8
 typedef __m512d vec;
 #define X86(name) _mm512_##name##_pd
+#define vec_load_floats(address) _mm512_cvtps_pd(_mm256_loadu_ps(address))
 #elif LANES == 4
 typedef __m256d vec;
 #define X86(name) _mm256_##name##_pd
+#define vec_load_floats(address) _mm256_cvtps_pd(_mm_loadu_ps(address))
 #else
 typedef __m128d vec;
 #define X86(name) _mm_##name##_pd
+#define vec_load_floats(address) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const void *)(address))))
 #endif
 #define vec_load X86(loadu)
 #define vec_store X86(storeu)
@@ -61,6 +65,8 @@ typedef __m128d vec;
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef double unaligned_vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 #define vec_load(address) (*(const unaligned_vec *)(address))
+typedef float unaligned_floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+#define vec_load_floats(address) __builtin_convertvector(*(const unaligned_floats *)(address), vec)
 #define vec_store(address, a) (*(unaligned_vec *)(address) = (a))
 #define vec_splat(x) ((x) - (vec){0})
 #define vec_add(a, b) ((a) + (b))

@@ -13,6 +13,7 @@ cdef extern from "vector.h" nogil:
     ctypedef uint8_t* sole_bytes
 
     vec vec_load(const double*)
+    vec vec_load_floats(const float*)
     void vec_store(double*, vec)
     vec vec_splat(double)
     vec vec_add(vec, vec)

@@ -1,5 +1,6 @@
 """Fit a weight per term and an intercept per class, by the log loss of leave-one-out scores."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import scipy.optimize
 from ..arrays import Codes, Mask, Reals
 from ..kernels.loss import loss_sums
 from ..threads import parallel_map, plan
+from ..threads.blas import one_blas_thread
 
 # Gaussians of raw pixels need the low end, and normalised complement slopes the high end.
 WEIGHT_BOUNDS = (1e-9, 1e6)
@@ -188,14 +190,8 @@ class LogLoss:
             gradient = self.n_rows * np.concatenate([point.gradient, point.intercept_gradient])
             return self.n_rows * point.loss + cost, (gradient + slopes + prices) * units
 
-        steps = scipy.optimize.minimize(
-            objective,
-            np.append(*start) / units,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=scipy.optimize.Bounds(np.append(np.zeros(n), np.full(n_classes, -np.inf))),
-            options={"maxiter": NONNEGATIVE_STEPS},
-        ).x
+        lowest = np.append(np.zeros(n), np.full(n_classes, -np.inf))
+        steps = _search(objective, np.append(*start) / units, 1e-2, lowest, NONNEGATIVE_STEPS)[1]
         return Weighting(*np.split(steps * units, [n]))
 
     def _descend(self, start: Weighting, free: Mask) -> tuple[float, Weighting]:
@@ -231,14 +227,20 @@ class LogLoss:
 
 
 def _search(
-    objective: Callable[[Reals], tuple[float, Reals]], start: Reals, tolerance: float
+    objective: Callable[[Reals], tuple[float, Reals]],
+    start: Reals,
+    tolerance: float,
+    lowest: Reals | None = None,
+    n_steps: int = 200,
 ) -> tuple[float, Reals]:
-    # L-BFGS-B wakes BLAS's threads, which then spin on our cores. Only many classes need it.
-    result = scipy.optimize.minimize(
-        objective,
-        start,
-        jac=True,
-        method="BFGS" if len(start) <= MAX_BFGS_SIZE else "L-BFGS-B",
-        options={"gtol": tolerance, "maxiter": 200},
-    )
+    is_small = lowest is None and len(start) <= MAX_BFGS_SIZE
+    with contextlib.nullcontext() if is_small else one_blas_thread():
+        result = scipy.optimize.minimize(
+            objective,
+            start,
+            jac=True,
+            method="BFGS" if is_small else "L-BFGS-B",
+            bounds=None if lowest is None else scipy.optimize.Bounds(lowest),
+            options={"gtol": tolerance, "maxiter": n_steps},
+        )
     return result.fun, result.x

@@ -140,6 +140,15 @@ def scoring_spans(
     return even_ranges(n_rows, max(n_spans, fewest))
 
 
+def sweeping_spans(
+    n_rows: int, row_work: int, fewest_rows: int, converted_rows: int | None
+) -> list[Range]:
+    """As `scoring_spans`, but with no more than four that are shorter than `fewest_rows`."""
+    spans = scoring_spans(n_rows, row_work, 512, converted_rows)
+    n_spans = max(n_rows // max(min(fewest_rows, converted_rows or fewest_rows), 1), 4)
+    return spans if len(spans) <= n_spans else even_ranges(n_rows, n_spans)
+
+
 def text_spans(sizes: Positions, n_wanted: int = 16) -> list[slice]:
     """Runs of texts of about equal bytes: `n_wanted` of them, unless too small or too large."""
     ends = np.cumsum(sizes + TEXT_ROW_BYTES)
