@@ -121,7 +121,8 @@ def mlpack(model, X, y, weights):
     fitted = train()["output_model"]
     return {
         "fit": train,
-        "predict_proba": lambda: nbc(input_model=fitted, test=dense(X, float))["probabilities"],
+        # It works out both, but its probabilities are in the order in which the classes first came.
+        "predict_proba": lambda: nbc(input_model=fitted, test=dense(X, float))["predictions"],
     }
 
 
@@ -155,7 +156,7 @@ def check_agreement(peer, calls, labels, classes):
     """Peers round to float32 or smooth in their own way, so a few classes may differ."""
     for name in calls.keys() & {"predict", "predict_proba"}:
         result = calls[name]()
-        codes = result.argmax(axis=1) if name == "predict_proba" else np.ravel(result).astype(int)
+        codes = result.argmax(axis=1) if result.size > len(labels) else np.ravel(result).astype(int)
         if (share := np.mean(classes[codes] == labels)) < 0.99:
             print(f"{peer}'s {name} agrees on only {share:.1%} of the rows.")
 

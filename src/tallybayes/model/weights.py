@@ -111,7 +111,8 @@ class LogLoss:
 
     def _objective(self, weighting: Weighting) -> float:
         weights, intercept = weighting
-        return self.at(weighting).loss + self._penalty(np.log(weights), intercept)[0]
+        loss = self._by_weights(weighting, True, False).loss
+        return loss + self._penalty(np.log(weights), intercept)[0]
 
     def _starts(self) -> list[Weighting]:
         """The best of a scan of equal weights, and those at which only outliers reach the cap.
