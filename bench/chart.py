@@ -10,19 +10,18 @@ import numpy as np
 
 def answers(results):
     figure, ax = plt.subplots(figsize=(8, 4.2), layout="constrained")
-    for name, by_table in results.items():
-        accuracy, loss, took = np.mean(list(by_table.values()), axis=0)
-        point, colour = (
-            (took * len(by_table), 100 * accuracy),
-            "#0072B2" if "NB" in name else "#777",
-        )
-        ax.plot(*point, "o", color=colour)
-        ax.annotate(
-            f"{name}\nlog loss {loss:.2f}", point, (6, 0), textcoords="offset points", va="center",
-            color=colour, fontsize="small",
-        )  # fmt: skip
+    means = {name: np.mean(list(found.values()), axis=0) for name, found in results.items()}
+    placed = []
+    for name, (accuracy, loss, took) in sorted(means.items(), key=lambda item: -item[1][0]):
+        x, y = took * len(results[name]), 100 * accuracy
+        # Labels step down from the best model, so that none covers a neighbour.
+        height = min([y, *(other - 0.42 for near, other in placed if 1 / 4 < x / near < 4)])
+        placed.append((x, height))
+        colour = "#0072B2" if "NB" in name else "#666"
+        ax.plot(x, y, "o", color=colour)
+        ax.text(1.1 * x, height, f"{name} ({loss:.2f})", va="center", color=colour, size="small")
     ax.set(xscale="log", xlabel="seconds to fit and predict all tables, on one thread")
-    ax.set(ylabel="mean accuracy, %", xmargin=0.06, ymargin=0.1)
+    ax.set(ylabel="mean accuracy, % (and log loss)", xmargin=0.06, ymargin=0.1)
     ax.set_xlim(right=8 * ax.get_xlim()[1])
     ax.xaxis.set_major_formatter("{x:g}")
     ax.spines[["top", "right"]].set_visible(False)

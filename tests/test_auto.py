@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
 
 import tallybayes as tb
 from bench import public_data
@@ -279,6 +281,16 @@ def test_categories_beyond_the_sample_are_learned(small_sample, rng):
     assert model.score(np.arange(3000)[:, None], np.arange(3000) % 2) == 1
 
 
+def test_categories_past_the_budget_are_unknown(small_sample, monkeypatch, rng):
+    monkeypatch.setattr("tallybayes.auto.columns.MAX_LEVEL_CELLS", 200)
+    shops = rng.zipf(1.2, 20_000) % 900
+    model = reloaded(tb.AutoNB({0: "categorical"}).fit(shops[:, None], shops % 2))
+    assert model._model.network.sizes.tolist() == [101]
+    assert model.predict([[1], [2], [3]]).tolist() == [1, 0, 1]
+    model.forget(shops[:5000, None], shops[:5000] % 2)
+    assert model.class_count_.sum() == 15_000
+
+
 def test_class_prior_replaces_the_shares():
     plain, even = (
         tb.AutoNB().fit(X, Y),
@@ -444,12 +456,12 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.87, 0.34), (0, 0.84, 0.415)])
+@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.87, 0.34), (0, 0.84, 0.41)])
 def test_the_public_tables(data_folder, max_parents, accuracy, loss):
     splits = public_data.tables(data_folder / "tables").values()
     found = np.mean([evaluate(tb.AutoNB(max_parents=max_parents), *s) for s in splits], axis=0)
     assert found[0].round(3) >= accuracy
-    assert found[1] <= loss
+    assert found[1].round(3) <= loss
 
 
 @pytest.mark.slow
@@ -457,3 +469,20 @@ def test_mnist(data_folder):
     accuracy, loss, _ = evaluate(tb.AutoNB(), *public_data.mnist(data_folder))
     assert accuracy >= 0.96
     assert loss <= 0.16
+
+
+@pytest.mark.slow
+def test_dask_across_processes():
+    dask, dd = map(pytest.importorskip, ("dask", "dask.dataframe"))
+    rows, y = table(40_000, with_text=True)
+    frame = dd.from_pandas(rows.assign(label=y), 3)
+    with dask.config.set(scheduler="processes", num_workers=2):
+        spread = tb.dask.fit(tb.AutoNB(), frame, "label")
+    assert_same(spread, tb.dask.fit(tb.AutoNB(), frame, "label"), rows[:100], 1e-9)
+
+
+def test_blas_gets_its_threads_back():
+    before = threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: tb.AutoNB().fit(X, Y), range(8)))
+    assert threadpool_info() == before

@@ -121,7 +121,9 @@ class Sample:
 
     def leaving_of_all(self, sightings: Reals, class_sizes: Reals) -> Reals:
         """The same once `Lookout` has seen all rows, of which those in `class_sizes` count."""
-        weights, sizes, of_any_class = sightings[:, self.patterns]
+        # A lazy source need not give the same rows twice.
+        own = self.weights, self.sizes, self.sizes
+        weights, sizes, of_any_class = np.maximum(sightings[:, self.patterns], own)
         has_one_label = self.has_one_label & (of_any_class <= sizes * (1 + 1e-9))
         return self._leaving(weights, sizes, has_one_label, class_sizes)
 

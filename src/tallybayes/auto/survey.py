@@ -17,6 +17,7 @@ from ..inputs.rows import Rows
 from ..kernels.blocks import Reader, dense_reader
 from ..kernels.decoding import PLAIN
 from ..kernels.faults import BadCell
+from ..limits import MAX_LEVELS
 from ..model.kinds import IGNORE, assign_kinds, ignored_columns
 from ..model.settings import Settings
 from ..threads import parallel_map, plan, thread_count
@@ -128,7 +129,7 @@ def _commonest_first(
         if values and times[times >= 2].sum() >= MIN_REPEATED * n_rows:
             by_value = np.array(sorted(range(len(values)), key=lambda k: sort_key(values[k])))
             order = by_value[np.argsort(-times[by_value], kind="stable")][:room]
-            numbers = np.append(np.full(len(values), room), np.nan)
+            numbers = np.append(np.full(len(values), MAX_LEVELS), np.nan)
             numbers[order] = np.arange(len(order))
             numbers.take(own, out=renumbered[len(kept)], mode="clip")
             kept.append((column, [values[k] for k in order], seen.is_declared))
