@@ -19,6 +19,8 @@ import scipy.sparse
 import tallybayes as tb
 from tallybayes.threads import parallel_map
 
+PR_SET_THP_DISABLE = 41
+
 
 def arguments(description, **extra):
     parser = argparse.ArgumentParser(description=description)
@@ -109,8 +111,14 @@ def peak_bytes(call):
     """
     if not restart_process_peak():
         return traced_bytes(call)
-    before = _process_peak()
-    return max(traced_bytes(call), _process_peak() - before)
+    # The kernel fills up huge pages in the background, which would count as the call's.
+    prctl, unused = ctypes.CDLL(None).prctl, [ctypes.c_ulong(0)] * 3
+    prctl(PR_SET_THP_DISABLE, ctypes.c_ulong(1), *unused)
+    try:
+        before = _process_peak()
+        return max(traced_bytes(call), _process_peak() - before)
+    finally:
+        prctl(PR_SET_THP_DISABLE, ctypes.c_ulong(0), *unused)
 
 
 def read_seconds(X, budget=0.05):

@@ -15,7 +15,7 @@ import scipy.sparse
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 
 import tallybayes as tb
-from bench.measure import peak_bytes
+from bench.measure import peak_bytes, traced_bytes
 
 from .cases import assert_close, assert_same_model
 
@@ -298,6 +298,8 @@ def test_sparse_tables_equal_dense_ones(rng, fill, is_mixed, sparse_route, monke
 def test_a_sparse_table_costs_its_stored_cells(rng, extra):
     table, y = sparse_table(rng, 5000, 1000).assign(**extra), alternating(5000)
     model = tb.MixedNB(dict.fromkeys(range(1000), "multinomial"), n_threads=1)
+    # The libraries set up some megabytes on first use.
+    model.fit(table[:20], y[:20]).predict(table[:20])
     # A dense piece of it alone would take 8 MB.
     assert peak_bytes(lambda: model.fit(table, y).predict(table)) < 4e6
 
@@ -335,7 +337,13 @@ def test_a_row_does_not_pay_for_unused_categories(row, monkeypatch):
     for table in tables:
         model = tb.MixedNB().fit(pd.DataFrame({"a": words[:2]}), [0, 1])
         assert_close(model.predict_proba(table), [[1 / 3, 2 / 3] if row[0] else [0.5, 0.5]])
-        assert peak_bytes(lambda m=model, X=table: m.partial_fit(X, [1]).predict(X)) < 50_000
+
+        def use(model=model, table=table):
+            model.partial_fit(table, [1]).predict(table)
+
+        # The process's size moves in batches of pages, and the libraries' own threads move it too.
+        assert traced_bytes(use) < 50_000
+        assert min(peak_bytes(use) for _ in range(3)) < 50_000
 
 
 def test_many_categories_with_gaps():

@@ -1,6 +1,8 @@
 """Large inputs, and what they cost in memory."""
 
 import ctypes
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -63,12 +65,19 @@ def test_memory_stays_flat_over_a_million_calls():
     assert resident_after(1_000_000) - before < 4e6
 
 
-@pytest.mark.slow
-def test_many_classes_need_no_rows_by_classes_array():
+def peak_of_many_classes():
     y = np.arange(1_000_000) % 10_000
     X, model, found = np.column_stack([y // 100, y % 100]), tb.CategoricalNB(n_threads=2), []
-    assert peak_bytes(lambda: found.append(model.fit(X, y).predict(X))) < 100e6
+    peak = peak_bytes(lambda: found.append(model.fit(X, y).predict(X)))
     np.testing.assert_array_equal(found[0], y)
+    return peak
+
+
+@pytest.mark.slow
+def test_many_classes_need_no_rows_by_classes_array():
+    # In a new process, as after large calls malloc keeps what is freed during the next.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(peak_of_many_classes).result() < 100e6
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

@@ -142,7 +142,9 @@ def test_ctrl_c_stops_a_long_call_and_changes_nothing():
     """Uninterrupted, each call would take many minutes."""
     assert (
         run_script("""
-        import _thread, threading, numpy as np, tallybayes as tb
+        import _thread, signal, threading, numpy as np, tallybayes as tb
+        # A shell's background job starts out deaf to Ctrl-C.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         X = np.broadcast_to(np.arange(50_000.0), (30_000_000, 50_000))
         y = np.zeros(len(X), np.uint8)
         model = tb.GaussianNB().fit(X[:2], [0, 1])
