@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Positions, Reals
+from ..inputs.labels import require_weight
 from ..inputs.rows import Rows
 from ..kernels.blocks import Reader
 from ..kernels.grouping import class_weights
@@ -78,8 +79,7 @@ def make_draft(
             f"and takes at most {MAX_SPARSE_COLUMNS:,}. Use MultinomialNB for counts of words, "
             "or TextNB on the raw text."
         )
-    if not len(chosen):
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+    require_weight(len(chosen))
     drawn = rows if len(chosen) == rows.data.n_rows else rows.take(chosen)
     kinds, columns, readers, text_columns = survey(settings, rows, chosen, drawn, n_threads)
     planes = new_planes(len(columns.sizes), len(chosen))

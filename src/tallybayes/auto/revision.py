@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from ..arrays import Positions
 from ..counts.rounding import Overdrawn, class_factors, decayed, remainder
+from ..inputs.labels import Labels
 from ..inputs.rows import Rows
 from ..kernels.grouping import class_weights
 from ..model.departure import Departure, explaining_refusals, known_classes, with_weighty_classes
@@ -15,15 +15,12 @@ from .state import AutoModel
 from .texts import added, text_settings
 
 
-def _among(rows: Rows, classes: np.ndarray, places: Positions) -> Rows:
-    return rows._replace(classes=classes, codes=places.astype(np.int32).take(rows.codes))
-
-
 def with_rows(model: AutoModel, given: Rows, n_threads: int | None) -> AutoModel:
     if (rows := with_weighty_classes(given)) is None:
         return model
-    places = known_classes(model, rows.classes, "update takes no new class: fit again.")
-    rows, n_classes = _among(rows, model.classes, places), len(model.classes)
+    known_classes(model, rows.classes, "update takes no new class: fit again.")
+    labels, n_classes = Labels(rows.classes, rows.codes).among(model.classes), len(model.classes)
+    rows = Rows(rows.data, *labels, rows.weights)
     room = model.network.columns.category_room(n_classes)
     batch = count_links(model.network, rows, room, model.settings.owner, n_threads)[0]
     counts = model.counts.plus(batch, room)

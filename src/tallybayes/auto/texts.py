@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 
 from ..inputs import Input
-from ..inputs.cells import type_name
+from ..inputs.free_text import require_strings
 from ..inputs.texts import read_texts
 from ..kernels.blocks import Reader, dense_reader
 from ..kernels.term_counts import TermCounts
@@ -34,12 +34,7 @@ def added(ours: TermCounts, theirs: TermCounts) -> TermCounts:
 def column_strings(data: Input, column: int) -> list[str]:
     """A missing text is empty."""
     codes, values = data.distinct(column)
-    for value in values:
-        if value is not None and type(value) is not str:
-            raise ValueError(
-                f"The kind of {data.describe(column)} is text, but it holds the "
-                f"{type_name(type(value))} value {value!r}. Read all of it as strings."
-            )
+    require_strings(data, column, values)
     return np.array([*(value or "" for value in values), ""], dtype=object)[codes].tolist()
 
 

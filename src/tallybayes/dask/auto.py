@@ -14,7 +14,7 @@ from ..auto import fitting
 from ..auto.sample import draw, sample_size
 from ..auto.state import AutoModel, AutoSettings
 from ..inputs import as_input
-from ..inputs.labels import Labels, unite_classes
+from ..inputs.labels import Labels, require_weight, unite_classes
 from ..inputs.rows import Rows, read_rows
 from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
 
@@ -42,8 +42,7 @@ def fit_auto(settings: AutoSettings, pieces: list[Any], n_threads: int | None) -
     tasks = [dask.delayed(_draw)(number, *piece) for number, piece in enumerate(pieces)]
     if (drawn := in_tree(_join, tasks).compute()) is None:
         raise ValueError(NO_ROWS)
-    if not len(drawn.codes):
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+    require_weight(len(drawn.codes))
     rows, all_rows = Rows(as_input(drawn.X), *drawn[1:4]), np.arange(len(drawn.codes))
     draft = fitting.make_draft(settings, rows, all_rows, drawn.stand_for, n_threads)
     if not (drawn.stand_for > 1).any():

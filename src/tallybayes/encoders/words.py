@@ -9,8 +9,7 @@ import scipy.sparse
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
-from ..inputs.cells import type_name
-from ..inputs.free_text import bags_of_words
+from ..inputs.free_text import bags_of_words, require_strings
 from ..inputs.sparse import sparse_input
 from ..kernels.blocks import Reader
 from ..limits import require
@@ -52,12 +51,7 @@ class Words(Encoder):
         for column in self.columns.tolist():
             distinct = data.distinct(column)
             texts = distinct.occurring(counted)
-            for value in texts:
-                if value is not None and type(value) is not str:
-                    raise ValueError(
-                        f"The kind of {data.describe(column)} is text, but it holds the "
-                        f"{type_name(type(value))} value {value!r}. Read all of it as strings."
-                    )
+            require_strings(data, column, texts)
             bags, vocabulary = bags_of_words([*texts, None])
             parts.append(bags[np.where(counted, distinct.codes, -1)])
             words += [(column, vocabulary.word(k)) for k in range(bags.shape[1])]

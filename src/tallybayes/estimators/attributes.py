@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import frozen
+from ..arrays import Reals, frozen
+from ..model.learned import Learned
 
 
 def fitted(derive: Callable[[Any, Any], Any]) -> Any:
@@ -19,6 +20,18 @@ def fitted(derive: Callable[[Any, Any], Any]) -> Any:
         return model._fitted_tally().derived(derive.__name__, derive_frozen)
 
     return property(get, doc=derive.__doc__)
+
+
+class ClassShares:
+    @fitted
+    def class_count_(self, learned: Learned) -> Reals:
+        """The weight of the rows seen in each class."""
+        return learned.class_count.copy()
+
+    @fitted
+    def class_log_prior_(self, learned: Learned) -> Reals:
+        """The log probability of each class."""
+        return learned.log_prior()
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:

@@ -1,33 +1,32 @@
 """A classifier for tables and arrays, with nothing to tune."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Reals
 from ..auto import fitting, revision
 from ..auto.state import AutoModel, AutoSettings
 from ..auto.survey import CATEGORY_KIND, NUMBER_KINDS, TEXT_KIND
+from ..explain.auto.explainer import AutoExplainer
 from ..inputs.cells import NUMBER
 from ..inputs.records import as_records
 from ..inputs.rows import read_rows
-from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
+from ..inputs.streams import Batch, is_stream, learn_batches
 from ..inputs.times import UNIT_BY_TYPE
 from ..model.kinds import IGNORE
 from ..model.revision import matched_rows
 from ..storage import auto_arrays
 from ..threads import lock_for
 from .attributes import FrozenDict, FrozenList, fitted
-from .base import Classifier, describe
+from .base import OneModelClassifier, describe
 from .mixed_nb import KIND_BY_TYPE
 
 KINDS = (*NUMBER_KINDS, CATEGORY_KIND, TEXT_KIND, IGNORE)
 
 
-class AutoNB(Classifier):
+class AutoNB(OneModelClassifier[AutoModel]):
     """The model to reach for with a table or an array: nothing to tune, scale, encode or impute.
 
     It is made of counts. Each feature may depend on a few others, and has weights that are learned
@@ -46,8 +45,6 @@ class AutoNB(Classifier):
         By default, all cores. It has no effect on the result.
     """
 
-    _model: AutoModel
-
     def __init__(
         self,
         kinds: Mapping[Any, str] | None = None,
@@ -62,12 +59,7 @@ class AutoNB(Classifier):
 
     def _settings(self) -> AutoSettings:
         given = self._given()
-        kinds = {} if given.values["kinds"] is None else given.values["kinds"]
-        if not isinstance(kinds, Mapping) or not all(
-            isinstance(column, str | Integral) and kind in (*KINDS, None)
-            for column, kind in kinds.items()
-        ):
-            given.refuse("kinds", f"a dict from columns' names or positions to one of {KINDS}")
+        kinds = given.kinds(KINDS)
         if (max_parents := given.count("max_parents", 0)) is None:
             given.refuse("max_parents", "an int of at least 0")
         return AutoSettings(
@@ -75,20 +67,11 @@ class AutoNB(Classifier):
             given.values,
             {},
             KIND_BY_TYPE | dict.fromkeys([NUMBER, *UNIT_BY_TYPE], "histogram"),
-            {column: kind for column, kind in kinds.items() if kind},
+            kinds,
             by_name=True,
             max_parents=max_parents,
             **given.class_prior("class_prior"),
         )
-
-    def _fitted_tally(self) -> AutoModel:
-        try:
-            return self._model
-        except AttributeError:
-            raise self._not_fitted() from None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,11 +111,7 @@ class AutoNB(Classifier):
                 rows = matched_rows(model, batch.X, y, batch.sample_weight, n_threads)
                 model = revision.with_rows(model, rows, n_threads)
 
-            if is_stream(X):
-                require_label_name(y)
-                map_batches(add, X, sample_weight)
-            else:
-                add(Batch(X, sample_weight, is_only=True))
+            learn_batches(add, X, y, sample_weight, is_stream(X))
             self._model = model
         return self
 
@@ -144,11 +123,8 @@ class AutoNB(Classifier):
     def _decayed(self, factor: float) -> AutoModel:
         return revision.decayed_model(self._fitted_tally(), factor)
 
-    def _become(self, state: AutoModel | None) -> None:
-        if state is None:
-            del self._model
-        else:
-            self._model = state
+    def _explainer(self) -> AutoExplainer:
+        return AutoExplainer(self._fitted_tally(), self._checked_threads())
 
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         model = self._fitted_tally()
@@ -167,16 +143,6 @@ class AutoNB(Classifier):
         settings, restored = cls(**header["fitted_params"])._settings(), cls(**header["params"])
         restored._model = auto_arrays.from_record(settings, header["model"], arrays)
         return restored
-
-    @fitted
-    def class_count_(self, model: AutoModel) -> Reals:
-        """The weight of the rows seen in each class."""
-        return model.class_count.copy()
-
-    @fitted
-    def class_log_prior_(self, model: AutoModel) -> Reals:
-        """The log probability of each class."""
-        return model.log_prior()
 
     @fitted
     def parents_(self, model: AutoModel) -> dict[str | int, list[str | int]]:

@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 from abc import ABC, abstractmethod
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from ..arrays import Positions, Reals
+from ..explain.explainers import TallyExplainer
 from ..inputs.label_column import split_labels
 from ..inputs.labels import (
     check_weights,
@@ -21,15 +22,17 @@ from ..inputs.labels import (
     encode_labels,
     require_length,
     require_one_label_type,
+    require_weight,
 )
 from ..inputs.records import as_records
 from ..inputs.streams import Batch, is_stream, map_batches, stacked
 from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
 from ..model.learned import Learned
+from ..model.revision import decayed_tally, matched_rows, without_rows
 from ..model.tally import Tally
-from ..model.terms import Model
+from ..model.terms import Model, Recipe
 from ..storage.model_file import write_model
-from .attributes import fitted
+from .attributes import ClassShares, fitted
 from .explaining import Explaining
 from .forgetting import Forgetting
 from .parameters import Parameters, by_label
@@ -39,6 +42,7 @@ SCIKIT_LEARN_HOOKS = (
     "_check_X", "_check_X_y", "_check_alpha", "_count", "_init_counters", "_joint_log_likelihood",
     "_partial_fit", "_update_class_log_prior", "_update_feature_log_prob", "_update_mean_variance",
 )  # fmt: skip
+State = TypeVar("State", bound=Learned)
 _in_overridden_proba = contextvars.ContextVar("in_overridden_proba", default=False)
 
 
@@ -154,8 +158,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
             right, total = np.sum(parts, axis=0).tolist()
         else:
             right, total = self._hits(X, y, sample_weight)
-        if not total:
-            raise ValueError("Sample weights must contain at least one non-zero number.")
+        require_weight(total)
         return right / total
 
     def _hits(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
@@ -209,6 +212,27 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     feature_names_in_ = feature_names_in_.setter(_expect_no_names)
 
 
+class OneModelClassifier(ClassShares, Classifier, Generic[State]):
+    """Keeps all that it has learned in one object, which it replaces in one step."""
+
+    _model: State
+
+    def _fitted_tally(self) -> State:
+        try:
+            return self._model
+        except AttributeError:
+            raise self._not_fitted() from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def _become(self, state: State | None) -> None:
+        if state is None:
+            del self._model
+        else:
+            self._model = state
+
+
 class TallyClassifier(Classifier):
     """Scores and explains with the `Model` that a subclass derives from its tally."""
 
@@ -216,20 +240,32 @@ class TallyClassifier(Classifier):
     def _fitted_tally(self) -> Tally: ...
 
     @abstractmethod
-    def _derive_model(self, tally: Tally) -> Model: ...
+    def _tally_and_recipe(self) -> tuple[Tally, Recipe]:
+        """The tally and what makes its model, both from one state of a learning classifier."""
+
+    def _without(self, X: Any, y: Any, sample_weight: Any) -> Tally | None:
+        tally, n_threads = self._fitted_tally(), self._checked_threads()
+        return without_rows(tally, matched_rows(tally, X, y, sample_weight, n_threads), n_threads)
+
+    def _decayed(self, factor: float) -> Tally:
+        return decayed_tally(self._fitted_tally(), factor)
+
+    def _explainer(self) -> TallyExplainer:
+        return TallyExplainer(*self._tally_and_recipe())
 
     def _score_without_model(self, tally: Tally, X: Any, mode: int) -> np.ndarray | None:
         return None
 
-    def _model(self, tally: Tally) -> Model:
-        return tally.derived(type(self), self._derive_model)
+    def _tally_and_model(self) -> tuple[Tally, Model]:
+        tally, recipe = self._tally_and_recipe()
+        return tally, recipe(tally)
 
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         tally = self._fitted_tally()
         if (model := tally.cache.get(type(self))) is None:
             if (result := self._score_without_model(tally, X, mode)) is not None:
                 return tally.classes, result
-            model = self._model(tally)
+            tally, model = self._tally_and_model()
         result = model.scorer.score_array(X, mode, model.direct_rows)
         if result is None and (records := as_records(X)):
             result = model.score_records(records, mode)

@@ -1,35 +1,24 @@
 """What every classifier shows of what it has learned."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, no_type_check
 
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Reals
-from ..auto.state import AutoModel
-from ..explain.auto.explainer import AutoExplainer
-from ..explain.explainers import Explainer, TallyExplainer, TextExplainer
+from ..arrays import Reals, frozen
+from ..explain.explainers import Explainer
 from ..explain.explanation import Explanation
 from ..inputs.streams import is_stream, map_batches, stacked
-from ..model.learned import Learned
-from ..text.state import TextModel
-from ..threads import lock_for
-from .attributes import fitted
 
 
-def explainer_of(classifier: Any) -> Explainer:
-    learned = classifier._fitted_tally()
-    if isinstance(learned, TextModel):
-        return TextExplainer(learned)
-    if isinstance(learned, AutoModel):
-        return AutoExplainer(learned, classifier._checked_threads())
-    return TallyExplainer(learned, classifier._model(learned))
-
-
-class Explaining:
+class Explaining(ABC):
     _checked_threads: Any
-    _fitted_tally: Any
+
+    @abstractmethod
+    def _explainer(self) -> Explainer:
+        """It keeps to the state that the classifier has now, whatever other threads learn."""
 
     # Unchecked, since `TextNB` has its own, which takes no names.
     @no_type_check
@@ -50,7 +39,7 @@ class Explaining:
         against : another class, by default the best other one
         feature_names : one name per feature, such as a vectoriser's words, optional
         """
-        return explainer_of(self).explain(row, label, against, feature_names)
+        return self._explainer().explain(row, label, against, feature_names)
 
     def contributions(self, X: Any, *, label: Any = None, against: Any = None) -> Any:
         """The weights of `explain` for all rows: rows by features, and the prior in a last column.
@@ -65,7 +54,7 @@ class Explaining:
         label : a class, by default each row's predicted one
         against : another class, by default each row's best other one
         """
-        explainer, n_threads = explainer_of(self), self._checked_threads()
+        explainer, n_threads = self._explainer(), self._checked_threads()
 
         def split(rows: Any) -> Any:
             return explainer.contributions(rows, label, against, n_threads)
@@ -74,13 +63,14 @@ class Explaining:
             return scipy.sparse.csr_matrix(split(X)) if scipy.sparse.isspmatrix(X) else split(X)
         return stacked(map_batches(lambda batch: split(batch.X), X))
 
-    @fitted
-    def feature_importances_(self, learned: Learned) -> Reals:
+    @property
+    def feature_importances_(self) -> Reals:
         """Each feature's share in moving the training rows' log odds towards their own classes.
 
         They sum to 1, unless all are 0. What many levels would fit by chance is taken off.
         """
-        return explainer_of(self).importances()
+        explainer = self._explainer()
+        return explainer.learned.derived("importances", lambda _: frozen(explainer.importances()))
 
     def scorecard(self) -> dict[str, np.ndarray]:
         """What the model has learned, as columns for `pandas.DataFrame`.
@@ -90,5 +80,4 @@ class Explaining:
         class's "prior". A bin has a "low" and a "high" edge. Features that have no levels show
         their "rate", with the log odds and score of one unit, or their "mean" and "variance".
         """
-        with lock_for(self._fitted_tally()):
-            return explainer_of(self).scorecard()
+        return self._explainer().scorecard()

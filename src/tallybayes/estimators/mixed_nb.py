@@ -1,5 +1,4 @@
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -66,23 +65,15 @@ class MixedNB(InformativeNaiveBayes):
         self.n_threads = n_threads
 
     def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
-        kinds = {} if given.values["kinds"] is None else given.values["kinds"]
         known, alpha = tuple(family.kind for family in KINDS), given.alpha(None, None)[0]
-        # A column that has no kind yet shows None in kinds_, which users pass back in.
-        if not isinstance(kinds, Mapping) or not all(
-            isinstance(column, str | Integral) and kind in (*known, IGNORE, None)
-            for column, kind in kinds.items()
-        ):
-            given.refuse(
-                "kinds", f"a dict from columns' names or positions to one of {(*known, IGNORE)}"
-            )
+        kinds = given.kinds((*known, IGNORE))
         for_numbers = tuple(kind for kind in known if kind != KIND_BY_TYPE[FREE_TEXT])
         if (numbers := given.values["numbers"]) not in for_numbers:
             given.refuse("numbers", f"one of {for_numbers}")
         times = numbers if KINDS[known.index(numbers)].suits_times else "histogram"
         return {
             "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
-            "kind_by_column": {column: kind for column, kind in kinds.items() if kind},
+            "kind_by_column": kinds,
             "by_name": True,
             "families": [family.in_mixed_table(alpha, n_columns) for family in KINDS],
             **given.priors(),

@@ -24,15 +24,15 @@ from ..model.few_columns import score_from_counts
 from ..model.settings import Settings
 from ..model.streaming import RunningTally
 from ..model.tally import Tally
-from ..model.terms import SIZEABLE_ROWS, Model
+from ..model.terms import SIZEABLE_ROWS, Model, Recipe
 from ..threads import lock_for
-from .attributes import fitted
+from .attributes import ClassShares
 from .base import TallyClassifier, describe
 from .batches import among_declared, declared_classes, has_same_parameters, refuse_changes
 from .parameters import Parameters
 
 
-class NaiveBayes(TallyClassifier):
+class NaiveBayes(ClassShares, TallyClassifier):
     """A class prior plus families of features. Subclasses say which, through `_configure`."""
 
     _backlog: Backlog
@@ -58,8 +58,17 @@ class NaiveBayes(TallyClassifier):
             self._backlog = Backlog(self._backlog.merged())
             return self._backlog.tally
 
-    def _derive_model(self, tally: Tally) -> Model:
-        return Model.naive(tally, self._checked_threads())
+    def _tally_and_recipe(self) -> tuple[Tally, Recipe]:
+        return self._fitted_tally(), self._model
+
+    def _model(self, tally: Tally) -> Model:
+        return tally.derived(type(self), lambda _: Model.naive(tally, self._checked_threads()))
+
+    def _become(self, state: Tally | None) -> None:
+        if state is None:
+            del self._backlog
+        else:
+            self._backlog = Backlog(state)
 
     def _score_without_model(self, tally: Tally, X: Any, mode: int) -> np.ndarray | None:
         return score_from_counts(tally, X, mode)
@@ -217,16 +226,6 @@ class NaiveBayes(TallyClassifier):
         tally = self._fitted_tally()
         facts, arrays = tally.record()
         return {**describe(self), "fitted_params": tally.settings.params, "tally": facts}, arrays
-
-    @fitted
-    def class_count_(self, tally: Tally) -> Reals:
-        """The weight of the rows seen in each class."""
-        return tally.class_count.copy()
-
-    @fitted
-    def class_log_prior_(self, tally: Tally) -> Reals:
-        """The log probability of each class."""
-        return tally.log_prior()
 
 
 def require_naive_bayes(estimator: Any) -> NaiveBayes:

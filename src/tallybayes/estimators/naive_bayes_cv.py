@@ -16,7 +16,7 @@ from ..model.copies import split_weights
 from ..model.leave_one_out import count_for_left_out, left_out_scores, recount
 from ..model.revision import with_rows
 from ..model.tally import Tally
-from ..model.terms import Model
+from ..model.terms import Model, Recipe
 from ..model.weights import WEIGHT_BOUNDS, LogLoss, Weighting
 from ..threads import lock_for
 from .attributes import FrozenDict
@@ -63,6 +63,17 @@ class Outcome(NamedTuple):
     temperature: float
     intercept: Reals
     results: dict[str, Reals]
+
+    def tally(self) -> Tally:
+        tally = self.estimator._fitted_tally()
+        if len(tally.classes) != len(self.intercept):
+            raise ValueError("estimator_ has learned a class since it was calibrated. Fit again.")
+        return tally
+
+    def calibrated(self, tally: Tally) -> Model:
+        naive = self.estimator._model(tally)
+        log_prior = naive.log_prior / self.temperature + self.intercept
+        return Model(tally, log_prior, naive.shapes, naive.weights / self.temperature)
 
 
 class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
@@ -180,9 +191,6 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
         outcome, earlier = self._fitted(), self._fitted_tally()
         if state is earlier:
             return
-        if len(state.classes) < len(earlier.classes):
-            # A thread that is about to score with the earlier tally needs all its intercepts.
-            self._model(earlier)
         # Not `copy.copy`, which would copy the counts that are about to be replaced.
         estimator: Any = object.__new__(type(outcome.estimator))
         vars(estimator).update(vars(outcome.estimator))
@@ -199,12 +207,11 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
             outcome = self._outcome
         except AttributeError:
             raise self._not_fitted() from None
-        if len(outcome.intercept) != len(outcome.estimator._fitted_tally().classes):
-            raise ValueError("estimator_ has learned a class since it was calibrated. Fit again.")
+        outcome.tally()
         return outcome
 
     def _fitted_tally(self) -> Tally:
-        return self._fitted().estimator._fitted_tally()
+        return self._fitted().tally()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_outcome" in vars(self)
@@ -217,13 +224,11 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
         return tags
 
     def _checked_threads(self) -> int | None:
-        return self._outcome.estimator._checked_threads()
+        return self._fitted().estimator._checked_threads()
 
-    def _derive_model(self, tally: Tally) -> Model:
-        estimator, temperature, intercept, _ = self._outcome
-        naive = estimator._model(tally)
-        log_prior = naive.log_prior / temperature + intercept
-        return Model(tally, log_prior, naive.shapes, naive.weights / temperature)
+    def _tally_and_recipe(self) -> tuple[Tally, Recipe]:
+        outcome = self._fitted()
+        return outcome.tally(), lambda tally: tally.derived(type(self), outcome.calibrated)
 
     @property
     def estimator_(self) -> NaiveBayes:

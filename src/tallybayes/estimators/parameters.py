@@ -93,6 +93,16 @@ class Parameters:
             self.refuse(name, wanted)
         return array
 
+    def kinds(self, known: tuple[str, ...]) -> dict[Any, str]:
+        kinds = {} if self.values["kinds"] is None else self.values["kinds"]
+        # A column that has no kind yet shows None in kinds_, which users pass back in.
+        if not isinstance(kinds, Mapping) or not all(
+            isinstance(column, str | numbers.Integral) and kind in (*known, None)
+            for column, kind in kinds.items()
+        ):
+            self.refuse("kinds", f"a dict from columns' names or positions to one of {known}")
+        return {column: kind for column, kind in kinds.items() if kind}
+
     def class_prior(self, name: str) -> dict[str, Any]:
         given, labels = self.values[name], None
         if given is None:

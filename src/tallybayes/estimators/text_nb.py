@@ -7,23 +7,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Reals
 from ..explain import words
+from ..explain.explainers import TextExplainer
 from ..explain.explanation import Explanation
 from ..inputs.cells import plain
-from ..inputs.labels import Labels, class_positions
-from ..inputs.streams import Batch, map_batches, require_label_name
+from ..inputs.labels import Labels, class_positions, require_weight
+from ..inputs.streams import Batch, learn_batches
 from ..inputs.texts import is_stream_of_tables, labelled_texts, read_texts, texts_in
 from ..kernels.scoring import from_joint
 from ..kernels.texts import Texts
 from ..storage import text_arrays
 from ..text import blocks
+from ..text.revision import decayed_texts, without_texts
 from ..text.state import TextModel, TextSettings
 from ..text.term_counting import TextRows, count_terms, read_text_rows
 from ..text.weighting import learn_weights
 from ..threads import lock_for
 from .attributes import fitted
-from .base import Classifier, describe
+from .base import OneModelClassifier, describe
 from .batches import among_declared, declared_classes, has_same_parameters, refuse_changes
 from .parameters import Parameters
 
@@ -31,7 +32,7 @@ from .parameters import Parameters
 MOST_TERMS = 2**29
 
 
-class TextNB(Classifier):
+class TextNB(OneModelClassifier[TextModel]):
     """Naive Bayes for raw text in any language, with no vectoriser and believable probabilities.
 
     Parameters
@@ -45,8 +46,6 @@ class TextNB(Classifier):
     n_threads : int, optional
         By default, all cores. It has no effect on the result.
     """
-
-    _model: TextModel
 
     def __init__(
         self,
@@ -74,15 +73,6 @@ class TextNB(Classifier):
             given.owner, given.values, {}, wanted=used, max_terms=max_terms, **prior
         )
 
-    def _fitted_tally(self) -> TextModel:
-        try:
-            return self._model
-        except AttributeError:
-            raise self._not_fitted() from None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
@@ -105,8 +95,7 @@ class TextNB(Classifier):
         """
         settings, n_threads = self._settings(), self._checked_threads()
         rows, settings = _read(settings, X, y, sample_weight)
-        if not rows.weights.any():
-            raise ValueError("Sample weights must contain at least one non-zero number.")
+        require_weight(rows.weights.any())
         counts, fingerprints = count_terms(rows, settings.wanted, settings.max_terms, n_threads)
         weights = learn_weights(rows, counts, fingerprints, settings.wanted, n_threads)
         return self._adopt(TextModel(settings, rows.classes, counts, *weights))
@@ -139,11 +128,7 @@ class TextNB(Classifier):
                 in_place = model is not earlier or batch.is_only
                 model = _with_rows(model, settings, rows, declared, in_place, n_threads)
 
-            if is_stream_of_tables(X, y):
-                require_label_name(y)
-                map_batches(add, X, sample_weight)
-            else:
-                add(Batch(X, sample_weight, is_only=True))
+            learn_batches(add, X, y, sample_weight, is_stream_of_tables(X, y))
             assert model
             if model is not earlier:
                 self._model = model.checked()
@@ -165,6 +150,17 @@ class TextNB(Classifier):
             refuse_changes(earlier.settings.params, settings.params)
         then = earlier.settings if earlier else settings
         return settings.with_columns(then.label_column, then.text_column)
+
+    def _without(self, X: Any, y: Any, sample_weight: Any) -> TextModel | None:
+        model = self._fitted_tally()
+        rows, _ = _read(model.settings, X, y, sample_weight)
+        return without_texts(model, rows, self._checked_threads())
+
+    def _decayed(self, factor: float) -> TextModel:
+        return decayed_texts(self._fitted_tally(), factor)
+
+    def _explainer(self) -> TextExplainer:
+        return TextExplainer(self._fitted_tally())
 
     def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
         model = self._fitted_tally()
@@ -204,16 +200,6 @@ class TextNB(Classifier):
         settings = settings.with_columns(header.get("label_column"), header.get("text_column"))
         restored._model = text_arrays.from_arrays(settings, arrays, header["classes_declared"])
         return restored
-
-    @fitted
-    def class_count_(self, model: TextModel) -> Reals:
-        """The weight of the texts seen in each class."""
-        return model.class_count.copy()
-
-    @fitted
-    def class_log_prior_(self, model: TextModel) -> Reals:
-        """The log probability of each class, which is all that a text of unknown terms gets."""
-        return model.log_prior()
 
     @fitted
     def n_terms_(self, model: TextModel) -> int:

@@ -11,8 +11,9 @@ from ..encoders.bins import Bins
 from ..families.shapes import Lookup
 from ..inputs.columns import feature_labels
 from ..inputs.texts import read_texts, texts_in
+from ..model.learned import Learned
 from ..model.tally import Tally
-from ..model.terms import Model
+from ..model.terms import Model, Recipe
 from ..text.state import TextModel
 from ..threads import lock_for
 from . import words
@@ -27,6 +28,8 @@ from .term_splitter import TermSplitter
 
 
 class Explainer(ABC):
+    learned: Learned
+
     @abstractmethod
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any: ...
 
@@ -66,10 +69,15 @@ class TableExplainer(Explainer):
 
 
 class TallyExplainer(TableExplainer):
-    def __init__(self, tally: Tally, model: Model) -> None:
-        self.tally, self.model = tally, model
-        self.classes, self.log_prior = model.classes, model.log_prior
-        self.names, self.n_columns = tally.names, tally.n_columns
+    def __init__(self, tally: Tally, recipe: Recipe) -> None:
+        self.learned = self.tally = tally
+        self.recipe, self.log_prior = recipe, recipe(tally).log_prior
+        self.classes, self.names, self.n_columns = tally.classes, tally.names, tally.n_columns
+
+    @property
+    def model(self) -> Model:
+        """Small batches are added in place, so only under the tally's lock do the two agree."""
+        return self.recipe(self.tally)
 
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Any:
         data = self.tally.read(X)
@@ -88,7 +96,7 @@ class TallyExplainer(TableExplainer):
     def scorecard(self) -> Card:
         with lock_for(self.tally):
             sections = map(section_of, parts_of(self.tally, self.model))
-            return scorecard(sections, self.feature_labels(), self.classes, self.log_prior)
+            return scorecard(sections, self.feature_labels(), self.classes, self.model.log_prior)
 
     def identifiers(self) -> Mask:
         found = np.zeros(self.n_columns, dtype=bool)
@@ -114,7 +122,7 @@ class TextExplainer(Explainer):
     """The one feature is the text."""
 
     def __init__(self, model: TextModel) -> None:
-        self.model = model
+        self.learned = self.model = model
 
     def contributions(self, X: Any, label: Any, against: Any, n_threads: int | None) -> Reals:
         settings = self.model.settings
@@ -126,4 +134,5 @@ class TextExplainer(Explainer):
         return np.array([float(has_terms and np.count_nonzero(self.model.class_count) > 1)])
 
     def scorecard(self) -> Card:
-        return words.text_scorecard(self.model, self.model.log_priors()[1])
+        with lock_for(self.model):
+            return words.text_scorecard(self.model, self.model.log_priors()[1])

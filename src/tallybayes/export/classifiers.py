@@ -23,6 +23,5 @@ def formula_of(estimator: Any) -> Formula:
     if isinstance(estimator, AutoNB):
         return formula_of_links(estimator._fitted_tally(), estimator._checked_threads())
     if isinstance(estimator, TallyClassifier):
-        tally = estimator._fitted_tally()
-        return formula_of_terms(tally, estimator._model(tally))
+        return formula_of_terms(*estimator._tally_and_model())
     refuse_raw_text(type(estimator).__name__, "Export a MultinomialNB of counts instead.")

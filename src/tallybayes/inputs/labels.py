@@ -208,6 +208,11 @@ def unite_classes(lists: list[np.ndarray]) -> np.ndarray:
     return united[_sort_keys(united).argsort()]
 
 
+def require_weight(total: float | np.bool_) -> None:
+    if not total:
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+
+
 def require_length(name: str, length: int, n_rows: int) -> None:
     if length != n_rows:
         raise ValueError(

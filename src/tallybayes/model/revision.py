@@ -10,7 +10,7 @@ from ..arrays import Reals
 from ..counts.base import Counts
 from ..counts.rounding import Overdrawn, Wear, class_factors
 from ..inputs.rows import Rows, read_rows
-from ..inputs.streams import Batch, is_stream, map_batches, require_label_name
+from ..inputs.streams import Batch, is_stream, learn_batches
 from ..threads import lock_for
 from .counting import count
 from .departure import Departure, explaining_refusals, known_classes, with_weighty_classes
@@ -45,11 +45,7 @@ def with_rows(tally: Tally, X: Any, y: Any, sample_weight: Any, n_threads: int |
         known_classes(tally, rows.classes, "update takes no new class: fit again on all rows.")
         running.add(tally.settings, rows, is_all_data=False)
 
-    if is_stream(X):
-        require_label_name(y)
-        map_batches(add, X, sample_weight)
-    else:
-        add(Batch(X, sample_weight, is_only=True))
+    learn_batches(add, X, y, sample_weight, is_stream(X))
     merged = running.merged()
     result = _revised(tally, merged.classes, merged.class_count, merged.counts)
     # They name the column that y named, which prediction is to ignore.

@@ -70,6 +70,10 @@ class Model:
         return self.scorer.score_array(rows, mode, self.direct_records)
 
 
+# Gives a tally's model, which it keeps with the tally.
+Recipe = Callable[[Tally], Model]
+
+
 def _record_reader(tally: Tally, encoders: Sequence[Encoder]) -> RecordReader | None:
     """None if a column must be translated, as times and free text must."""
     if not tally.names or not all(e.reads_numbers or isinstance(e, ByValue) for e in encoders):

@@ -26,7 +26,8 @@ from .splitter import LinkSplitter
 
 class AutoExplainer(TableExplainer):
     def __init__(self, model: AutoModel, n_threads: int | None) -> None:
-        self.model, self.n_threads = model, n_threads
+        self.learned = self.model = model
+        self.n_threads = n_threads
         self.classes, self.log_prior = model.classes, model.scoring_prior()
         self.names, self.n_columns = model.names, model.n_columns
 

@@ -1,0 +1,109 @@
+"""pandas' frames and series."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Positions
+from ...kernels.blocks import is_readable
+from ..cells import Distinct, distinct_in_array, plain_list
+from .arrow import ARROW
+from .base import FEW_CATEGORIES, Library, only_used, used_codes
+
+
+def densified(array: Any) -> np.ndarray:
+    """A sparse pandas array's cells. Its own conversion rounds large integers."""
+    stored, fill = array.sp_values, array.fill_value
+    if (is_gap := plain_list([fill]) == [None]) and stored.dtype.kind in "fmM":
+        fill = None
+    dtype = object if is_gap and fill is not None else stored.dtype
+    cells = np.full(len(array), np.array(fill, dtype=dtype))
+    cells[array.sp_index.indices] = stored
+    return cells
+
+
+class Pandas(Library):
+    def labels(self, table: Any) -> list[Any]:
+        return table.columns.tolist()
+
+    def dtype_keys(self, table: Any) -> list[Any]:
+        import pandas as pd
+
+        wrappers = (pd.ArrowDtype, pd.SparseDtype)
+        return [
+            dtype if type(dtype) in wrappers else type(dtype) for dtype in table.dtypes.tolist()
+        ]
+
+    def take(self, table: Any, rows: slice | Positions) -> Any:
+        try:
+            return table.iloc[rows]
+        except (NotImplementedError, ValueError):
+            import pandas as pd
+
+            # As in `Arrow.take`, for columns that Arrow holds.
+            return pd.concat([table.iloc[row : row + 1] for row in np.arange(len(table))[rows]])
+
+    def value_dtype(self, series: Any) -> str:
+        dtype = series.dtype
+        if hasattr(dtype, "pyarrow_dtype"):
+            return ARROW.value_dtype(series.array.__arrow_array__())
+        dtype = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
+        return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)).name
+
+    def without(self, table: Any, name: str) -> Any:
+        # Before pandas 3, `drop` copies.
+        rest = table.copy(deep=False)
+        del rest[name]
+        return rest
+
+    def series(self, table: Any, column: int) -> Any:
+        return table[table.columns[column]]
+
+    def distinct(self, series: Any) -> Distinct:
+        import pandas as pd
+
+        array, storage = series.array, getattr(series.dtype, "storage", None)
+        if isinstance(series.dtype, np.dtype) or storage == "python":
+            return distinct_in_array(np.asarray(array))
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            if len(array.categories) <= FEW_CATEGORIES:
+                # pandas would convert Arrow's strings one at a time.
+                names = array.categories.array
+                is_arrow_text = isinstance(names, pd.arrays.ArrowStringArray)
+                listed = names.__arrow_array__().to_pylist() if is_arrow_text else None
+                return only_used(array.codes.astype(np.int32), listed or array.categories.tolist())
+            codes, used = used_codes(array.codes)
+            return Distinct(codes, plain_list(array.categories.take(used).tolist()))
+        if isinstance(series.dtype, pd.SparseDtype):
+            return distinct_in_array(densified(array))
+        if storage == "pyarrow":
+            return ARROW.distinct(array.__arrow_array__())
+        codes, values = array.factorize()
+        return Distinct(codes, plain_list(values.tolist()))
+
+    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+        if columns is not None and len(columns) <= 8:
+            parts = [self.series(table, k).to_numpy(np.float64, na_value=np.nan) for k in columns]
+            return np.array(parts).T
+        chosen = table if columns is None else table.take(columns, axis=1)
+        if len(dtypes := set(chosen.dtypes.tolist())) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return chosen.to_numpy()
+        return chosen.to_numpy(np.float64, na_value=np.nan)
+
+    def times(self, series: Any) -> np.ndarray | None:
+        if hasattr(series.dtype, "pyarrow_dtype"):
+            return ARROW.times(series.array.__arrow_array__())
+        return super().times(series.dt.tz_convert(None) if hasattr(series.dtype, "tz") else series)
+
+    def free_array(self, table: Any) -> np.ndarray | None:
+        # A frame that is one block, as one made from an array is, shares its memory.
+        if not isinstance(table.dtypes.iloc[0], np.dtype):
+            return None
+        head = table.iloc[:1]
+        row = head.to_numpy()
+        if is_readable(row) and np.may_share_memory(row, head.iloc[:, 0].to_numpy()):
+            return table.to_numpy()
+        return None
+
+
+PANDAS = Pandas()

@@ -1,0 +1,87 @@
+"""Polars' frames and series."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Positions
+from ...kernels.distinct import number_values
+from ..cells import Distinct, distinct_in_array, distinct_in_list
+from .base import FEW_CELLS, Library, distinct_times, require_microseconds
+
+
+class Polars(Library):
+    def labels(self, table: Any) -> list[Any]:
+        return table.columns
+
+    def dtype_keys(self, table: Any) -> list[Any]:
+        # To read an Enum's dtype is to copy all its categories, which would dwarf a few rows.
+        if 0 < len(table) <= FEW_CELLS and {str, type(None)} & set(map(type, table.row(0))):
+            return [None] * table.width
+        return list(map(type, table.dtypes))
+
+    def value_dtype(self, series: Any) -> str:
+        return type(series.dtype).__name__.lower()
+
+    def take(self, table: Any, rows: slice | Positions) -> Any:
+        return (
+            table.slice(rows.start, rows.stop - rows.start)
+            if isinstance(rows, slice)
+            else table[rows]
+        )
+
+    def without(self, table: Any, name: str) -> Any:
+        # `drop` would take some names for patterns.
+        (rest := table.clone()).drop_in_place(name)
+        return rest
+
+    def series(self, table: Any, column: int) -> Any:
+        return table.to_series(column)
+
+    def distinct(self, series: Any) -> Distinct:
+        import polars as pl
+
+        if len(series) <= FEW_CELLS:
+            cells = series.to_list()
+            if set(map(type, cells)) <= {str, int, bool, type(None)}:
+                return distinct_in_list(cells)
+        dtype = series.dtype
+        if dtype == pl.String:
+            values = series.unique().drop_nulls().sort()
+            codes = series.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
+            return Distinct(codes.to_numpy(), values.to_list())
+        if dtype in (pl.Categorical, pl.Enum):
+            codes, first_rows = number_values(
+                series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+            )
+            return Distinct(codes, series.gather(first_rows).to_list())
+        if dtype in (pl.Datetime, pl.Duration):
+            return distinct_times(series.to_numpy(), getattr(dtype, "time_zone", None))
+        if dtype == pl.Time:
+            require_microseconds(series.to_physical().drop_nulls().to_numpy())
+        if dtype.is_float() or (dtype in (pl.Int32, pl.Int64) and not series.has_nulls()):
+            return distinct_in_array(series.to_numpy())
+        return distinct_in_list(series.to_list())
+
+    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+        import polars as pl
+
+        if len(table) == 1:  # several times faster
+            row = table.row(0)
+            return np.array([row if columns is None else [row[k] for k in columns]], np.float64)
+        # A new frame would rename a column named "", maybe to the name of another.
+        chosen = (
+            table
+            if columns is None
+            else pl.DataFrame([table.to_series(k).alias(str(k)) for k in columns])
+        )
+        # NumPy has no type for decimals, 128-bit integers or booleans with gaps. Polars makes
+        # 128 bits of UInt64 and a signed type.
+        names = {cls.__name__ for cls in set(map(type, chosen.dtypes))}
+        is_too_wide = names & {"Decimal", "Int128", "UInt128"} or names > {"UInt64"}
+        if not is_too_wide and (array := chosen.to_numpy()).dtype != object:
+            return array
+        return np.array([series.cast(pl.Float64).to_numpy() for series in chosen]).T
+
+
+POLARS = Polars()

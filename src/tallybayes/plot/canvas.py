@@ -1,0 +1,68 @@
+"""What all pictures share."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Mask, Reals
+from ..estimators.base import Classifier
+from ..explain.explainers import TableExplainer
+from ..explain.explanation import short_text
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.patches import Patch
+except ImportError as error:
+    raise ImportError(
+        "tallybayes.plot needs Matplotlib. Install the extra with: "
+        'pip install "path/to/tallybayes[plot]"'
+    ) from error
+
+# Users' words are never formulas.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+FOR, AGAINST, NEUTRAL = "#0072B2", "#D55E00", "#999999"
+# Beyond this many classes, the colours repeat.
+MAX_LEGEND = 20
+
+
+def new_axes(ax: Axes | None, width: float, height: float) -> Axes:
+    return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+def table_explainer(model: Any) -> TableExplainer:
+    if not isinstance(model, Classifier):
+        raise TypeError(
+            f"model must be a fitted tallybayes classifier, not {type(model).__name__}."
+        )
+    if not isinstance(explainer := model._explainer(), TableExplainer):
+        raise TypeError("TextNB has too many terms to draw. Use its top_terms, or plot.evidence.")
+    return explainer
+
+
+def identifiers_to_omit(explainer: TableExplainer, names: np.ndarray) -> tuple[Mask, str]:
+    """The columns to leave out, unless they are all there is, and a line of a title to say so."""
+    found = explainer.identifiers()
+    if found.all() or not found.any():
+        return np.zeros_like(found), ""
+    listed = [*map(short_text, names[found][:3]), *["..."] * int(found.sum() > 3)]
+    return found, f"\nleft out as identifiers: {', '.join(listed)}"
+
+
+def class_colours(n_classes: int) -> list[Any]:
+    palette = plt.get_cmap("tab10" if n_classes <= 10 else "tab20")
+    return [palette(number % palette.N) for number in range(n_classes)]
+
+
+def add_legend(ax: Axes, classes: list[str], colours: list[Any]) -> None:
+    # Matplotlib hides legend entries that start with an underscore, so the names go in afterwards.
+    handles = [Patch(color=colour, label=" ") for colour in colours[:MAX_LEGEND]]
+    legend = ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for entry, name in zip(legend.get_texts(), classes, strict=False):
+        entry.set(text=name, **PLAIN)
+
+
+def drawable(log_odds: Reals) -> Reals:
+    """Infinite log odds lie a little beyond all others."""
+    limit = 1.25 * np.abs(log_odds[np.isfinite(log_odds)]).max(initial=1)
+    return log_odds.clip(-limit, limit)
