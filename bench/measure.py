@@ -46,16 +46,24 @@ def seconds(call, budget=0.5):
     return best
 
 
-def side_by_side(calls, n_rounds=5, budget=0.15):
-    """Each call's median time over rounds in which they take turns.
+def groups_side_by_side(groups, n_rounds=5, budget=0.15):
+    """For each dict of calls, their median times over rounds in which the dicts take turns.
 
-    Calls that take seconds get three rounds, or one if they take half a minute.
+    Rounds that take seconds are run three times, or once if they take half a minute.
     """
-    times = []
-    while len(times) < n_rounds:
-        times.append([rest() or seconds(call, budget) for call in calls])
-        n_rounds = min(n_rounds, 1 if sum(times[0]) > 30 else 3 if sum(times[0]) > 2 else n_rounds)
-    return np.median(times, axis=0).tolist()
+    rounds = []
+    while len(rounds) < n_rounds:
+        rounds.append([rest() or [seconds(c, budget) for c in g.values()] for g in groups])
+        spent = sum(map(sum, rounds[0]))
+        n_rounds = min(n_rounds, 1 if spent > 30 else 3 if spent > 2 else n_rounds)
+    return [
+        dict(zip(group, np.median(times, axis=0).tolist(), strict=True))
+        for group, *times in zip(groups, *rounds, strict=True)
+    ]
+
+
+def side_by_side(calls):
+    return [times[0] for times in groups_side_by_side([{0: call} for call in calls])]
 
 
 def ratio_text(ratio, target):

@@ -6,7 +6,6 @@ FOLDER/text holds gzipped CSV files with the columns text, class and split (trai
 """
 
 import importlib.util
-import itertools
 import os
 import re
 import tempfile
@@ -20,7 +19,15 @@ from sklearn.pipeline import make_pipeline
 
 import tallybayes as tb
 
-from .measure import arguments, duration, seconds, show_header, show_row, show_setup, write_json
+from .measure import (
+    arguments,
+    duration,
+    groups_side_by_side,
+    show_header,
+    show_row,
+    show_setup,
+    write_json,
+)
 
 
 class FastText:
@@ -84,20 +91,30 @@ def generated_set(n_rows=10_000, n_classes=10):
     return texts[:n_rows], texts[n_rows:], y[:n_rows], y[n_rows:]
 
 
-def measure(make, texts, test_texts, y, y_test):
-    model = make()
-    fit = seconds(lambda: model.fit(texts, y).predict_proba(test_texts[:1]))
+def answers(model, test_texts, y_test):
     probabilities = model.predict_proba(test_texts)
     own = probabilities[model.classes_ == y_test[:, None]]
-    messages = itertools.cycle([[text] for text in test_texts[:: len(test_texts) // 100]][:100])
     return {
         "accuracy": float((model.classes_[probabilities.argmax(axis=1)] == y_test).mean()),
         "log loss": float(-np.log(np.maximum(own, 1e-15)).mean()),
-        "fit": fit,
-        "score": seconds(lambda: model.predict_proba(test_texts)),
-        "one": seconds(lambda: [model.predict_proba(next(messages)) for _ in range(100)], 0.1)
-        / 100,
     }
+
+
+def measure(makers, texts, test_texts, y, y_test):
+    """Each contender's answers and times."""
+    models, messages = [make() for make in makers], test_texts[:: len(test_texts) // 100][:100]
+    groups = [
+        {
+            "fit": lambda m=model: m.fit(texts, y).predict_proba(test_texts[:1]),
+            "score": lambda m=model: m.predict_proba(test_texts),
+            "one": lambda m=model: [m.predict_proba([text]) for text in messages],
+        }
+        for model in models
+    ]
+    return [
+        answers(model, test_texts, y_test) | times | {"one": times["one"] / len(messages)}
+        for model, times in zip(models, groups_side_by_side(groups), strict=True)
+    ]
 
 
 def show(name, contender, result):
@@ -111,10 +128,10 @@ def main():
     models = contenders(options.alone)
     show_header("set", "model", "accuracy", "log loss", "fit", "score", "one message")
     for name, data in read_sets(options.data) if options.data else [("made", generated_set())]:
-        for contender, make in models.items():
-            if re.search(options.only, f"{name} {contender}"):
-                result = results.setdefault(contender, {})[name] = measure(make, *data)
-                show(name, contender, result)
+        chosen = [c for c in models if re.search(options.only, f"{name} {c}")]
+        for contender, result in zip(chosen, measure(map(models.get, chosen), *data), strict=True):
+            results.setdefault(contender, {})[name] = result
+            show(name, contender, result)
     for contender, by_set in results.items():
         show("mean", contender, pd.DataFrame(by_set).mean(axis=1))
     write_json(options.json, results)
