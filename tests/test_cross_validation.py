@@ -172,7 +172,7 @@ def test_refusals():
         (tb.NaiveBayesCV(tb.BernoulliNB(), []), "'alphas'"),
         (tb.NaiveBayesCV(tb.BernoulliNB(), [-1]), "'alphas'"),
         (tb.NaiveBayesCV(tb.BernoulliNB(), calibration="isotonic"), "'calibration'"),
-        (tb.NaiveBayesCV("BernoulliNB"), "six classifiers"),
+        (tb.NaiveBayesCV("BernoulliNB"), "MixedNB or MultinomialNB"),
     ):
         with pytest.raises((ValueError, TypeError), match=match):
             model.fit(np.eye(2), [0, 1])

@@ -346,6 +346,7 @@ def test_refusals():
         ((tb.GaussianNB(), X[:0], y[:0]), "0 sample"),
         ((tb.GaussianNB(), X.compute(), y), "Dask array"),
         ((tb.MultinomialNB(), -X, y), "Negative"),
+        ((tb.NaiveBayesCV(tb.GaussianNB()), X, y), "rows in memory"),
     ):
         with pytest.raises((ValueError, TypeError), match=match):
             tb.dask.fit(*arguments)

@@ -61,6 +61,18 @@ def test_every_character(plane):
     assert bags(texts) == list(map(twin.bags, texts))
 
 
+def test_characters_fold_alone_as_they_do_beside_any_that_they_merge_with():
+    pairs = [unicodedata.decomposition(chr(code)).split() for code in range(sys.maxunicode + 1)]
+    pairs = [[chr(int(code, 16)) for code in p] for p in pairs if len(p) == 2 and p[0][0] != "<"]
+    # Hangul merges by a formula, and has forms that only become its jamo.
+    pairs += [
+        (first, chr(code)) for first in "\u1100\uac00\u3131" for code in range(0x1100, 0x3190)
+    ]
+    texts = list(map("".join, pairs))
+    texts += [f"é{chr(code)}É" for code in [*range(0x10000), *range(0x1D400, 0x1FB00)]]
+    assert bags(texts) == list(map(twin.bags, texts))
+
+
 def test_case_and_normal_form_change_nothing():
     letters = [
         c for c in map(chr, range(sys.maxunicode + 1)) if twin.fold(c) != c or c.upper() != c

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ..estimators import AutoNB, NaiveBayes, TextNB
 from ..estimators.naive_bayes import require_naive_bayes
+from ..estimators.naive_bayes_cv import NaiveBayesCV
 from ..inputs.rows import read_rows
 from ..model.counting import count
 from ..model.merging import merge_tallies
@@ -57,6 +58,8 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Esti
         A series beside a data frame is matched by its index, and anything else by position. Where
         rows may have been moved so that neither is certain, a ValueError says what to pass instead.
     """
+    if isinstance(estimator, NaiveBayesCV):
+        raise TypeError("NaiveBayesCV needs its rows in memory. Fit it on a sample, and update it.")
     is_plain = not isinstance(estimator, AutoNB | TextNB)
     model = clone(require_naive_bayes(estimator) if is_plain else estimator)
     if (label := y if isinstance(y, str) else None) is not None:

@@ -1,7 +1,7 @@
 """Free text as counts of its words."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,27 +10,33 @@ import scipy.sparse
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.free_text import bags_of_words, require_strings
-from ..inputs.sparse import sparse_input
+from ..inputs.sparse import SparseInput
 from ..kernels.blocks import Reader
+from ..kernels.vocabulary import Vocabulary
 from ..limits import require
 from .base import Encoder, Record, SharedSlots, real_decoder, united_columns
 
 TIMES = real_decoder(signed=False, gaps_allowed=False)
-# A column of X, and a word in it.
-Word = tuple[int, str]
+
+
+def _vocabulary_of(words: Sequence[str]) -> Vocabulary:
+    encoded, none = [word.encode(errors="surrogatepass") for word in words], np.empty(0, np.uint64)
+    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return Vocabulary.from_arrays(np.frombuffer(b"".join(encoded), np.uint8), sizes, none, none)
 
 
 class Words(Encoder):
-    """Each word of each column has a slot, in the order in which they came."""
+    """Each word has a slot: column by column, and within one in the order in which they came."""
 
     reads_numbers = False
 
-    def __init__(self, columns: Positions, words: Iterable[Word] = ()) -> None:
+    def __init__(self, columns: Positions, vocabularies: Sequence[Vocabulary] = ()) -> None:
         super().__init__(columns, TIMES)
-        self.slots = dict(zip(dict.fromkeys(words), itertools.count()))
+        self.vocabularies = vocabularies or [Vocabulary() for _ in columns]
+        self.widths = [vocabulary.sizes[0] for vocabulary in self.vocabularies]
+        self.offsets = [0, *itertools.accumulate(self.widths)]
         # Kernels need a column, so with no words there is one slot that nothing falls into.
-        owners = [column for column, _ in self.slots]
-        self._owners = np.array(owners or columns[:1], dtype=np.intp)
+        self._owners = columns.repeat(self.widths) if self.offsets[-1] else columns[:1]
 
     @property
     def n_slots(self) -> int:
@@ -41,77 +47,95 @@ class Words(Encoder):
         return self._owners
 
     def slots_by_column(self) -> list[Positions]:
-        owners = self._owners[: len(self.slots)]
-        return [np.flatnonzero(owners == column) for column in self.columns]
+        return list(itertools.starmap(np.arange, itertools.pairwise(self.offsets)))
 
-    def _bags(self, data: Input, weights: Reals | None = None) -> tuple[Any, list[Word]]:
-        """Rows by the words that they have. Rows of no weight have none."""
-        counted = np.ones(data.n_rows, dtype=bool) if weights is None else weights > 0
-        parts, words = [], []
-        for column in self.columns.tolist():
+    def words(self) -> list[str]:
+        """The word of each slot."""
+        pairs = zip(self.vocabularies, self.widths, strict=True)
+        return [word for known, width in pairs for word in map(known.word, range(width))]
+
+    def _bags(self, data: Input, weights: Reals | None, *, grow: bool) -> list[Any]:
+        """For each column, the known words of its rows. Rows of no weight have none."""
+        bags = []
+        for column, vocabulary in zip(self.columns.tolist(), self.vocabularies, strict=True):
             distinct = data.distinct(column)
-            texts = distinct.occurring(counted)
+            codes, texts = distinct
+            if weights is not None:
+                codes, texts = np.where(weights > 0, codes, -1), distinct.occurring(weights > 0)
             require_strings(data, column, texts)
-            bags, vocabulary = bags_of_words([*texts, None])
-            parts.append(bags[np.where(counted, distinct.codes, -1)])
-            words += [(column, vocabulary.word(k)) for k in range(bags.shape[1])]
-        return scipy.sparse.hstack(parts, format="csr"), words
+            rows = codes.astype(np.intp) % (len(texts) + 1)
+            bags.append(bags_of_words([*texts, None], rows, vocabulary, grow=grow))
+        return bags
 
-    def _slots_of(self, words: Iterable[Word]) -> Positions:
-        return np.fromiter(map(self.slots.get, words, itertools.repeat(-1)), np.intp)
-
-    def _reader(self, bags: Any, slots: Positions) -> Reader:
-        known = np.flatnonzero(slots >= 0)
-        bags = bags[:, known] if len(known) < len(slots) else bags
-        parts = bags.data, slots[known][bags.indices], bags.indptr
-        cells = scipy.sparse.csr_array(parts, (bags.shape[0], self.n_slots))
-        # A row's sum must round alike whichever rows come with it.
-        cells.sort_indices()
-        return sparse_input(cells).numbers(None)
+    def _reader(self, bags: list[Any]) -> Reader:
+        """Words stay in the order of their text, so a row's sum rounds alike in any batch."""
+        parts = bags[0]
+        if len(bags) > 1:
+            shapes = [(len(parts[2]) - 1, width) for width in self.widths]
+            cells = scipy.sparse.hstack(list(map(scipy.sparse.csr_array, bags, shapes)), "csr")
+            parts = cells.data, cells.indices, cells.indptr
+        return SparseInput(*parts, self.n_slots, parts[0].dtype).numbers(None)
 
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
-        bags, words = self._bags(data)
-        return self._reader(bags, self._slots_of(words))
+        return self._reader(self._bags(data, None, grow=False))
 
     def read_to_count(self, data: Input) -> Reader:
-        bags, words = self._bags(data)
-        slots = self._slots_of(words)
-        require((slots >= 0).all(), "a word has no slot")
-        return self._reader(bags, slots)
+        batch = self.for_span()
+        bags = batch._bags(data, None, grow=True)
+        for known, own, (_, words, _) in zip(
+            self.vocabularies, batch.vocabularies, bags, strict=True
+        ):
+            words[:] = known.numbers_of(own)[0].take(words)
+            require((words >= 0).all(), "a word has no slot")
+        return self._reader(bags)
 
     def for_span(self) -> Self:
         return type(self)(self.columns)
 
     def extended(self, data: Input, weights: Reals | None, n_threads: int) -> tuple[Self, Reader]:
-        bags, words = self._bags(data, weights)
-        new = [word for word in words if word not in self.slots]
-        result = type(self)(self.columns, [*self.slots, *new]) if new else self
-        return result, result._reader(bags, result._slots_of(words))
+        # Words only get added, so the slots that this encoder has keep their meaning.
+        bags = self._bags(data, weights, grow=True)
+        result = type(self)(self.columns, self.vocabularies)
+        return self if result.widths == self.widths else result, result._reader(bags)
 
     def united(self, others: Sequence[Self]) -> Self:
-        parts = [self, *others]
-        return type(self)(united_columns(parts), (word for part in parts for word in part.slots))
+        columns = united_columns(parts := [self, *others])
+        united = {column: Vocabulary() for column in columns.tolist()}
+        for part in parts:
+            for column, theirs in zip(part.columns.tolist(), part.vocabularies, strict=True):
+                united[column].add_words_of(theirs)
+        return type(self)(columns, list(united.values()))
 
     def select(self, keep: Mask) -> Self:
-        kept = set(self.columns[keep].tolist())
-        return type(self)(self.columns[keep], (word for word in self.slots if word[0] in kept))
+        return type(self)(self.columns[keep], list(itertools.compress(self.vocabularies, keep)))
 
     def shared_slots(self, other: Self) -> SharedSlots | None:
         if self is other:
             return None
-        ours = self._slots_of(other.slots)
-        theirs = np.flatnonzero(ours >= 0)
-        return SharedSlots(theirs, ours[theirs])
+        slots = np.full(other.n_slots, -1)
+        for theirs, ours in zip(*self.shared_columns(other), strict=True):
+            numbers = self.vocabularies[ours].numbers_of(other.vocabularies[theirs])
+            numbers = numbers[0, : other.widths[theirs]]
+            own = slice(*other.offsets[theirs : theirs + 2])
+            slots[own] = np.where(numbers < 0, -1, self.offsets[ours] + numbers)
+        shared = np.flatnonzero(slots >= 0)
+        return SharedSlots(shared, slots[shared])
 
     def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
-        is_used = used_slots()[: len(self.slots)]
+        is_used = used_slots()[: self.offsets[-1]]
         if is_used.all():
             return self
-        return type(self)(self.columns, itertools.compress(self.slots, is_used.tolist()))
+        kept = []
+        for known, stays in zip(
+            self.vocabularies, np.split(is_used, self.offsets[1:-1]), strict=True
+        ):
+            letters, sizes, *rest = known.to_arrays()
+            kept.append(Vocabulary.from_arrays(letters[stays.repeat(sizes)], sizes[stays], *rest))
+        return type(self)(self.columns, kept)
 
     def record(self) -> Record:
-        owners = self._owners[: len(self.slots)].astype(np.int64)
-        return {"words": [word for _, word in self.slots]}, {"owners": owners}
+        owners = self._owners[: self.offsets[-1]].astype(np.int64)
+        return {"words": self.words()}, {"owners": owners}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         words, owners = facts["words"], arrays["owners"]
@@ -119,9 +143,11 @@ class Words(Encoder):
             owners.dtype.kind == "i"
             and owners.shape == (len(words),)
             and np.isin(owners, self.columns).all()
+            and (np.diff(owners) >= 0).all()
             and all(type(word) is str for word in words),
             "the words do not fit the columns",
         )
-        result = type(self)(self.columns, zip(owners.tolist(), words, strict=True))
-        require(len(result.slots) == len(words), "a word is repeated")
-        return result
+        bounds = itertools.pairwise([0, *owners.searchsorted(self.columns, "right")])
+        return type(self)(
+            self.columns, [_vocabulary_of(words[start:stop]) for start, stop in bounds]
+        )

@@ -231,7 +231,8 @@ class NaiveBayes(ClassShares, TallyClassifier):
 def require_naive_bayes(estimator: Any) -> NaiveBayes:
     if not isinstance(estimator, NaiveBayes):
         raise TypeError(
-            "estimator must be one of tallybayes's six classifiers, such as "
-            f"tallybayes.BernoulliNB(). Got {estimator!r} from {type(estimator).__module__}."
+            "estimator must be tallybayes's BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, "
+            f"MixedNB or MultinomialNB. Got {estimator!r} from {type(estimator).__module__}. "
+            "AutoNB and TextNB calibrate themselves."
         )
     return estimator

@@ -1,6 +1,7 @@
 """What a model has learned as one table, with a row per feature, level and class."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -123,10 +124,12 @@ def _of_linear(shape: Linear, observed: Observed) -> Section:
 @_section.register
 def _of_words(shape: LinearInWords, observed: Observed) -> Section:
     # Slots are in the order in which words came, which batches would change.
-    words = sorted(shape.encoder.slots)
-    slots = np.fromiter(map(shape.encoder.slots.get, words), np.intp)
+    words = sorted(
+        zip(shape.encoder.read_columns.tolist(), shape.encoder.words(), itertools.count())
+    )
+    slots = np.array([slot for _, _, slot in words], np.intp)
     cells = {name: values[slots] for name, values in _of_linear(shape, observed).cells.items()}
-    texts = _objects(word for _, word in words)
+    texts = _objects(word for _, word, _ in words)
     return Section(shape.encoder.read_columns[slots], cells | {"level": texts})
 
 

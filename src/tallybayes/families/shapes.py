@@ -256,14 +256,14 @@ class LinearInWords(Linear):
         return [part / np.maximum(part.sum(axis=1, keepdims=True), 1e-300) for part in parts]
 
     def profile(self) -> Profile:
-        words, slots = list(self.encoder.slots), self.encoder.slots_by_column()
+        words, slots = self.encoder.words(), self.encoder.slots_by_column()
         shares = self.word_shares()
         contrasts = [2 * np.sqrt(part).var(axis=0) for part in shares]
 
         def distribution(place: int) -> Bars:
             # The commonest words are the same in all classes, and would say nothing.
             shown = np.argsort(-contrasts[place], kind="stable")[:SHOWN_WORDS]
-            return Bars([words[slot][1] for slot in slots[place][shown]], shares[place][:, shown])
+            return Bars([words[slot] for slot in slots[place][shown]], shares[place][:, shown])
 
         return Profile(
             np.full((self.term.n_classes, len(slots)), np.nan),

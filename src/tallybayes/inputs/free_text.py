@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Reals
+from ..arrays import Codes, Positions, Reals
 from ..kernels.tokeniser import Tokeniser
 from ..kernels.vocabulary import Vocabulary
 from .base import Input
@@ -25,13 +25,12 @@ DOUBTFUL_TOKENS = 5
 MANY_VALUES = 200
 
 
-def bags_of_words(texts: list[str | None]) -> tuple[scipy.sparse.csr_array, Vocabulary]:
-    """How often each text has each word of the vocabulary."""
-    vocabulary = Vocabulary()
-    parts = Tokeniser([True, False, False]).bags_of(
-        read_texts(texts), np.arange(len(texts)), vocabulary, 0, grow=True, weighed=False
-    )
-    return scipy.sparse.csr_array(parts, (len(texts), vocabulary.sizes[0])), vocabulary
+def bags_of_words(
+    texts: list[str | None], rows: Positions, vocabulary: Vocabulary, *, grow: bool
+) -> tuple[Reals, Codes, Positions]:
+    """How often these rows of the texts have each word, as the parts of a CSR matrix."""
+    tokeniser = Tokeniser([True, False, False])
+    return tokeniser.bags_of(read_texts(texts), rows, vocabulary, 0, grow=grow, weighed=False)
 
 
 def first_values(data: Input, column: int, weights: Reals | None) -> list[Distinct]:
@@ -73,7 +72,9 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
     do_repeat = not is_few and 2 * len(times) <= n_values
     if set(map(type, times)) != {str} or (do_repeat and len(times) < MANY_VALUES):
         return Verdict()
-    bags, vocabulary = bags_of_words(list(times))
+    vocabulary = Vocabulary()
+    parts = bags_of_words(list(times), np.arange(len(times)), vocabulary, grow=True)
+    bags = scipy.sparse.csr_array(parts, (len(times), vocabulary.sizes[0]))
     # Only tokens with a letter count, or codes such as "10.0.0.1" would be sentences.
     words = map(vocabulary.word, range(bags.shape[1]))
     lengths = bags @ np.array([any(map(str.isalpha, word)) for word in words], dtype=float)

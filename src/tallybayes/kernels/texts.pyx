@@ -5,9 +5,11 @@ and case-folded by Python's own routines, and kept as a copy.
 """
 
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_RawFree
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from .checks cimport require
 from .term_table cimport reserve
@@ -31,6 +33,9 @@ UNSPACED = (
 )
 # Normalising sorts each run of combining marks in quadratic time, so longer runs are cut.
 cdef intp MAX_MARKS = 64
+
+cdef enum:
+    IN_CONTEXT = 255
 
 
 cdef uint8_t look_up(Py_UCS4 character) except 0:
@@ -76,6 +81,48 @@ cdef str fold(str text):
     return " ".join(text.split()) if has_odd_space else text
 
 
+# What `fold` makes of each character wherever it stands, or 0 until that is known: up to seven
+# bytes of UTF-8, and their number in the top byte.
+cdef uint64_t folded_alone[N_CODE_POINTS]
+
+
+cdef uint64_t fold_alone(Py_UCS4 character) except 0:
+    """The number is IN_CONTEXT if there are more, or if it can merge with the character before."""
+    cdef str first = normalize("NFKD", character)[0]
+    cdef bytes utf8 = fold(f"a{character}a").encode("utf-8", "surrogatepass")
+    cdef uint64_t size = len(utf8) - 2, entry = 0
+    # Marks merge, and so do Hangul's jamo and a few letters outside the basic plane.
+    if (
+        flags_of(character) & MARK or 0x1160 <= ord(first) <= 0x11FF or size > 7
+        or (ord(first) > 0xFFFF and category(first)[0] == "L")
+    ):
+        size = IN_CONTEXT
+    else:
+        memcpy(&entry, <const char*>utf8 + 1, size)
+    folded_alone[<long>character] = entry = entry | size << 56
+    return entry
+
+
+cdef bytes fold_to_utf8(str text):
+    """Most scripts fold a character at a time, which is many times faster from a table."""
+    cdef Py_UCS4 character
+    cdef uint64_t entry
+    cdef intp size = 0
+    for character in text:
+        entry = folded_alone[<long>character] or fold_alone(character)
+        if entry >> 56 == IN_CONTEXT:
+            return fold(text).encode("utf-8", "surrogatepass")
+        size += entry >> 56
+    # Whole entries are copied, so the last one needs room.
+    cdef bytes result = PyBytes_FromStringAndSize(NULL, size + sizeof(entry))
+    cdef char* end = result
+    for character in text:
+        entry = folded_alone[<long>character]
+        memcpy(end, &entry, sizeof(entry))
+        end += entry >> 56
+    return result[:size]
+
+
 @cython.final
 cdef class Texts:
     """It is filled first, and only then read."""
@@ -101,7 +148,7 @@ cdef class Texts:
         if PyUnicode_IS_ASCII(text):
             self.owners.append(text)
             return self.append(PyUnicode_AsUTF8AndSize(text, NULL), size)
-        cdef bytes folded = fold(text).encode("utf-8", "surrogatepass")
+        cdef bytes folded = fold_to_utf8(text)
         self.owners.append(folded)
         return self.append(<const char*>folded, len(folded))
 

@@ -216,6 +216,11 @@ cdef class Vocabulary:
             self.translate(other, block, &numbers[0, 0], &numbers[block, 0], False)
         return numbers.base
 
+    def add_words_of(self, Vocabulary other not None):
+        require(other is not self)
+        cdef int32_t[::1] numbers = np.empty(other.tables[WORDS].n + 1, np.int32)
+        self.translate(other, WORDS, NULL, &numbers[0], True)
+
     def count_unknown(self, Vocabulary other not None):
         """How many of the other's terms are not among ours."""
         return np.count_nonzero(self.numbers_of(other) < 0)

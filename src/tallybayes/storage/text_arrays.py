@@ -1,4 +1,4 @@
-"""A text model as plain arrays, and back. docs/text.md describes them."""
+"""A text model as plain arrays, and back. docs/saving.md describes them."""
 
 from collections.abc import Mapping
 from typing import Any
