@@ -19,6 +19,10 @@ SHAPES = [
     (530, 71, 10),
     (120, 9, 26),
     (2100, 3, 2),
+    (70, 851, 1),
+    (2100, 29, 2),
+    (101, 839, 3),
+    (90, 100, 4),
     (170, 15, 49),
 ]
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "g"]
@@ -83,6 +87,18 @@ def test_codes_beyond_the_first_rows_are_counted():
     model = tb.CategoricalNB().fit(X, np.arange(5000) % 2)
     assert model.n_categories_.tolist() == [1, 701, 3]
     assert model.category_count_[1][:, [0, 700]].tolist() == [[2500, 0], [2499, 1]]
+
+
+@pytest.mark.parametrize("n_classes", [1, 3, 64, 65])
+@pytest.mark.parametrize("order", "CF")
+def test_bits_in_any_order_are_counted_with_their_gaps(rng, n_classes, order):
+    X, y = (rng.random((1500, 900)) < 0.97).astype(float, order), np.arange(1500) % n_classes
+    X[700:900][rng.random((200, 900)) < 0.1] = np.nan
+    model = tb.BernoulliNB().fit(X, y)
+    member = 1.0 * (y[:, None] == np.arange(n_classes)).T
+    np.testing.assert_array_equal(model.feature_count_, member @ (X == 1))
+    expected = (member @ (X == 1) + 1) / (member @ ~np.isnan(X) + 2)
+    assert_close(model.feature_log_prob_, np.log(expected))
 
 
 def test_byte_counters_do_not_overflow():

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pytest
 
 import tallybayes as tb
+from tallybayes.inputs import as_input
+from tallybayes.inputs.dense import ColumnsInput
 
-from .cases import assert_close, assert_same_model
+from .cases import CLASSIFIERS, assert_close, assert_same_model
 
 WORDS = ["b", "a", None, "b", "c", "a"]
 FLAGS = [True, None, False, True, True, False]
@@ -308,3 +310,30 @@ def test_kinds_by_name_hold_for_a_later_batch_without_names():
     model = tb.MixedNB({"a": "categorical"}).fit(pd.DataFrame({"a": [1, 2]}), [0, 1])
     assert model.partial_fit([[3]], [2]).predict([[3]]) == [2]
     assert model.kinds_ == {"a": "categorical"}
+
+
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "auto", "tuned"])
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8"])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_that_are_read_where_they_lie(name, dtype, library, rng):
+    values, y = rng.integers(0, 4, (3001, 23)).astype(dtype), rng.integers(0, 3, 3001)
+    values[:, 0] += y.astype(dtype)
+    columns = {f"c{j}": values[:, j].copy() for j in range(23)}
+    table = library(columns, copy=False) if library is pd.DataFrame else library(columns)
+    assert isinstance(as_input(table[1:]), ColumnsInput)
+    others = {"auto": tb.AutoNB, "tuned": lambda: tb.NaiveBayesCV(tb.MixedNB({3: "ignore"}), [1])}
+    make = (CLASSIFIERS | others)[name]
+    model, expected = make().fit(table[1:], y[1:]), make().fit(values[1:], y[1:])
+    assert_close(model.predict_proba(table), expected.predict_proba(values), 1e-6)
+    assert_close(
+        model.contributions(table, label=0, against=1),
+        expected.contributions(values, label=0, against=1),
+        1e-6,
+    )
+
+
+def test_a_bad_cell_among_columns_that_are_read_where_they_lie_is_named():
+    columns = {f"c{j}": np.ones(40_000) for j in range(30)}
+    columns["c17"][39_000] = -2
+    with pytest.raises(ValueError, match=r"column 'c17' holds -2.0 in row 39000"):
+        tb.MultinomialNB().fit(pa.table(columns), np.arange(40_000) % 2)

@@ -74,7 +74,8 @@ class Words(Encoder):
             shapes = [(len(parts[2]) - 1, width) for width in self.widths]
             cells = scipy.sparse.hstack(list(map(scipy.sparse.csr_array, bags, shapes)), "csr")
             parts = cells.data, cells.indices, cells.indptr
-        return SparseInput(*parts, self.n_slots, parts[0].dtype).numbers(None)
+        times, slots, bounds = parts
+        return SparseInput(times, slots, bounds, self.n_slots, times.dtype).numbers(None)
 
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         return self._reader(self._bags(data, None, grow=False))

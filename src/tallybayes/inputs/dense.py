@@ -1,6 +1,7 @@
-"""NumPy arrays and lists."""
+"""NumPy arrays, whole or by column, and lists."""
 
 import contextlib
+import copy
 import itertools
 from collections import deque
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Positions, Reals
-from ..kernels.blocks import Reader, dense_reader, is_readable
+from ..kernels.blocks import Columns, Reader, dense_reader, is_readable
 from .base import Input, narrow_floats_of, require_two_dimensions
 from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 
@@ -102,3 +103,34 @@ class DenseInput(Input):
 
     def narrow_floats(self) -> dict[np.dtype, Positions]:
         return narrow_floats_of(self.values.dtype, self.n_columns)
+
+
+class ColumnsInput(Input):
+    """Arrays of one readable dtype, a column each, as table libraries hold them."""
+
+    def __init__(self, arrays: list[np.ndarray], names: tuple[str, ...] | None) -> None:
+        self.arrays, self.columns, self.names = arrays, Columns(arrays), names
+        self.n_rows, self.n_columns, self.dtype = len(arrays[0]), len(arrays), arrays[0].dtype
+        self.span = slice(0, self.n_rows)
+
+    def take(self, rows: slice | Positions) -> Self:
+        if not isinstance(rows, slice):
+            return type(self)([array[self.span][rows] for array in self.arrays], self.names)
+        part, own = copy.copy(self), range(self.span.start, self.span.stop)[rows]
+        part.span, part.n_rows, part.first_row = slice(own.start, own.stop), len(own), 0
+        return part
+
+    def numbers(self, columns: Positions | None) -> Reader:
+        return self.columns.reader(self.span, columns)
+
+    def column(self, column: int, rows: slice | None) -> Distinct:
+        return distinct_in_array(self.arrays[column][self.span][rows or slice(None)])
+
+    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
+        return {stored_type(self.dtype): columns}
+
+    def holds_uint8(self, columns: Positions) -> bool:
+        return self.dtype == np.uint8
+
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        return narrow_floats_of(self.dtype, self.n_columns)

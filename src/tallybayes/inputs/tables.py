@@ -12,8 +12,9 @@ from ..arrays import Positions, Reals
 from ..kernels.blocks import Reader, dense_reader, is_readable
 from .base import CONVERTED_CELLS, Input
 from .cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
-from .dense import DenseInput, as_reals, stored_type
+from .dense import ColumnsInput, DenseInput, as_reals, stored_type
 from .libraries import PANDAS, Library
+from .libraries.base import FEW_CELLS
 from .sparse import sparse_input
 
 
@@ -73,20 +74,33 @@ def table_input(library: Library, table: Any, expected_names: tuple[str, ...] | 
     distinct_keys = set(keys)
     for key in distinct_keys - _storage_by_key.keys():
         _learn_storage(key, library, library.series(table, keys.index(key)))
-    is_large = len(table) * len(keys) > CONVERTED_CELLS // 8
-    array = library.free_array(table) if is_large and len(distinct_keys) == 1 else None
     has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
     is_sparse = library is PANDAS and any(map(_is_sparse, distinct_keys))
-    data = (
-        (SparseTableInput if is_sparse else TableInput)(
-            library, table, names, keys, has_only_numbers
-        )
-        if array is None
-        else DenseInput(array, names)
-    )
+    data = None
+    if len(table) * len(keys) > CONVERTED_CELLS // 8 and len(distinct_keys) == 1:
+        data = _in_place(library, table, names) if has_only_numbers else None
+    if data is None:
+        table_type = SparseTableInput if is_sparse else TableInput
+        data = table_type(library, table, names, keys, has_only_numbers)
     if names is None and labels != list(range(len(labels))):
         data.misplaced_labels = frozenset(label for k, label in enumerate(labels) if label != k)
     return data
+
+
+def _in_place(library: Library, table: Any, names: tuple[str, ...] | None) -> Input | None:
+    """For numbers of one dtype: a view of where they lie, unless gaps or chunks prevent that."""
+    if (array := library.free_array(table)) is not None:
+        return DenseInput(array, names)
+    # Libraries charge by the column, and a table that is converted in one piece pays them once.
+    if len(table) <= FEW_CELLS:
+        return None
+    arrays = []
+    for column in range(table.shape[1]):
+        array = library.free_column(library.series(table, column))
+        if array is None or not (is_readable(array) and array.flags.c_contiguous):
+            return None
+        arrays.append(array)
+    return ColumnsInput(arrays, names) if len({array.dtype for array in arrays}) == 1 else None
 
 
 class TableInput(Input):

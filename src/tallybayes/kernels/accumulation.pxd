@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .blocks cimport Block
-from .vector cimport intp
+from .blocks cimport Block, Upcoming
+from .vector cimport intp, vec, vec_fma, vec_load, vec_mul, vec_sub
 
 cdef struct Table:
     # Rows of one value per class, `stride` apart. A vector load from any row stays in bounds.
@@ -34,8 +34,29 @@ cdef struct Codes:
 cdef enum:
     CENTRE, CURVATURE, GAUSSIAN_ROWS
 
-cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil
-cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil
+# The size of each of these types is its number, for loops that the compiler unrolls.
+cdef struct One:
+    char size[1]
+
+cdef struct Two:
+    char size[2]
+
+cdef struct Three:
+    char size[3]
+
+cdef enum:
+    # Rows that share each load from the table, and hide the latency of each other's additions.
+    ROWS = 4
+
+
+cdef inline vec plus_square(vec total, vec x, const double* entry, intp stride) noexcept nogil:
+    # Subtracting before squaring keeps the digits of values far from zero, such as timestamps.
+    cdef vec distance = vec_sub(x, vec_load(entry + CENTRE * stride))
+    return vec_fma(vec_mul(distance, vec_load(entry + CURVATURE * stride)), distance, total)
+
+
+cdef void add_products(Block* reals, Table table, Scores scores, Upcoming upcoming) noexcept nogil
+cdef void add_squares(Block* reals, Table table, Scores scores, Upcoming upcoming) noexcept nogil
 cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil
 cdef void add_codes(Codes codes, Table table, Scores scores) noexcept nogil
 cdef void add_listed_rows(Listed* listed, Table table, Scores scores) noexcept nogil

@@ -8,15 +8,13 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from .blocks cimport CACHE_LINE, MAX_ROWS
-from .vector cimport (
-    LANES, prefetch, vec, vec_add, vec_fma, vec_load, vec_mul, vec_splat, vec_store, vec_sub
-)
+from .vector cimport LANES, prefetch, vec_add, vec_splat, vec_store
 
 cdef struct Products:
-    char unused
+    Upcoming upcoming
 
 cdef struct Squares:
-    char unused
+    Upcoming upcoming
 
 cdef struct Slots:
     char unused
@@ -36,30 +34,10 @@ ctypedef fused Source:
     Block
     Listed
 
-# The size of each of these types is its number of vectors.
-cdef struct One:
-    char size[1]
-
-cdef struct Two:
-    char size[2]
-
-cdef struct Three:
-    char size[3]
-
 ctypedef fused Vectors:
     One
     Two
     Three
-
-cdef enum:
-    # Rows that share each load from the table, and hide the latency of each other's additions.
-    ROWS = 4
-
-
-cdef inline vec plus_square(vec total, vec x, const double* entry, intp stride) noexcept nogil:
-    # Subtracting before squaring keeps the digits of values far from zero, such as timestamps.
-    cdef vec distance = vec_sub(x, vec_load(entry + CENTRE * stride))
-    return vec_fma(vec_mul(distance, vec_load(entry + CURVATURE * stride)), distance, total)
 
 
 cdef inline void fetch_upcoming(Bytes* operation) noexcept nogil:
@@ -80,7 +58,8 @@ cdef void sum_block(
     cdef const double* entry
     cdef vec x
     cdef intp group, first, j, stride = table.stride
-    cdef size_t r, v, ahead
+    cdef size_t r, v
+    cdef Upcoming upcoming
     for group in range((block.n + ROWS - 1) // ROWS):
         for r in range(<size_t>ROWS):
             # Past the last row, that row is scored again into spare room.
@@ -88,7 +67,9 @@ cdef void sum_block(
             for v in range(sizeof(Vectors)):
                 sums[r][v] = vec_load(scores.rows + r * scores.pitch + v * LANES)
         # The next rows are fetched bit by bit, so that the arithmetic overlaps the wait.
-        ahead = <size_t>cells[0] + 2 * ROWS * (<size_t>cells[1] - <size_t>cells[0])
+        if Operation is Products or Operation is Squares:
+            upcoming = operation.upcoming
+            upcoming.start += group * upcoming.group_step
         first = 0
         if Operation is Bytes:
             fetch_upcoming(operation)
@@ -106,7 +87,9 @@ cdef void sum_block(
                 first += 8
         for j in range(first, block.width):
             if Operation is Products or Operation is Squares:
-                prefetch(<const void*>(ahead + j * ROWS * sizeof(double)))
+                prefetch(<const void*>(
+                    upcoming.start + (j & ROWS - 1) * upcoming.row_step + j * upcoming.step
+                ))
             for r in range(<size_t>ROWS):
                 if Operation is Products:
                     x, entry = vec_splat((<const double*>cells[r])[j]), table.rows + j * stride
@@ -199,24 +182,28 @@ cdef inline void sum_classes(
         left -= taken
 
 
-cdef void add_products(Block* reals, Table table, Scores scores) noexcept nogil:
+cdef void add_products(Block* reals, Table table, Scores scores, Upcoming upcoming) noexcept nogil:
     """Add each value times its column's row."""
     table.rows += reals.first * table.stride
     cdef Listed only_row = Listed(reals.width, NULL, <double*>reals.cells[0], NULL)
+    cdef Products operation
+    operation.upcoming = upcoming
     if reals.n == 1:
         add_listed_rows(&only_row, table, scores)
     else:
-        sum_classes(<Products*>NULL, reals, table, scores)
+        sum_classes(&operation, reals, table, scores)
 
 
-cdef void add_squares(Block* reals, Table table, Scores scores) noexcept nogil:
+cdef void add_squares(Block* reals, Table table, Scores scores, Upcoming upcoming) noexcept nogil:
     """Add each value's log density, less its log height."""
     table.rows += reals.first * GAUSSIAN_ROWS * table.stride
     cdef Listed only_row = Listed(reals.width, NULL, NULL, <double*>reals.cells[0])
+    cdef Squares operation
+    operation.upcoming = upcoming
     if reals.n == 1:
         add_listed_squares(&only_row, table, scores)
     else:
-        sum_classes(<Squares*>NULL, reals, table, scores)
+        sum_classes(&operation, reals, table, scores)
 
 
 cdef void add_slots(Block* slots, Table table, Scores scores) noexcept nogil:

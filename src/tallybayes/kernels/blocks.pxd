@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .vector cimport intp, prefetch
+from .vector cimport LANES, intp, prefetch
 
 cdef enum:
     # The most rows in a block: a multiple of four that an 8-bit counter can hold.
@@ -13,8 +13,8 @@ cdef enum:
 # What a buffer is for. Code that holds one while it calls other code needs a role of its own.
 cdef enum Role:
     CELLS, BITS, GAPS, SLOTS, ENTRIES, ENTRY_HASH
-    LISTED, SORTED, CLASS_ENDS, STORED
-    SCORES, UNWEIGHTED, PACKED, SUBSET_SUMS, LIST_ROWS, LIST_FACTORS, FOLDED
+    LISTED, SORTED, CLASS_ENDS, STORED, PENDING
+    SCORES, UNWEIGHTED, PACKED, SUBSET_SUMS, TURNED, LIST_ROWS, LIST_FACTORS, FOLDED
     EARLIER_SCORES, KEPT_VALUES, ALL_COLUMNS, ZERO_ROWS
     N_ROLES
 
@@ -28,6 +28,11 @@ cdef struct Block:
     const void* cells[MAX_ROWS]
     # Whether each row ends where the next begins.
     bint contiguous
+
+cdef struct Upcoming:
+    # Where the next block's cells lie, to fetch meanwhile. It is never read, so it may be past X.
+    # The steps are to the next four rows, the next of those, and the next column.
+    size_t start, group_step, row_step, step
 
 cdef struct Entries:
     # One row's cells, each column at most once. Without columns, it is a whole dense row.
@@ -87,6 +92,16 @@ cdef inline const char* row_ahead(Reader X, const Block* block, intp i) noexcept
     if i >= block.n_ahead or not X.in_runs:
         return NULL
     return X.data + block.rows[block.n + i] * X.row_step + block.first * X.item_size
+
+
+cdef inline Upcoming block_after(Reader X, const Block* block) noexcept nogil:
+    """For a block of consecutive rows."""
+    cdef size_t row_step = X.row_step if X.in_runs else 0, step = X.item_size if X.in_runs else 0
+    cdef size_t start = <size_t>X.data + (block.rows[0] + block.n) * row_step + block.first * step
+    if row_step == block.width * step:
+        # Rows that follow each other come fastest in the order of memory.
+        return Upcoming(start, 4 * row_step, LANES * step, 4 * step)
+    return Upcoming(start, 4 * row_step, row_step, step)
 
 
 cdef inline void look_ahead(Reader X, const Block* block, intp i) noexcept nogil:

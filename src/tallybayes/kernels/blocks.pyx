@@ -95,16 +95,17 @@ cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) n
     cdef const intp* rows = block.rows
     cdef const intp* selected = X.selected + block.first if X.selected else NULL
     cdef const char* source
-    cdef const char* sources[8]
+    cdef const char* sources[16]
     cdef intp k, group, at
     if not X.row_major:
-        # Eight columns at a time fill whole cache lines of the copy.
+        # Eight columns at a time fill whole cache lines of the copy. The next eight are fetched.
         for group in range(width // 8):
-            for k in range(8):
-                j = 8 * group + k
+            for k in range(16):
+                j = min(8 * group + k, width - 1)
                 sources[k] = X.data + (selected[j] if selected else block.first + j) * step
             for i in range(n):
                 at = rows[i] * row_step
+                prefetch(sources[8 + (i & 7)] + at)
                 for k in range(8):
                     out[i * width + 8 * group + k] = <Cell>(<const Number*>(sources[k] + at))[0]
         for j in range(width // 8 * 8, width):
@@ -398,6 +399,39 @@ cpdef Reader dense_reader(values, selected=None):
         X.owners = values, selected
     X.in_runs = selected is None and X.column_step == X.item_size
     return X
+
+
+cdef class Columns:
+    """1-D arrays of one length and dtype, wherever they lie, as the columns of a matrix."""
+
+    cdef tuple arrays
+    # From the first one, in bytes.
+    cdef cnp.ndarray distances
+
+    def __cinit__(self, arrays):
+        self.arrays = tuple(arrays)
+        cdef cnp.ndarray column, first = self.arrays[0]
+        cdef list distances = []
+        for column in self.arrays:
+            if (
+                not is_readable(column) or type_number_of(column) != type_number_of(first)
+                or cnp.PyArray_NDIM(column) != 1 or len(column) != len(first)
+                or not cnp.PyArray_IS_C_CONTIGUOUS(column)
+            ):
+                raise ValueError("The columns must be contiguous, and of one length and dtype.")
+            distances.append(<intp>cnp.PyArray_DATA(column) - <intp>cnp.PyArray_DATA(first))
+        self.distances = np.array(distances, np.intp)
+
+    def reader(self, slice rows not None, selected=None):
+        cdef Reader X = dense_reader(self.arrays[0][rows, None])
+        cdef cnp.ndarray distances = self.distances
+        if selected is not None:
+            distances = distances.take(checked_selection(selected, len(distances)))
+        # With a step of one byte, a selection of columns can lie anywhere.
+        X.selected, X.column_step = <const intp*>cnp.PyArray_DATA(distances), 1
+        X.n_columns, X.row_major, X.in_runs = len(distances), False, False
+        X.owners = self, distances
+        return X
 
 
 cdef bint is_wide_index(indices) except -1:

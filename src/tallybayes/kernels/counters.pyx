@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from .blocks cimport (
-    BITS, CACHE_LINE, GAPS, SLOTS, TILE, Block, Entries, Reader, Workspace, look_ahead, row_ahead
+    BITS, CACHE_LINE, GAPS, MAX_ROWS, PENDING, SLOTS, TILE, Block, Entries, Reader, Workspace,
+    look_ahead, row_ahead,
 )
 from .decoding cimport Binarizer, Decoder, outgrow
 from .grouping cimport (
@@ -12,7 +13,8 @@ from .grouping cimport (
 )
 from .leveler cimport Leveler, spare_slot
 from .vector cimport (
-    LANES, intp, prefetch, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat, vec_store
+    LANES, intp, prefetch, round_up, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat,
+    vec_store,
 )
 
 from .faults import Outgrown
@@ -61,6 +63,13 @@ cdef void add_bits(
             counts[j] += sign * whole[j]
 
 
+cdef inline void add_bytes(sole_bytes sums, const uint8_t* bits, intp n_lines) noexcept nogil:
+    cdef intp j, line
+    for line in range(n_lines):
+        for j in range(CACHE_LINE):
+            sums[line * CACHE_LINE + j] += bits[line * CACHE_LINE + j]
+
+
 cdef class BitCounter(Counter):
     """ones[c, j] += w for each 1. Zeros are totals[c] - marked[c, j], so sparse rows skip them.
 
@@ -89,6 +98,64 @@ cdef class BitCounter(Counter):
             raise ValueError("The parts of the tally differ in shape.")
         self.shape(len(ones), ones.shape[1], len(ones) * ones.shape[1], True)
         self.tile, self.block_cells = TILE, 32768
+
+    cdef bint suits_any_order(self, Reader X) noexcept nogil:
+        """If all classes' sums fit the cache as bytes, X can be read in its own order."""
+        return self.n_classes <= 64 and X.n_rows >= 16 * self.n_classes
+
+    cdef int add_in_any_order(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil:
+        cdef intp i, label, done = 0, width = block.width, step = round_up(width, CACHE_LINE)
+        cdef intp height = min(4096 // width if X.row_major else MAX_ROWS, <intp>MAX_ROWS)
+        # Rows are added in whole lines, so what follows them lands in the padding of the sums.
+        cdef uint8_t* bits = <uint8_t*>work.reserve(BITS, height * width + CACHE_LINE)
+        cdef uint8_t* gaps = <uint8_t*>work.reserve(GAPS, height * width + CACHE_LINE)
+        cdef uint8_t* sums = <uint8_t*>work.reserve(PENDING, 2 * self.n_classes * step)
+        cdef uint8_t* gap_sums = sums + self.n_classes * step
+        cdef uint8_t n_pending[64]
+        cdef bint has_gaps
+        memset(sums, 0, 2 * self.n_classes * step)
+        memset(n_pending, 0, sizeof(n_pending))
+        while done < group.n:
+            block.rows, block.n = group.rows + done, min(height, group.n - done)
+            block.n_ahead = group.n - done - block.n
+            has_gaps = self.decoder.bits(X, block, width, bits, gaps, work)
+            if has_gaps and not self.keeps_marked:
+                outgrow()
+            for i in range(block.n):
+                label = group.labels[done + i]
+                add_bytes(sums + label * step, bits + i * width, step // CACHE_LINE)
+                if has_gaps:
+                    add_bytes(gap_sums + label * step, gaps + i * width, step // CACHE_LINE)
+                n_pending[label] += 1
+                if n_pending[label] == 255:
+                    self.settle(label, 255, sums + label * step, gap_sums + label * step, block)
+                    n_pending[label] = 0
+            done += block.n
+        for label in range(self.n_classes):
+            if n_pending[label]:
+                self.settle(
+                    label, n_pending[label], sums + label * step, gap_sums + label * step, block
+                )
+        return 0
+
+    cdef void settle(
+        self, intp label, intp n_rows, sole_bytes sums, sole_bytes gap_sums, const Block* block
+    ) noexcept nogil:
+        """Move a class's sums from the bytes to the counts."""
+        cdef intp j, width = block.width
+        cdef double* counts = &self.ones[label, block.first]
+        for j in range(width):
+            counts[j] += sums[j]
+        if self.keeps_marked:
+            counts = &self.marked[label, block.first]
+            for j in range(width):
+                counts[j] += sums[j] + gap_sums[j]
+            memset(gap_sums, 0, width)
+        memset(sums, 0, width)
+        if block.first == 0:
+            self.totals[label] += n_rows
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from .vector cimport intp
+from .vector cimport intp, prefetch
 
 import numpy as np
 
@@ -80,6 +80,8 @@ cdef inline intp number_items(Numbering* job, intp size, intp row) noexcept nogi
     cdef uint64_t hashed
     while row < at.n_rows:
         item = at.items + row * at.step
+        if at.bits > 14 and row + 16 < at.n_rows:
+            prefetch(at.table + (hash_of(item + 16 * at.step, size) >> (64 - at.bits)))
         hashed = hash_of(item, size)
         place = hashed >> (64 - at.bits)
         while at.table[place].number and not (at.table[place].hash == hashed and (

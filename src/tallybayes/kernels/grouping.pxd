@@ -31,6 +31,10 @@ cdef class Counter:
     cdef bint by_class, sorts
 
     cdef void shape(self, intp n_classes, intp n_columns, intp n_cells, bint by_class) noexcept
+    cdef bint suits_any_order(self, Reader X) noexcept nogil
+    cdef int add_in_any_order(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil

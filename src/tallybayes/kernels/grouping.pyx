@@ -120,6 +120,15 @@ cdef class Counter:
         # A small tally stays in cache anyway, and X is read fastest in its own order.
         self.sorts = n_cells > 16384
 
+    cdef bint suits_any_order(self, Reader X) noexcept nogil:
+        return False
+
+    cdef int add_in_any_order(
+        self, Reader X, const Group* group, Block* block, Workspace work
+    ) except -1 nogil:
+        """A short way for a whole window of dense rows without weights, and the block's columns."""
+        return 0
+
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
@@ -135,11 +144,12 @@ cdef class Counter:
         # Each class walks the window again. Where rows share cache lines, it must fit the cache.
         cdef intp size = 4096, tile = self.tile
         cdef bint by_class = self.by_class or X.sparse
+        cdef bint in_any_order = commit and not (weights or X.sparse) and self.suits_any_order(X)
         if X.sparse:
             size, tile = 65536, self.n_columns
         elif not X.row_major:
             size, tile = 2048, 256 // X.item_size
-        elif X.n_columns * X.item_size >= 512:
+        elif X.n_columns * X.item_size >= 512 or in_any_order:
             size = 16384
         size = min(size, X.n_rows)
         cdef intp batch = self.block_cells // max(min(tile, self.n_columns), 1)
@@ -157,7 +167,7 @@ cdef class Counter:
             list_rows(
                 labels, weights, start, min(start + size, X.n_rows), self.n_classes, share, &listed
             )
-            if (self.sorts or by_class) and size > 1:
+            if (self.sorts or by_class) and size > 1 and not in_any_order:
                 sort_by_class(&listed, share, &window, work)
             else:
                 window = listed
@@ -167,6 +177,10 @@ cdef class Counter:
             while block.first < share.stop_column:
                 block.width = min(tile, share.stop_column - block.first)
                 done = 0
+                if in_any_order:
+                    group.rows, group.labels, group.weights = window.rows, window.labels, NULL
+                    group.n = done = window.n
+                    self.add_in_any_order(X, &group, &block, work)
                 while done < window.n:
                     group.rows, group.labels = window.rows + done, window.labels + done
                     group.weights = window.weights + done if weights else NULL

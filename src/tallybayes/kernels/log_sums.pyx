@@ -7,26 +7,19 @@ from libc.math cimport INFINITY, fabs, log, log1p
 
 from .blocks cimport FOLDED
 from .elementary cimport exp_nonpositive, log_one_plus
-from .vector cimport sole_reals
+from .vector cimport weighted_sum
 
 ctypedef fused Real:
     float
     double
 
 cdef enum:
-    MAX_SUMS = 120
+    # From this many classes on, a row fills the lanes by itself.
+    MANY_CLASSES = 24
     # Longer sums are cut into segments, which also keeps rounding errors from piling up.
     SEGMENT = 32
 
 SEGMENT_LENGTH = SEGMENT
-
-cdef struct Folded:
-    # Each sum is exp(peak) * (ties + rest). Keeping the largest terms apart preserves a tiny rest.
-    double peak[MAX_SUMS]
-    # Terms from here up count as equal to the peak.
-    double floor[MAX_SUMS]
-    double ties[MAX_SUMS]
-    double rest[MAX_SUMS]
 
 
 cdef inline void add_exponentials(
@@ -80,6 +73,27 @@ cdef inline void take_logs(Folded* sums, intp n_sums) noexcept nogil:
         sums.rest[k] = log_one_plus((sums.ties[k] - 1) + sums.rest[k])
 
 
+cdef bint normalise_row(
+    const double* scores, intp n_classes, double magnitude, bint as_logs, sole_reals out
+) noexcept nogil:
+    """Returns False if it has no finite peak."""
+    cdef double peak = largest_of(scores, n_classes), floor = tie_floor(peak, magnitude)
+    cdef intp c, ties = 0
+    for c in range(n_classes):
+        ties += scores[c] >= floor
+        out[c] = exp_nonpositive(-INFINITY if scores[c] >= floor else scores[c] - peak)
+    cdef double rest = weighted_sum(out, NULL, n_classes), shared
+    if as_logs:
+        shared = log_one_plus((ties - 1) + rest)
+        for c in range(n_classes):
+            out[c] = (0.0 if scores[c] >= floor else scores[c] - peak) - shared
+    else:
+        shared = 1 / (ties + rest)
+        for c in range(n_classes):
+            out[c] = (1.0 if scores[c] >= floor else out[c]) * shared
+    return fabs(peak + rest) < INFINITY
+
+
 cdef intp normalise(
     const double* scores, intp pitch, intp n_rows, intp n_classes, double magnitude, bint as_logs,
     double* out, Workspace work,
@@ -89,23 +103,24 @@ cdef intp normalise(
     scores: (n_rows, pitch). out: (n_rows, n_classes). Stops at a row with no finite peak, and
     returns how many it did.
     """
-    cdef intp batch = min(n_rows, max(8, min(<intp>MAX_SUMS, 4096 // n_classes // 8 * 8)))
+    cdef intp c, k, n, faults, done = 0, batch = min(n_rows, <intp>MAX_SUMS)
+    if n_classes >= MANY_CLASSES:
+        while done < n_rows and normalise_row(scores, n_classes, magnitude, as_logs, out):
+            scores, out, done = scores + pitch, out + n_classes, done + 1
+        return done
     cdef double* terms = <double*>work.reserve(FOLDED, batch * n_classes * sizeof(double))
-    cdef intp c, k, n, done = 0
     cdef Folded sums
     cdef double score
     while done < n_rows:
         n = min(batch, n_rows - done)
-        if n_classes < n:
-            for c in range(n_classes):
-                for k in range(n):
-                    terms[c * n + k] = scores[k * pitch + c]
-        else:
+        for c in range(n_classes):
             for k in range(n):
-                for c in range(n_classes):
-                    terms[c * n + k] = scores[k * pitch + c]
+                terms[c * n + k] = scores[k * pitch + c]
         fold(terms, NULL, n_classes, n, magnitude, &sums)
+        faults = 0
         for k in range(n):
+            faults |= not fabs(sums.peak[k] + sums.rest[k]) < INFINITY
+        for k in range(n if faults else 0):
             if not fabs(sums.peak[k] + sums.rest[k]) < INFINITY:
                 return done + k
         if as_logs:

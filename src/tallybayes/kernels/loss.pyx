@@ -7,8 +7,8 @@ from libc.string cimport memset
 from .blocks cimport PACKED, SCORES, Workspace
 from .checks cimport require
 from .elementary cimport log_positive
-from .log_sums cimport normalise
-from .vector cimport intp, weighted_sum
+from .log_sums cimport MAX_SUMS, Folded, fold
+from .vector cimport intp, sole_reals, weighted_sum
 
 import numpy as np
 
@@ -65,17 +65,92 @@ cdef inline void add_products(
         strands[0] += bounded(term[k]) * errors[k]
 
 
-cdef inline double variance(
-    const floating* term, intp width, const double* proba, intp n_classes, double* values
+cdef inline void turn(
+    const floating* cells, intp n, intp width, intp n_classes, const double* added, sole_reals out
 ) noexcept nogil:
-    cdef intp c
-    values[n_classes - 1] = 0
-    for c in range(width):
-        values[c] = bounded(term[c])
-    cdef double mean = weighted_sum(proba, values, n_classes)
+    """From (n, width) to (classes, n), with rows in the lanes. A class past the width has 0."""
+    cdef intp i, c
+    cdef double constant
     for c in range(n_classes):
-        values[c] = (values[c] - mean) * (values[c] - mean)
-    return weighted_sum(proba, values, n_classes)
+        constant = added[c] if added else 0.0
+        for i in range(n):
+            out[c * n + i] = constant + (bounded(cells[i * width + c]) if c < width else 0)
+
+
+cdef struct Chunk:
+    # Rows that are worked on side by side.
+    intp n, n_classes
+    const int32_t* labels
+    # Those of rows whose loss is at the cap are 0.
+    double weights[MAX_SUMS]
+
+
+cdef void add_losses(
+    Chunk* rows, const double* row_weights, double max_loss, sole_reals scores, double* sums
+) noexcept nogil:
+    """Turns scores: (classes, n) into probabilities."""
+    cdef double own[MAX_SUMS]
+    cdef double labels[MAX_SUMS]
+    cdef double values[MAX_SUMS]
+    cdef double score, loss, place
+    cdef Folded folded
+    cdef intp i, c, n = rows.n
+    for i in range(n):
+        own[i], labels[i], values[i] = scores[rows.labels[i] * n + i], rows.labels[i], 1
+    for c in range(rows.n_classes):
+        place = c
+        for i in range(n):
+            score = scores[c * n + i]
+            values[i] = 0.0 if score > own[i] else values[i]
+            values[i] = 0.0 if (score == own[i]) & (place < labels[i]) else values[i]
+    sums[HITS] += weighted_sum(values, row_weights, n)
+    fold(scores, NULL, rows.n_classes, n, 0, &folded)
+    for i in range(n):
+        # Through the best class, whose probability cannot have underflowed.
+        loss = (folded.peak[i] - own[i]) + log_positive(folded.ties[i] + folded.rest[i])
+        values[i], own[i] = min(loss, max_loss), 1 / (folded.ties[i] + folded.rest[i])
+    for i in range(n):
+        rows.weights[i] = row_weights[i] * (1.0 if values[i] < max_loss else 0.0)
+    sums[LOSS] += weighted_sum(values, row_weights, n)
+    for c in range(rows.n_classes):
+        for i in range(n):
+            scores[c * n + i] *= own[i]
+
+
+cdef double variance(const Chunk* rows, const double* proba, const double* term) noexcept nogil:
+    """The weighted sum over rows of a term's variance under their probabilities."""
+    cdef double means[MAX_SUMS]
+    cdef double squares[MAX_SUMS]
+    cdef double distance
+    cdef intp i, c, n = rows.n
+    for i in range(n):
+        means[i] = squares[i] = 0
+    for c in range(rows.n_classes):
+        for i in range(n):
+            means[i] += proba[c * n + i] * term[c * n + i]
+    for c in range(rows.n_classes):
+        for i in range(n):
+            distance = term[c * n + i] - means[i]
+            squares[i] += proba[c * n + i] * (distance * distance)
+    return weighted_sum(squares, rows.weights, n)
+
+
+cdef void write_errors(
+    const Chunk* rows, sole_reals proba, double* by_class, intp width, floating* errors
+) noexcept nogil:
+    """errors: (n, width) = weight * (probability - whether it is the row's class)"""
+    cdef intp i, c, n = rows.n
+    cdef double error
+    for i in range(n):
+        proba[rows.labels[i] * n + i] -= 1
+    for c in range(rows.n_classes):
+        by_class[c] += weighted_sum(proba + c * n, rows.weights, n)
+        for i in range(n if c < width else 0):
+            error = rows.weights[i] * proba[c * n + i]
+            # Tiny errors would be subnormal as floats, which is slow.
+            errors[i * width + c] = <floating>(
+                error if floating is double or error * error > 1e-50 else 0
+            )
 
 
 def loss_sums(
@@ -91,7 +166,7 @@ def loss_sums(
     first derivative by each weight, its second if wanted, and its first by each intercept. A row's
     loss is at most `max_loss`.
     """
-    cdef intp i, c, t, n, at, best, label, n_terms = terms.shape[1], n_classes = intercept.shape[0]
+    cdef intp i, t, n, done, n_terms = terms.shape[1], n_classes = intercept.shape[0]
     cdef intp block_rows = terms.shape[2], width = terms.shape[3], step = block_rows * width
     require(0 <= start <= stop <= labels.shape[0] == row_weights.shape[0])
     require(labels.shape[0] == terms.shape[0] * block_rows and weights.shape[0] == n_terms > 0)
@@ -103,58 +178,35 @@ def loss_sums(
     cdef double* by_class = slopes + 2 * n_terms
     cdef intp batch = max(1024 // n_classes // 16 * 16, 16), size = batch * n_classes
     cdef Workspace work = Workspace()
-    cdef double* scores = <double*>work.reserve(SCORES, (2 * size + 2 * batch) * sizeof(double))
-    cdef double* proba = scores + size
-    cdef double* likeliest = proba + size
-    cdef double* losses = likeliest + batch
+    cdef intp height = min(batch, MAX_SUMS // 16 * 16)
+    cdef double* proba = <double*>work.reserve(SCORES, 2 * height * n_classes * sizeof(double))
+    cdef double* term = proba + height * n_classes
     cdef floating* errors = <floating*>work.reserve(
         PACKED, (size + n_terms * STRANDS) * sizeof(floating)
     )
     cdef floating* strands = errors + size
     cdef const floating* first
-    cdef double weight, top, loss = 0, hits = 0
+    cdef Chunk rows
+    rows.n_classes = n_classes
     with nogil:
         memset(strands, 0, n_terms * STRANDS * sizeof(floating))
         while start < stop:
             n = min(batch, stop - start, block_rows - start % block_rows)
             first = &terms[start // block_rows, 0, start % block_rows, 0]
             add_terms(first, step, &weights[0], n_terms, n * width, errors)
-            for i in range(n):
-                scores[i * n_classes + n_classes - 1] = intercept[n_classes - 1]
-                for c in range(width):
-                    scores[i * n_classes + c] = intercept[c] + errors[i * width + c]
-            normalise(scores, n_classes, n, n_classes, 0, False, proba, work)
-            for i in range(n):
-                at, best, label = i * n_classes, 0, labels[start + i]
-                top = scores[at]
-                for c in range(1, n_classes):
-                    best = c if scores[at + c] > top else best
-                    top = max(top, scores[at + c])
-                hits += row_weights[start + i] * (best == label)
-                # Through the best class, whose probability cannot have underflowed.
-                losses[i], likeliest[i] = top - scores[at + label], proba[at + best]
-            for i in range(n):
-                losses[i] -= log_positive(likeliest[i])
-            for i in range(n):
-                at, weight = i * n_classes, row_weights[start + i]
-                loss += weight * min(losses[i], max_loss)
-                weight = weight if losses[i] < max_loss else 0
+            done = 0
+            while done < n:
+                rows.n, rows.labels = min(height, n - done), &labels[start + done]
+                turn(errors + done * width, rows.n, width, n_classes, &intercept[0], proba)
+                add_losses(&rows, &row_weights[start + done], max_loss, proba, &sums[0])
                 for t in range(n_terms if with_curvature else 0):
-                    slopes[n_terms + t] += weight * variance(
-                        first + t * step + i * width, width, proba + at, n_classes, scores
-                    )
-                for c in range(n_classes):
-                    scores[c] = weight * (proba[at + c] - (c == labels[start + i]))
-                    by_class[c] += scores[c]
-                for c in range(width):
-                    # Tiny errors would be subnormal as floats, which is slow.
-                    errors[i * width + c] = <floating>(
-                        scores[c] if floating is double or scores[c] * scores[c] > 1e-50 else 0
-                    )
+                    turn(first + t * step + done * width, rows.n, width, n_classes, NULL, term)
+                    slopes[n_terms + t] += variance(&rows, proba, term)
+                write_errors(&rows, proba, by_class, width, errors + done * width)
+                done += rows.n
             for t in range(n_terms):
                 add_products(first + t * step, errors, n * width, strands + t * STRANDS)
             start += n
         for t in range(n_terms * STRANDS):
             slopes[t // STRANDS] += strands[t]
-    sums[LOSS], sums[HITS] = loss, hits
     return sums.base

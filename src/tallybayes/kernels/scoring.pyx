@@ -9,9 +9,9 @@ from libc.string cimport memset
 from .accumulation cimport Scores
 from .blocks cimport SCORES, UNWEIGHTED, Reader, Workspace, dense_reader, is_readable
 from .checks cimport require
-from .term_shapes cimport Batch, Term, add_constant, padded
-from .log_sums cimport normalise, tie_floor
-from .vector cimport LANES, intp, round_up
+from .term_shapes cimport Batch, Term, padded
+from .log_sums cimport largest_of, normalise, tie_floor
+from .vector cimport LANES, intp, round_up, vec_load, vec_store
 
 import numpy as np
 
@@ -54,14 +54,18 @@ cdef void rule_out(double* scores, const double* zeros, intp n_classes, bint joi
 
 cdef inline intp best_class(const double* scores, intp n_classes, double magnitude) noexcept nogil:
     """The first class that ties with the best, so that no order of summing changes the answer."""
-    cdef intp c, best = 0
-    cdef double top = scores[0]
-    for c in range(1, n_classes):
-        top = max(top, scores[c])
-    top = tie_floor(top, magnitude)
-    for c in range(n_classes - 1, -1, -1):
-        best = c if scores[c] >= top else best
-    return best if top == top else -1
+    cdef intp c, best = n_classes
+    cdef double top = tie_floor(largest_of(scores, n_classes), magnitude)
+    for c in range(n_classes):
+        best = min(best, c if scores[c] >= top else n_classes)
+    return best if best < n_classes else -1
+
+
+cdef inline void repeat_row(const double* row, intp pitch, intp n, double* out) noexcept nogil:
+    cdef intp i, v
+    for i in range(n):
+        for v in range(pitch // LANES):
+            vec_store(out + i * pitch + v * LANES, vec_load(row + v * LANES))
 
 
 cdef int add_weighted(
@@ -124,8 +128,9 @@ cdef class Scorer:
         batch.zeros = scores.rows + size if self.counts_zeros else NULL
         while batch.start < stop:
             batch.n = min(self.batch_rows, stop - batch.start)
-            memset(scores.rows, 0, n_bytes)
-            add_constant(scores, batch.n, &self.log_prior[0], self.n_classes)
+            repeat_row(&self.log_prior[0], self.pitch, round_up(batch.n, 4), scores.rows)
+            if batch.zeros:
+                memset(batch.zeros, 0, size * sizeof(double))
             if own_priors:
                 for i in range(batch.start, batch.start + batch.n):
                     scores.rows[(i - batch.start) * self.pitch + batch.labels[i]] = own_priors[i]

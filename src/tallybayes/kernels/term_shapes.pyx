@@ -7,8 +7,9 @@ from .accumulation cimport (
     add_slots, add_squares,
 )
 from .batch_walk cimport Walk, append, begin_walk, next_block, reserve_list
-from .blocks cimport PACKED, TILE, Block, column_of
+from .blocks cimport PACKED, TILE, Block, block_after, column_of
 from .decoding cimport refuse_cell
+from .few_classes cimport ByClass, add_by_class, are_few, turn
 from .leveler cimport Leveler
 from .vector cimport LANES, round_up, vec_add, vec_load, vec_store
 
@@ -125,7 +126,53 @@ cdef inline Table rows_from(Table table, intp row) noexcept nogil:
     return Table(table.rows + row * table.stride, table.stride)
 
 
-cdef class LinearTerm(Term):
+cdef class RealTerm(Term):
+    """The walk over dense rows that linear and quadratic terms share."""
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, Scores scores, Workspace work
+    ) except -1 nogil:
+        """One row, which may have gaps."""
+        return 0
+
+    cdef int add_reals(
+        self, Reader X, const Batch* batch, intp n_parts, Scores scores, Workspace work
+    ) except -1 nogil:
+        """Each column has `n_parts` rows in the table."""
+        cdef Walk walk
+        cdef Block* block = &walk.block
+        cdef ByClass turned = ByClass(NULL, self.n_classes, n_parts)
+        cdef Entries cells
+        cdef Scores own
+        cdef intp i
+        cdef bint is_turned = False, gaps_allowed = self.decoder.gaps_allowed
+        # A table too wide for the cache is fetched once a block, so it wants tall blocks.
+        cdef intp block_cells = min(256 * max(self.table.stride, 8), 65536)
+        begin_walk(&walk, X, 0, self.n_columns, TILE, block_cells)
+        while next_block(&walk, batch):
+            own = scores_from(scores, walk.done)
+            if not walk.done:
+                is_turned = are_few(self.n_classes, batch.n, block.width)
+                if is_turned:
+                    turn(self.table, block, &turned, work)
+            X.read_reals(block, work)
+            if gaps_allowed and self.decoder.check(X, block):
+                for i in range(block.n):
+                    cells = Entries(block.width, NULL, <double*>block.cells[i])
+                    self.add_cells(&cells, block.first, scores_from(own, i), work)
+            elif is_turned:
+                add_by_class(block, turned, own, block_after(X, block))
+            elif n_parts == GAUSSIAN_ROWS:
+                add_squares(block, self.table, own, block_after(X, block))
+            else:
+                add_products(block, self.table, own, block_after(X, block))
+            # Checked afterwards, from cache, so that the arithmetic overlaps the wait for memory.
+            if not gaps_allowed:
+                self.decoder.check(X, block)
+        return 0
+
+
+cdef class LinearTerm(RealTerm):
     """scores += the sum over j of x[j] * table[j] + table[columns + j]
 
     The second half of the table, the constants, is there only if the decoder allows gaps.
@@ -141,26 +188,9 @@ cdef class LinearTerm(Term):
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
-        cdef Walk walk
-        cdef Block* block = &walk.block
-        cdef Entries cells
-        cdef intp i
-        cdef bint gaps_allowed = self.decoder.gaps_allowed
-        if gaps_allowed:
+        if self.decoder.gaps_allowed:
             add_constant(scores, batch.n, &self.base[0], self.n_classes)
-        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
-        while next_block(&walk, batch):
-            X.read_reals(block, work)
-            if gaps_allowed and self.decoder.check(X, block):
-                for i in range(block.n):
-                    cells = Entries(block.width, NULL, <double*>block.cells[i])
-                    self.add_cells(&cells, block.first, scores_from(scores, walk.done + i), work)
-                continue
-            add_products(block, self.table, scores_from(scores, walk.done))
-            # Checked afterwards, from cache, so that the arithmetic overlaps the wait for memory.
-            if not gaps_allowed:
-                self.decoder.check(X, block)
-        return 0
+        return self.add_reals(X, batch, 1, scores, work)
 
     cdef int add_cells(
         self, const Entries* cells, intp first, Scores scores, Workspace work
@@ -205,12 +235,7 @@ cdef class ZeroRateTerm(LinearTerm):
         return LinearTerm.add(self, X, batch, scores, work)
 
 
-cdef inline intp real_block_cells(Term term) noexcept nogil:
-    # A table too wide for the cache is fetched once a block, so it wants tall blocks.
-    return 16384 if term.table.stride <= 64 else 65536
-
-
-cdef class QuadraticTerm(Term):
+cdef class QuadraticTerm(RealTerm):
     """scores += the sum over j of table[2 j + 1] * (x[j] - table[2 j])**2 + table[2 columns + j]
 
     Every row starts from the sum of all log heights. A sparse row also starts from `at_zero`, what
@@ -233,20 +258,8 @@ cdef class QuadraticTerm(Term):
     cdef int add_dense(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
-        cdef Walk walk
-        cdef Block* block = &walk.block
-        cdef Entries cells
-        cdef intp i
         add_constant(scores, batch.n, &self.log_heights[0], self.n_classes)
-        begin_walk(&walk, X, 0, self.n_columns, TILE, real_block_cells(self))
-        while next_block(&walk, batch):
-            if not self.decoder.reals(X, block, work):
-                add_squares(block, self.table, scores_from(scores, walk.done))
-                continue
-            for i in range(block.n):
-                cells = Entries(block.width, NULL, <double*>block.cells[i])
-                self.add_cells(&cells, block.first, scores_from(scores, walk.done + i), work)
-        return 0
+        return self.add_reals(X, batch, GAUSSIAN_ROWS, scores, work)
 
     cdef int add_cells(
         self, const Entries* cells, intp first, Scores scores, Workspace work

@@ -37,6 +37,9 @@ def split_weights(tally: Tally, rows: Rows, n_threads: int | None) -> tuple[Real
 
     counted = np.flatnonzero(weights)
     parallel_map(hash_span, _spans(data, encoders), n_threads)
+    # Sorting is many times faster than numbering, and real values seldom repeat.
+    if weights.max() <= 1 and np.diff(np.sort(hashes[counted])).all():
+        return weights, weights
     patterns = number_values(hashes[counted])[0]
     groups, firsts = number_values(patterns.astype(np.int64) << 32 | codes[counted])
     n_rows = np.maximum(weights, weights > 0)

@@ -27,6 +27,7 @@ MAX_ACCURACY_LOST = 0.02
 # rounding does. One outlier would otherwise flatten all the probabilities.
 MAX_SHARE, MIN_CAP = 0.02, 36.0
 MAX_STAGES = 8
+SCAN_CELLS, SCAN_ROWS = 2**16, 512
 # A step of 1 in the search changes the loss by about the square of this.
 STEP = 0.02
 MAX_BFGS_SIZE = 64
@@ -114,6 +115,18 @@ class LogLoss:
         loss = self._by_weights(weighting, True, False).loss
         return loss + self._penalty(np.log(weights), intercept)[0]
 
+    def _sample(self) -> "LogLoss":
+        """Enough of the rows to tell where to start."""
+        counted, n = (
+            np.flatnonzero(self.row_weights),
+            max(SCAN_CELLS // len(self.shares), SCAN_ROWS),
+        )
+        if len(counted) < 2 * n:
+            return self
+        rows = np.random.default_rng(0).choice(counted, n, replace=False, shuffle=False)
+        parts = self.terms.take(rows, axis=1), self.codes[rows], self.row_weights[rows]
+        return LogLoss(*parts, self.n_rows, self.n_threads)
+
     def _starts(self) -> list[Weighting]:
         """The best of a scan of equal weights, and those at which only outliers reach the cap.
 
@@ -135,7 +148,7 @@ class LogLoss:
         """`earlier` is the result for similar terms. While that is close, it spares the search."""
         starts = [earlier] if earlier else []
         if not earlier or (abs((point := self.at(earlier)).gradient) > 2 * point.curvature).any():
-            starts += self._starts()
+            starts += self._sample()._starts()
         # A class with no row in the loss would be pushed down without end, so it keeps 0.
         free = (self.shares > 0) & with_intercept
         best = min((self._descend(start, free) for start in starts), key=lambda found: found[0])[1]

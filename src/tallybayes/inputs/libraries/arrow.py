@@ -119,6 +119,14 @@ class Arrow(Library):
         codes, values = self.distinct(pa.chunked_array(entries))
         return Distinct(np.append(codes, -1)[np.concatenate(places)], values)
 
+    def free_column(self, series: Any) -> np.ndarray | None:
+        import pyarrow as pa
+
+        is_plain = pa.types.is_integer(series.type) or pa.types.is_floating(series.type)
+        if is_plain and series.num_chunks == 1 and not series.null_count:
+            return series.chunk(0).to_numpy()
+        return None
+
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
         import pyarrow as pa
 

@@ -68,6 +68,10 @@ class Library(ABC):
         """The whole table as an array of numbers, if that takes no copy."""
         return None
 
+    @abstractmethod
+    def free_column(self, series: Any) -> np.ndarray | None:
+        """A column of numbers as an array, if that takes no copy."""
+
 
 def used_codes(codes: np.ndarray) -> tuple[np.ndarray, Positions]:
     """Codes into the categories that occur, and where those are among all. Gaps stay -1."""

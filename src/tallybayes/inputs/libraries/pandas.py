@@ -95,6 +95,9 @@ class Pandas(Library):
             return ARROW.times(series.array.__arrow_array__())
         return super().times(series.dt.tz_convert(None) if hasattr(series.dtype, "tz") else series)
 
+    def free_column(self, series: Any) -> np.ndarray | None:
+        return series.to_numpy() if isinstance(series.dtype, np.dtype) else None
+
     def free_array(self, table: Any) -> np.ndarray | None:
         # A frame that is one block, as one made from an array is, shares its memory.
         if not isinstance(table.dtypes.iloc[0], np.dtype):

@@ -9,6 +9,8 @@ from ...kernels.distinct import number_values
 from ..cells import Distinct, distinct_in_array, distinct_in_list
 from .base import FEW_CELLS, Library, distinct_times, require_microseconds
 
+PLAIN_DTYPES = {"Float32", "Float64", *(f"{u}Int{n}" for u in ("", "U") for n in (8, 16, 32, 64))}
+
 
 class Polars(Library):
     def labels(self, table: Any) -> list[Any]:
@@ -62,6 +64,12 @@ class Polars(Library):
         if dtype.is_float() or (dtype in (pl.Int32, pl.Int64) and not series.has_nulls()):
             return distinct_in_array(series.to_numpy())
         return distinct_in_list(series.to_list())
+
+    def free_column(self, series: Any) -> np.ndarray | None:
+        is_plain = type(series.dtype).__name__ in PLAIN_DTYPES
+        if is_plain and series.n_chunks() == 1 and not series.has_nulls():
+            return series.to_numpy()
+        return None
 
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
         import polars as pl

@@ -1,0 +1,1 @@
+# This module has no Python interface: other kernels call it from C.
