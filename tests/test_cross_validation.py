@@ -20,7 +20,7 @@ def form(request, monkeypatch):
     return request.param
 
 
-def assert_like_refits(case, form):
+def assert_like_refits(case, *forms):
     """Against the library's own fit on the other rows."""
     rows = np.arange(len(case.y))
     refits = [
@@ -29,9 +29,8 @@ def assert_like_refits(case, form):
         .predict_proba(case.values[[i]])[0]
         for i in rows
     ]
-    assert_close(
-        tb.loo_predict_proba(case.model(), form(case.values), case.y, case.weights), refits, 1e-8
-    )
+    for X in (form(case.values) for form in forms):
+        assert_close(tb.loo_predict_proba(case.model(), X, case.y, case.weights), refits, 1e-8)
 
 
 @pytest.mark.parametrize("name", ["gaussian", "multinomial", "complement", "mixed"])
@@ -198,6 +197,26 @@ def test_var_smoothing_is_that_of_the_other_rows(form, smoothing, weights, gaps)
     assert_like_refits(case, form)
     case.values[3, 1] = 1e6
     assert_like_refits(case, form)
+
+
+@pytest.mark.parametrize("smoothing", [1e-9, 0.1, 100])
+@pytest.mark.parametrize("weights", [None, "fractional"])
+@pytest.mark.parametrize("gaps", [0, 0.3])
+@pytest.mark.parametrize("n_classes", [3, 11])
+def test_var_smoothing_is_interpolated_for_most_of_many_rows(
+    n_classes, smoothing, weights, gaps, rng, monkeypatch
+):
+    monkeypatch.setattr("tallybayes.model.zero_rows.FEWEST_COLUMNS", 0)
+    options = {"gaps": gaps, "weights": weights, "whole": False, "var_smoothing": smoothing}
+    case = make_case("gaussian", 400, 40, n_classes, **options)
+    case.values *= rng.random(case.values.shape) < 0.1
+    # Two columns vie for the largest variance, one is far from 0, and two have a single value.
+    case.values[:, :2] = 9 * rng.permuted(np.repeat(np.arange(400)[:, None] < 90, 2, 1), axis=0)
+    case.values[:, 2] = 1e4 + rng.normal(size=400)
+    case.values[:, 3:5], case.values[5, 3:5], case.values[7, 0] = (0, np.nan), 2, 20
+    if weights:
+        case.weights[9] = 30
+    assert_like_refits(case, np.asarray, scipy.sparse.csr_array)
 
 
 def test_a_lone_level_among_decaying_weights():

@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
+from tallybayes.inputs import as_input
+from tallybayes.inputs.sparse import CscInput
 from tallybayes.kernels import blocks, counters, decoding, leveler, log_tables, scoring, term_shapes
 
 from . import twins
@@ -176,3 +178,53 @@ def test_codes_that_keep_rising_are_each_counted_once(rng, dtype, weighted):
     X[-2, 1] = 0.5
     with pytest.raises(ValueError, match=r"column 1 holds 0\.5 in row 89998"):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8"])
+@pytest.mark.parametrize("index", ["i4", "i8"])
+def test_csc_that_is_converted_in_pieces(name, dtype, index, monkeypatch, sparse_route):
+    for module in ("base", "sparse"):
+        monkeypatch.setattr(f"tallybayes.inputs.{module}.CONVERTED_CELLS", 1000)
+    case = make_case(name, 700, 33, 3, weights="whole")
+    case.values[100:300] = 0
+    by_rows = scipy.sparse.csr_array(case.values.astype(dtype))
+    X = by_rows.tocsc()
+    X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
+    assert isinstance(as_input(X), CscInput)
+    model, expected = case.fit(X), case.fit(by_rows)
+    assert_close(model.predict_log_proba(X), expected.predict_log_proba(by_rows))
+    odds = [
+        m.contributions(cells, label=0, against=1).toarray()
+        for m, cells in ((model, X), (expected, by_rows))
+    ]
+    assert_close(*odds)
+    assert_close(*(tb.loo_predict_proba(case.model(), cells, case.y) for cells in (X, by_rows)))
+
+
+def test_large_csc_in_any_state(rng):
+    values, y = rng.integers(0, 3, (90_000, 10)), rng.integers(0, 2, 90_000)
+    X = scipy.sparse.csc_array(values)
+    assert isinstance(as_input(X), CscInput)
+    assert_close(*(tb.AutoNB().fit(form, y).predict_proba(form) for form in (X, X.tocsr())))
+    for change in ("none", "a cell twice", "out of order"):
+        if change != "none":
+            X.indices[5] = X.indices[4 if change == "a cell twice" else 500]
+        expected = [X.toarray()[y == label].sum(axis=0) for label in (0, 1)]
+        np.testing.assert_array_equal(tb.MultinomialNB().fit(X, y).feature_count_, expected)
+    X = scipy.sparse.csc_array(values)
+    for place, row in (0, -1), (-1, 90_000):
+        broken = X.copy()
+        broken.indices[place] = row
+        with pytest.raises(ValueError, match="an index outside the matrix"):
+            tb.MultinomialNB().fit(broken, y)
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 23, 835])
+@pytest.mark.parametrize("value", [-1e-300, np.nan, np.inf, 2e130])
+def test_a_bad_count_is_found_in_every_column(width, value):
+    for column in {*range(min(width, 23)), *range(max(width - 5, 0), width)}:
+        X = np.ones((40, width))
+        X[37, column] = value
+        with pytest.raises(ValueError, match=f"column {column} holds .* in row 37"):
+            tb.MultinomialNB().fit(X, np.arange(40) % 2)

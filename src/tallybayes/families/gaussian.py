@@ -1,18 +1,20 @@
 """Real features: a bell curve per class, with its mean and maximum-likelihood variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.special
 
 from ..arrays import Positions, Reals
+from ..counts.base import lightest
 from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, SQUARES, WEIGHT, Moments
 from ..encoders.base import REALS, Encoder, Names
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import describe_column
 from ..kernels.curves import fill_curves, spreads
 from ..kernels.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
+from ..kernels.left_out_smoothed import LeftOutInterpolated
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 from .base import Family, cut_distributions
@@ -23,6 +25,9 @@ MIN_SCALE = 1e-120
 # Arithmetic that should give 0 leaves noise. Values near 0 are taken for that if they are under
 # MAX_NOISE, and dwarfed: a class's by its column's deviation, a whole column's by the largest.
 MAX_NOISE, CLASS_NOISE, COLUMN_NOISE = 1e-4, 1e-4, 1e-11
+# Leave-one-out interpolates between these multiples of var_smoothing.
+NEARBY = 0.01
+NODES = 1 + NEARBY * np.polynomial.chebyshev.chebpts2(6)
 
 
 class Curves(NamedTuple):
@@ -122,16 +127,24 @@ class Gaussian(Family):
             is_lone = (spreads(without) == 0) & (spreads(overall) > 0) | np.isinf(without[end])
             np.copyto(lone_values[:, side], overall[end], where=is_lone & is_used)
         borrowed = ((counts.planes[:, WEIGHT] == 0) & is_used).T.copy()
-        listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1) | (curves.epsilon > 0)
-        arguments = (
-            Quadratic(counts.encoder, *curves[:2], 1, listed).term,
-            np.concatenate([counts.planes, overall[None]]),
-            curves.stand_ins,
-            curves.noise,
-            lone_values,
-            borrowed,
-            weights is not None,
+        moments, is_weighted = np.concatenate([counts.planes, overall[None]]), weights is not None
+
+        def arguments(curves: Curves, lone_values: Reals, is_listed: bool) -> tuple[Any, ...]:
+            listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1) | is_listed
+            term = Quadratic(counts.encoder, *curves[:2], 1, listed).term
+            return term, moments, *curves[2:4], lone_values, borrowed, is_weighted, curves.epsilon
+
+        if not (self.var_smoothing and curves.epsilon):
+            return LeftOutMoments(*arguments(curves, lone_values, False))
+        variances, none = spreads(overall), np.full(lone_values.shape, np.nan)
+        exact = LeftOutSmoothedMoments(
+            self.var_smoothing, variances, *arguments(curves, none, True)
         )
-        if self.var_smoothing and curves.epsilon:
-            return LeftOutSmoothedMoments(self.var_smoothing, spreads(overall), *arguments)
-        return LeftOutMoments(*arguments)
+        if overall[WEIGHT].max() * NEARBY < lightest(weights) or curves.epsilon < MIN_SCALE:
+            return exact
+        nearby = (replace(self, var_smoothing=self.var_smoothing * f).curves(counts) for f in NODES)
+        parts = [LeftOutMoments(*arguments(near, none, False)) for near in nearby]
+        # A variance grows at most as its column's weight shrinks.
+        heaviest = NEARBY * overall[WEIGHT].max()
+        lowest = NODES[0] * variances.max() * (1 - heaviest / np.maximum(overall[WEIGHT], heaviest))
+        return LeftOutInterpolated(exact, parts, variances >= lowest, heaviest)

@@ -170,11 +170,6 @@ class Input(ABC):
             )
 
 
-def narrow_floats_of(dtype: np.dtype, n_columns: int) -> dict[np.dtype, Positions]:
-    """For columns that all have one dtype."""
-    return {np.dtype(dtype.char): np.arange(n_columns)} if dtype.char in "ef" else {}
-
-
 def _as_float(value: Any) -> float:
     try:
         return float(value)

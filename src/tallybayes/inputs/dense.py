@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..kernels.blocks import Columns, Reader, dense_reader, is_readable
-from .base import Input, narrow_floats_of, require_two_dimensions
+from .base import Input, require_two_dimensions
 from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 
 # Not so other subclasses: NumPy turns a member of a (str, Enum) class into the start of its name.
@@ -62,13 +62,28 @@ def as_reals(values: np.ndarray) -> Reals | None:
     return None
 
 
-class DenseInput(Input):
+class OneDtypeInput(Input):
+    # The user's, which the values may have lost on their way here.
+    dtype: np.dtype
+
+    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
+        return {stored_type(self.dtype): columns}
+
+    def holds_uint8(self, columns: Positions) -> bool:
+        return self.dtype == np.uint8
+
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        is_narrow = self.dtype.char in "ef"
+        return {np.dtype(self.dtype.char): np.arange(self.n_columns)} if is_narrow else {}
+
+
+class DenseInput(OneDtypeInput):
     def __init__(self, values: np.ndarray, names: tuple[str, ...] | None = None) -> None:
         if values.dtype.names:
             raise TypeError("X is a structured array. Make it a table first: pandas.DataFrame(X).")
         if values.ndim != 2:
             require_two_dimensions(values.shape)
-        self.values, self.names = values, names
+        self.values, self.names, self.dtype = values, names, values.dtype
         self.n_rows, self.n_columns = values.shape
         self.needs_no_copy = type(values) is np.ndarray and is_readable(values)
         if not self.needs_no_copy and values.dtype.kind == "c":
@@ -95,17 +110,8 @@ class DenseInput(Input):
     def column(self, column: int, rows: slice | None) -> Distinct:
         return distinct_in_array(self.values[rows or slice(None), column])
 
-    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
-        return {stored_type(self.values.dtype): columns}
 
-    def holds_uint8(self, columns: Positions) -> bool:
-        return self.values.dtype == np.uint8
-
-    def narrow_floats(self) -> dict[np.dtype, Positions]:
-        return narrow_floats_of(self.values.dtype, self.n_columns)
-
-
-class ColumnsInput(Input):
+class ColumnsInput(OneDtypeInput):
     """Arrays of one readable dtype, a column each, as table libraries hold them."""
 
     def __init__(self, arrays: list[np.ndarray], names: tuple[str, ...] | None) -> None:
@@ -125,12 +131,3 @@ class ColumnsInput(Input):
 
     def column(self, column: int, rows: slice | None) -> Distinct:
         return distinct_in_array(self.arrays[column][self.span][rows or slice(None)])
-
-    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
-        return {stored_type(self.dtype): columns}
-
-    def holds_uint8(self, columns: Positions) -> bool:
-        return self.dtype == np.uint8
-
-    def narrow_floats(self) -> dict[np.dtype, Positions]:
-        return narrow_floats_of(self.dtype, self.n_columns)

@@ -56,6 +56,7 @@ class RecordsInput(DenseInput):
     """To learn from, its columns are all keys. A fitted model picks its own with `with_names`."""
 
     needs_no_copy = False
+    dtype = np.dtype(object)
 
     def __init__(self, records: Records) -> None:
         self.records, self.n_rows = records, len(records)

@@ -1,18 +1,22 @@
 """SciPy's sparse matrices and arrays."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Positions
 from ..kernels.blocks import Reader, is_readable, sparse_reader
+from ..kernels.csc import are_in_order, csr_of_rows
 from ..kernels.decoding import PLAIN
 from ..kernels.faults import malformed
-from .base import Input, narrow_floats_of, require_two_dimensions
+from .base import CONVERTED_CELLS, Input, require_two_dimensions
 from .cells import Distinct, distinct_in_array
-from .dense import stored_type
+from .dense import OneDtypeInput, stored_type
 
 MAX_DENSE_COLUMNS = 256
+# Each piece of a CSC matrix takes a search in every column.
+MAX_CSC_COLUMNS = 4096
 
 
 def _check_indices(indices: np.ndarray, limit: int) -> None:
@@ -61,8 +65,22 @@ def _readable_indices(indices: np.ndarray) -> np.ndarray:
     return indices.astype(np.int64)
 
 
-def sparse_input(X: Any) -> "SparseInput":
+def _large_csc(X: Any) -> "CscInput | None":
+    """None for one that SciPy should convert whole, or that must be looked at more closely."""
+    _check_parts(X, X.shape[1])
+    is_plain = is_readable(X.data) and X.data.flags.c_contiguous
+    if not (is_plain and X.nnz > CONVERTED_CELLS and X.shape[1] <= MAX_CSC_COLUMNS):
+        return None
+    rows, indptr = _readable_indices(X.indices), X.indptr.astype(np.intp)
+    if (np.diff(indptr) < 0).any() or not are_in_order(rows, indptr, X.shape[0]):
+        return None
+    return CscInput(X.data, rows, indptr, range(X.shape[0]), X.nnz // X.shape[0] + 1)
+
+
+def sparse_input(X: Any) -> Input:
     require_two_dimensions(X.shape)
+    if X.format == "csc" and (by_columns := _large_csc(X)):
+        return by_columns
     dtype = X.dtype
     if X.format != "csr":
         _check_before_conversion(X)
@@ -78,7 +96,7 @@ def sparse_input(X: Any) -> "SparseInput":
     )
 
 
-class SparseInput(Input):
+class SparseInput(OneDtypeInput):
     """CSR rows. Kernels check each row's structure as they read it."""
 
     sparse = True
@@ -91,7 +109,6 @@ class SparseInput(Input):
         n_columns: int,
         dtype: np.dtype,
     ) -> None:
-        """`dtype` is the user's, which `data` may have lost on the way to CSR."""
         self.dtype = dtype
         self.data, self.indices, self.indptr = data, indices, indptr
         self.n_rows, self.n_columns = len(indptr) - 1, n_columns
@@ -132,11 +149,44 @@ class SparseInput(Input):
         ]
         return distinct_in_array(values if self.data.dtype.kind == "f" else values.astype(np.int64))
 
-    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
-        return {stored_type(self.data.dtype): columns}
 
-    def holds_uint8(self, columns: Positions) -> bool:
-        return self.dtype == np.uint8
+class CscInput(OneDtypeInput):
+    """A run of rows of a CSC matrix, which become CSR piece by piece, on the threads that read."""
 
-    def narrow_floats(self) -> dict[np.dtype, Positions]:
-        return narrow_floats_of(self.dtype, self.n_columns)
+    sparse, needs_no_copy = True, False
+
+    def __init__(
+        self, data: np.ndarray, rows: np.ndarray, indptr: Positions, span: range, row_cells: int
+    ) -> None:
+        self.parts, self.span, self.typical_cells = (data, rows, indptr), span, row_cells
+        self.n_rows, self.n_columns, self.dtype = len(span), len(indptr) - 1, data.dtype
+
+    @property
+    def keeps_dtype(self) -> bool:
+        return True
+
+    @property
+    def row_cells(self) -> int:
+        return self.typical_cells
+
+    @functools.cached_property
+    def by_rows(self) -> SparseInput:
+        data, rows, indptr = self.parts
+        bits = data.view(f"u{data.itemsize}")
+        bits, columns, bounds = csr_of_rows(bits, rows, indptr, self.span.start, self.span.stop)
+        return SparseInput(bits.view(self.dtype), columns, bounds, self.n_columns, self.dtype)
+
+    def take(self, rows: slice | Positions) -> Any:
+        if isinstance(rows, slice):
+            return CscInput(*self.parts, self.span[rows], self.typical_cells)
+        return self.by_rows.take(rows)
+
+    def numbers(self, columns: Positions | None) -> Reader:
+        return self.by_rows.numbers(columns)
+
+    def column(self, column: int, rows: slice | None) -> Distinct:
+        data, stored, indptr = self.parts
+        alone = CscInput(
+            data, stored, indptr[column : column + 2], self.span[rows or slice(None)], 1
+        )
+        return alone.by_rows.column(0, None)

@@ -13,8 +13,8 @@ from .grouping cimport (
 )
 from .leveler cimport Leveler, spare_slot
 from .vector cimport (
-    LANES, intp, prefetch, round_up, sole_bytes, sole_reals, vec, vec_fma, vec_load, vec_splat,
-    vec_store,
+    LANES, intp, prefetch, round_up, sole_bytes, sole_reals, to_bits, vec, vec_add, vec_fma,
+    vec_load, vec_or, vec_splat, vec_store,
 )
 
 from .faults import Outgrown
@@ -287,19 +287,42 @@ cdef class LevelCounter(Counter):
         return 0
 
 
+cdef struct Seen:
+    # The sum of values and the union of their bits. With no sign among those, it bounds them all.
+    vec total, bits
+
+
 cdef inline void add_scaled(
-    sole_reals sums, const double* values, double weight, intp n, const char* upcoming
+    sole_reals sums, const double* values, double weight, intp n, const char* upcoming, Seen* seen
 ) noexcept nogil:
     """Fetches as much of `upcoming` as it reads, a line at a time, which keeps memory busy."""
     cdef intp j
-    cdef vec factor = vec_splat(weight)
+    cdef vec x, factor = vec_splat(weight), total = vec_splat(0), bits = vec_splat(0)
     for j in range(n // 8):
         prefetch(upcoming + j * CACHE_LINE)
         for _ in range(8 // LANES):
-            vec_store(sums, vec_fma(factor, vec_load(values), vec_load(sums)))
+            x = vec_load(values)
+            total, bits = vec_add(total, x), vec_or(bits, x)
+            vec_store(sums, vec_fma(factor, x, vec_load(sums)))
             sums, values = sums + LANES, values + LANES
     for j in range(n % 8):
         sums[j] += weight * values[j]
+    if n >= 8 and n % 8:
+        for j in range(8 // LANES):
+            x = vec_load(values + n % 8 - 8 + j * LANES)
+            total, bits = vec_add(total, x), vec_or(bits, x)
+    seen.total, seen.bits = vec_add(seen.total, total), vec_or(seen.bits, bits)
+
+
+cdef inline bint are_counts(Seen seen, double largest) noexcept nogil:
+    cdef double totals[LANES]
+    cdef double bits[LANES]
+    cdef intp k, faults = 0
+    vec_store(totals, seen.total)
+    vec_store(bits, seen.bits)
+    for k in range(LANES):
+        faults |= (not totals[k] <= largest) | <intp>(to_bits(bits[k]) >> 63)
+    return not faults
 
 
 cdef class SumCounter(Counter):
@@ -317,7 +340,9 @@ cdef class SumCounter(Counter):
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil:
         cdef const char* upcoming
+        cdef Seen seen
         cdef intp i
+        seen.total = seen.bits = vec_splat(0)
         X.read_reals(block, work)
         for i in range(group.n if group.commit else 0):
             upcoming = row_ahead(X, block, i)
@@ -326,10 +351,12 @@ cdef class SumCounter(Counter):
                 upcoming = <const char*>block.cells[i]
             add_scaled(
                 &self.counts[group.labels[i], block.first], <const double*>block.cells[i],
-                weight_of(group, i), block.width, upcoming,
+                weight_of(group, i), block.width, upcoming, &seen,
             )
-        # Checked afterwards, from cache. A tally that can be spoiled is scratch, and is dropped.
-        self.decoder.check(X, block)
+        # A tally that a bad value can spoil is scratch, and is dropped.
+        cdef bint was_seen = group.commit and block.width >= 8 and not self.decoder.whole_values
+        if not (was_seen and are_counts(seen, self.decoder.largest)):
+            self.decoder.check(X, block)
         return 0
 
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil:

@@ -12,6 +12,7 @@ class LeftOutMoments(LeftOut):
         lone_values: Reals,
         borrowed: Mask,
         weighted: bool,
+        epsilon: float,
     ) -> None: ...
 
 class LeftOutSmoothedMoments(LeftOutMoments):

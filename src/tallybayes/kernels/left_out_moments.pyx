@@ -1,7 +1,6 @@
 """Leave-one-out for the Gaussian family."""
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport uint8_t
 
 from .blocks cimport Entries, Reader, Workspace, column_of
 from .formulas cimport curvature, log_height, variance_in_use
@@ -36,17 +35,12 @@ cdef class LeftOutMoments(LeftOut):
     A class that is left with no spread above `noise` gets its column's entry of `stand_ins`, and a
     column whose stand-in is 0 is ignored. A value in `lone_values` is the only one that keeps its
     column from being constant. `borrowed` marks where a class has no value, and uses all classes'.
+    `epsilon` is added to every variance.
     """
 
-    cdef const double[:, :, ::1] moments
-    cdef const double[::1] stand_ins, noise
-    cdef const double[:, ::1] lone_values
-    cdef const uint8_t[::1] has_single_values
-    cdef const uint8_t[:, ::1] borrowed
-    cdef bint any_borrowed, weighted
-
     def __init__(
-        self, Term finite, moments, stand_ins, noise, lone_values, borrowed, bint weighted
+        self, Term finite, moments, stand_ins, noise, lone_values, borrowed, bint weighted,
+        double epsilon,
     ):
         self.wrap(finite, None)
         require(moments.shape == (self.n_classes + 1, NEXT_HIGH + 1, self.n_columns))
@@ -54,7 +48,7 @@ cdef class LeftOutMoments(LeftOut):
         require(lone_values.shape == (self.n_columns, 2))
         require(borrowed.shape == (self.n_columns, self.n_classes))
         self.moments, self.stand_ins, self.noise = moments, stand_ins, noise
-        self.weighted = weighted
+        self.weighted, self.epsilon = weighted, epsilon
         self.borrowed, self.any_borrowed = borrowed.view(np.uint8), borrowed.any()
         self.has_single_values = np.isinf(moments[:, <int>NEXT_LOW]).any(axis=1).view(np.uint8)
         self.lone_values, self.has_lone_cells = lone_values, not np.isnan(lone_values).all()
@@ -66,8 +60,8 @@ cdef class LeftOutMoments(LeftOut):
     cdef int add_cells(
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil:
-        add_densities(self, cells, first, label, weight, 0, evidence)
-        add_fallbacks(self, cells, first, label, True, weight, 0, evidence)
+        add_densities(self, cells, first, label, weight, self.epsilon, evidence)
+        add_fallbacks(self, cells, first, label, True, weight, self.epsilon, evidence)
         return 0
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
@@ -76,8 +70,8 @@ cdef class LeftOutMoments(LeftOut):
         for c in range(self.n_classes if self.any_borrowed else 0):
             if c != row.label:
                 without = within = Evidence(0, 0, 0)
-                add_fallbacks(self, &row.entries, 0, c, False, row.weight, 0, &without)
-                add_fallbacks(self, &row.entries, 0, c, False, 0, 0, &within)
+                add_fallbacks(self, &row.entries, 0, c, False, row.weight, self.epsilon, &without)
+                add_fallbacks(self, &row.entries, 0, c, False, 0, self.epsilon, &within)
                 row.scores[c] += without.log - within.log
                 row.fragile = row.fragile or without.fragile > 0
         return LeftOut.rescore(self, row, X, work)
@@ -89,31 +83,35 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
     `variances` is each column's over all rows. Sparse rows must list all their columns.
     """
 
-    cdef const double[::1] variances
-    cdef double smoothing
-
     def __init__(self, double smoothing, variances, *arguments):
         LeftOutMoments.__init__(self, *arguments)
         require(len(variances) == self.n_columns)
         self.smoothing, self.variances = smoothing, variances
         self.rescores_all, self.has_lone_cells, self.starts_from_zeros = True, False, False
 
-    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
-        cdef intp c, k, strip, first, n_strips = (row.entries.n + STRIP - 1) // STRIP
-        cdef double epsilon = 0
+    cdef double epsilon_without(self, const Entries* row, double weight) noexcept nogil:
+        """From the columns that the row lists. It is 0 if digits were lost."""
+        cdef intp k, strip
+        cdef double largest = 0
         cdef Remainder left
-        cdef Evidence evidence
         cdef Entries cells
-        for strip in range(n_strips):
-            cells = strip_of(&row.entries, strip * STRIP)
-            take_out(self, &cells, strip * STRIP, self.n_classes, row.weight, &left)
-            row.fragile = row.fragile or weighted_sum(left.doubts, NULL, cells.n) > 0
+        for strip in range((row.n + STRIP - 1) // STRIP):
+            cells = strip_of(row, strip * STRIP)
+            take_out(self, &cells, strip * STRIP, self.n_classes, weight, &left)
+            if weighted_sum(left.doubts, NULL, cells.n) > 0:
+                return 0
             for k in range(cells.n):
                 if cells.values[k] != cells.values[k]:
-                    epsilon = max(epsilon, self.variances[column_of(&cells, strip * STRIP, k)])
+                    largest = max(largest, self.variances[column_of(&cells, strip * STRIP, k)])
                 elif left.used[k]:
-                    epsilon = max(epsilon, left.variances[k])
-        epsilon *= self.smoothing
+                    largest = max(largest, left.variances[k])
+        return self.smoothing * largest
+
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
+        cdef intp c, strip, first, n_strips = (row.entries.n + STRIP - 1) // STRIP
+        cdef double epsilon = self.epsilon_without(&row.entries, row.weight)
+        cdef Evidence evidence
+        cdef Entries cells
         row.fragile = row.fragile or epsilon < MIN_VARIANCE
         for c in range(0 if row.fragile else self.n_classes):
             evidence = Evidence(0, 0, 0)

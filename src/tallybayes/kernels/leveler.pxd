@@ -4,11 +4,15 @@ from .blocks cimport Block, Entries, Reader, Workspace
 from .decoding cimport Decoder
 from .vector cimport intp
 
+cdef struct ByteCut:
+    int32_t factor, offset, top
+
 
 cdef class Leveler(Decoder):
     cdef readonly intp n_columns, n_slots
     cdef const int32_t[::1] offsets, widths
-    cdef int32_t n_levels, byte_factor, byte_offset
+    cdef int32_t n_levels
+    cdef ByteCut byte_cut
     # With edges, the first two are the centres and the scales of the grids.
     cdef const double[::1] lows, spans, edges
     # The column of each place in a run of repeated rows.

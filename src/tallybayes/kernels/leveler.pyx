@@ -18,6 +18,10 @@ cdef enum:
     # Byte values become levels in fixed-point arithmetic with this many fractional bits.
     POINT = 20
 
+ctypedef fused Level:
+    uint8_t
+    int32_t
+
 
 cdef inline int32_t level_of(double x, double low, double span, double n_levels) noexcept nogil:
     cdef double level = (x - low) * n_levels / span
@@ -101,20 +105,18 @@ cdef inline void levels_of_reals(
             levels[j] = <int32_t>(level if level >= 0 else <double>MISSING_LEVEL)
 
 
+cdef inline int32_t level_of_byte(uint8_t x, ByteCut cut) noexcept nogil:
+    cdef int32_t level = x * cut.factor + cut.offset
+    level = (level if level > 0 else 0) >> <int32_t>POINT
+    return level if level < cut.top else cut.top
+
+
 cdef inline void levels_of_bytes(
-    Leveler rule, const uint8_t* x, intp n, sole_ints levels
+    ByteCut cut, const uint8_t* x, intp n, sole_ints levels
 ) noexcept nogil:
-    cdef int32_t level, factor = rule.byte_factor, offset = rule.byte_offset
-    cdef int32_t top = rule.n_levels - 1
     cdef intp j
-    if rule.n_levels:
-        for j in range(n):
-            level = x[j] * factor + offset
-            level = (level if level > 0 else 0) >> <int32_t>POINT
-            levels[j] = level if level < top else top
-    else:
-        for j in range(n):
-            levels[j] = x[j]
+    for j in range(n):
+        levels[j] = level_of_byte(x[j], cut)
 
 
 cdef inline int32_t place_levels(
@@ -135,21 +137,30 @@ cdef inline int32_t bounded(int32_t level, int32_t width) noexcept nogil:
     return <int32_t>min(<uint32_t>level, <uint32_t>width)
 
 
-cdef inline void narrow_levels(
-    const int32_t* levels, const int32_t* widths, intp n, sole_bytes codes
+cdef inline void narrow_piece(
+    const Level* cells, ByteCut cut, const int32_t* widths, intp n, sole_bytes codes
 ) noexcept nogil:
-    cdef intp k, first = 0
+    cdef intp k
+    for k in range(n):
+        if Level is uint8_t:
+            codes[k] = <uint8_t>bounded(level_of_byte(cells[k], cut), widths[k])
+        else:
+            codes[k] = <uint8_t>bounded(cells[k], widths[k])
+
+
+cdef inline void narrow_levels(
+    const Level* cells, ByteCut cut, const int32_t* widths, intp n, sole_bytes codes
+) noexcept nogil:
+    """From levels, or in the same pass from the bytes that give them."""
+    cdef intp first = 0
     # In pieces of a fixed size, as compilers finish a loop over bytes with a long scalar tail.
     while first + 64 <= n:
-        for k in range(64):
-            codes[first + k] = <uint8_t>bounded(levels[first + k], widths[first + k])
+        narrow_piece(cells + first, cut, widths + first, 64, codes + first)
         first += 64
     while first + 16 <= n:
-        for k in range(16):
-            codes[first + k] = <uint8_t>bounded(levels[first + k], widths[first + k])
+        narrow_piece(cells + first, cut, widths + first, 16, codes + first)
         first += 16
-    for k in range(first, n):
-        codes[k] = <uint8_t>bounded(levels[k], widths[k])
+    narrow_piece(cells + first, cut, widths + first, n - first, codes + first)
 
 
 cdef class Leveler(Decoder):
@@ -199,6 +210,7 @@ cdef class Leveler(Decoder):
             ranges[1, k] = highs[j] - lows[j] if highs[j] > lows[j] else INFINITY
             self.has_one_range &= ranges[0, k] == ranges[0, 0] and ranges[1, k] == ranges[1, 0]
         self.lows, self.spans = ranges[0], ranges[1]
+        self.byte_cut = ByteCut(1 << POINT, 0, 255)
         self.has_byte_formula = self.has_one_range and (n_levels <= 0 or find_byte_formula(self))
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil:
@@ -221,7 +233,9 @@ cdef class Leveler(Decoder):
         while i < block.n:
             width = min(together, block.n - i) * step
             if as_bytes:
-                levels_of_bytes(self, <const uint8_t*>block.cells[i], width, levels + i * step)
+                levels_of_bytes(
+                    self.byte_cut, <const uint8_t*>block.cells[i], width, levels + i * step
+                )
             else:
                 levels_of_reals(
                     self, <const double*>block.cells[i], width, block.first, NULL, levels + i * step
@@ -256,15 +270,25 @@ cdef class Leveler(Decoder):
         self, Reader X, Block* block, uint8_t* codes, intp step, Workspace work
     ) except -1 nogil:
         """Write each cell's place among its column's slots, in rows `step` apart."""
-        self.block_levels(X, block, work)
-        cdef intp i, together = self.repeats if step == block.width == self.n_columns else 1
-        for i in range(block.n):
-            look_ahead(X, block, i)
-        for i in range((block.n + together - 1) // together):
-            narrow_levels(
-                <const int32_t*>block.cells[i * together], &self.widths[block.first],
-                min(together, block.n - i * together) * block.width, codes + i * together * step,
-            )
+        cdef bint as_bytes = X.holds_bytes and self.has_byte_formula
+        if as_bytes:
+            X.read_bytes(block, work)
+        else:
+            self.block_levels(X, block, work)
+        cdef bint is_run = step == block.width == self.n_columns
+        is_run &= block.contiguous or not as_bytes
+        cdef intp n, row, i = 0, together = self.repeats if is_run else 1
+        cdef ByteCut cut = self.byte_cut
+        cdef const int32_t* widths = &self.widths[block.first]
+        while i < block.n:
+            n = min(together, block.n - i)
+            for row in range(i, i + n):
+                look_ahead(X, block, row)
+            if as_bytes:
+                narrow_levels(<uint8_t*>block.cells[i], cut, widths, n * block.width, codes)
+            else:
+                narrow_levels(<int32_t*>block.cells[i], cut, widths, n * block.width, codes)
+            i, codes = i + n, codes + n * step
         return 0
 
     cdef int entry_slots(
@@ -311,7 +335,7 @@ cdef bint find_byte_formula(Leveler rule) noexcept:
     cdef double offset = -rule.lows[0] * factor
     if not 255 * (factor + 1) + fabs(offset) + 1 < 2147483647.0:
         return False
-    rule.byte_factor, rule.byte_offset = <int32_t>factor + 1, <int32_t>offset
+    rule.byte_cut = ByteCut(<int32_t>factor + 1, <int32_t>offset, rule.n_levels - 1)
     cdef uint8_t values[256]
     cdef double reals[256]
     cdef int32_t quick[256]
@@ -319,7 +343,7 @@ cdef bint find_byte_formula(Leveler rule) noexcept:
     cdef int value
     for value in range(256):
         values[value], reals[value] = value, value
-    levels_of_bytes(rule, values, 256, quick)
+    levels_of_bytes(rule.byte_cut, values, 256, quick)
     levels_of_reals(rule, reals, 256, 0, NULL, exact)
     for value in range(256):
         if quick[value] != exact[value]:

@@ -29,6 +29,7 @@ typedef float64x2_t vec;
 #define vec_add vaddq_f64
 #define vec_sub vsubq_f64
 #define vec_mul vmulq_f64
+#define vec_or(a, b) vreinterpretq_f64_u64(vorrq_u64(vreinterpretq_u64_f64(a), vreinterpretq_u64_f64(b)))
 #define vec_fma(a, b, c) vfmaq_f64(c, a, b)
 #define prefetch(address) ((void)(address))
 #else
@@ -52,6 +53,7 @@ typedef __m128d vec;
 #define vec_add X86(add)
 #define vec_sub X86(sub)
 #define vec_mul X86(mul)
+#define vec_or X86(or)
 #if LANES == 2
 #define vec_fma(a, b, c) vec_add(vec_mul(a, b), c)
 #else
@@ -72,6 +74,8 @@ typedef float unaligned_floats __attribute__((vector_size(4 * LANES), aligned(4)
 #define vec_add(a, b) ((a) + (b))
 #define vec_sub(a, b) ((a) - (b))
 #define vec_mul(a, b) ((a) * (b))
+typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
+#define vec_or(a, b) ((vec)((vec_bits)(a) | (vec_bits)(b)))
 #define vec_fma(a, b, c) ((a) * (b) + (c))
 /* Without the empty asm, GCC deletes a loop that does nothing but prefetch. */
 #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)

@@ -19,6 +19,7 @@ cdef extern from "vector.h" nogil:
     vec vec_add(vec, vec)
     vec vec_sub(vec, vec)
     vec vec_mul(vec, vec)
+    vec vec_or(vec, vec)
     vec vec_fma(vec, vec, vec)
     void prefetch(const void*)
     uint64_t to_bits(double)

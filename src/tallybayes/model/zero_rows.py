@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev
 from ..arrays import Codes, Reals
 from ..inputs.rows import Rows
 from ..kernels.left_out import LeftOut
+from ..kernels.left_out_smoothed import LeftOutInterpolated
 from ..kernels.term_shapes import Term
 from ..threads.plan import map_ranges
 
@@ -21,6 +22,8 @@ FEWEST_COLUMNS = 256
 
 
 def interpolate_zero_rows(term: Term, rows: Rows, n_threads: int | None) -> None:
+    for part in term.parts if isinstance(term, LeftOutInterpolated) else ():
+        interpolate_zero_rows(part, rows, n_threads)
     is_wanted = rows.data.sparse and term.n_columns >= FEWEST_COLUMNS
     if (
         is_wanted

@@ -74,13 +74,17 @@ def _find(
     ends: Positions, lengths: Codes, labels: Codes, terms: Codes, classes: Positions
 ) -> Positions:
     """The cell of each (term, class), or -1. Only the cells of those terms are looked at."""
-    known = np.unique(terms[terms >= 0])
+    is_wanted = np.zeros(len(lengths) + 1, dtype=bool)
+    is_wanted[terms] = True
+    known = np.flatnonzero(is_wanted[:-1])
     widths = lengths[known].astype(np.intp)
     cells = runs(ends[known] - widths, widths)
     # A term's classes go from high to low, so these keys rise.
     keys = (known.astype(np.int64) << 32).repeat(widths) - labels[cells]
     wanted = (terms.astype(np.int64) << 32) - classes
-    at = keys.searchsorted(wanted)
+    # A search for rising keys stays in cache.
+    at, order = np.empty(len(wanted), np.intp), wanted.argsort()
+    at[order] = keys.searchsorted(wanted[order])
     return np.where(np.append(keys, 1)[at] == wanted, np.append(cells, -1)[at], -1)
 
 

@@ -18,6 +18,8 @@ MAX_ROWS, MAX_BYTES, MAX_CELLS = 6000, 2**21, 2**17
 # This many rows are taken whatever they cost.
 MIN_ROWS = 200
 SPANS_PER_BLOCK = 6
+# With less text, waking a thread costs more than it saves.
+FEW_BYTES = 2**12
 # Mixtures of parts that vary less than this, against a part's mean variance, are not magnified.
 MIN_VARIANCE = 0.01
 
@@ -108,5 +110,6 @@ def left_out_parts(
         parts[blocks.index(block), :, span] = scores.transpose(2, 0, 1)
 
     cuts = plan.text_spans(rows.texts.sizes()[sample], SPANS_PER_BLOCK)
-    parallel_map(score_span, [(block, span) for block in blocks[::-1] for span in cuts], n_threads)
+    tasks = [(block, span) for block in blocks[::-1] for span in cuts]
+    parallel_map(score_span, tasks, n_threads if rows.texts.n_bytes > FEW_BYTES else 1)
     return parts.reshape(-1, len(sample), rows.n_classes)

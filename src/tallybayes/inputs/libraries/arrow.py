@@ -17,6 +17,9 @@ from .base import (
     used_codes,
 )
 
+# Up to this many are numbered faster in Python.
+FEW_STRINGS = 16
+
 
 class Arrow(Library):
     def labels(self, table: Any) -> list[Any]:
@@ -53,6 +56,10 @@ class Arrow(Library):
         if series.null_count == len(series):
             return Distinct(np.full(len(series), -1), [])
         dtype = series.type
+        if len(series) <= FEW_STRINGS and dtype in (pa.string(), pa.large_string()):
+            cells = series.to_pylist()
+            numbers = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+            return Distinct(np.array([numbers[cell] for cell in cells]), list(numbers))
         if pa.types.is_dictionary(dtype):
             return self._distinct_in_dictionaries(series)
         if pa.types.is_run_end_encoded(dtype):

@@ -22,6 +22,13 @@ def densified(array: Any) -> np.ndarray:
     return cells
 
 
+def _reals(series: Any) -> np.ndarray:
+    # Asking for missing cells to be filled takes ten times as long, and NumPy's need none.
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    return series.to_numpy(np.float64, na_value=np.nan)
+
+
 class Pandas(Library):
     def labels(self, table: Any) -> list[Any]:
         return table.columns.tolist()
@@ -82,9 +89,8 @@ class Pandas(Library):
         return Distinct(codes, plain_list(values.tolist()))
 
     def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
-        if columns is not None and len(columns) <= 8:
-            parts = [self.series(table, k).to_numpy(np.float64, na_value=np.nan) for k in columns]
-            return np.array(parts).T
+        if columns is not None and len(columns) <= 16:
+            return np.array([_reals(self.series(table, k)) for k in columns], np.float64).T
         chosen = table if columns is None else table.take(columns, axis=1)
         if len(dtypes := set(chosen.dtypes.tolist())) == 1 and isinstance(dtypes.pop(), np.dtype):
             return chosen.to_numpy()
