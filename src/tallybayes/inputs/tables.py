@@ -117,12 +117,9 @@ class TableInput(Input):
         self.library, self.table, self.names = library, table, names
         self.keys, self.has_only_numbers = keys, has_only_numbers
         self.n_rows, self.n_columns = len(table), len(keys)
-        self._taken: dict[int, Any] = {}
 
     def _series(self, column: int) -> Any:
-        if column not in self._taken:
-            self._taken[column] = self.library.series(self.table, column)
-        return self._taken[column]
+        return self.library.series(self.table, column)
 
     def _storage(self, column: int) -> Storage:
         if (key := self.keys[column]) is None:

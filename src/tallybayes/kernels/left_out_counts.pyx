@@ -285,14 +285,14 @@ cdef class LeftOutWords(LeftOut):
         require(counts.shape == (self.n_classes, self.n_columns))
         self.counts, self.totals, self.spread = counts, counts.sum(axis=1), (counts > 0).sum(axis=0)
         self.alpha, self.trusted, self.n_words = alpha, trusted, counts.any(axis=0).sum()
-        self.rescores_all, self.starts_from_zeros = True, False
+        self.starts_from_zeros = False
 
     cdef inline bint is_lone(self, const Row* row, intp word, double times) noexcept nogil:
         return self.spread[word] == 1 and self.counts[row.label, word] == row.weight * times
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef intp c, k, word, n_words = self.n_words
-        cdef double times, weight, top, total, length = 0, known = 0
+        cdef double times, top, total, length = 0, known = 0
         for k in range(row.entries.n):
             word, times = column_of(&row.entries, 0, k), row.entries.values[k]
             if times > 0:
@@ -303,19 +303,30 @@ cdef class LeftOutWords(LeftOut):
                     n_words -= 1
                 else:
                     known += times
-        for c in range(self.n_classes if known > 0 else 0):
-            weight = row.weight if c == row.label else 0.0
-            total = (self.totals[c] - weight * length) + self.alpha * n_words
-            if row.fragile or lost_digits(total, self.totals[c]):
-                row.fragile = True
-                break
-            for k in range(row.entries.n):
-                word, times = column_of(&row.entries, 0, k), row.entries.values[k]
-                if times > 0 and not self.is_lone(row, word, times):
-                    top = self.counts[c, word]
-                    top = (0.0 if top == weight * times else top - weight * times) + self.alpha
-                    row.scores[c] += times * log_positive(numerator(top))
-                    if row.zeros and is_zero_factor(top, total):
-                        row.zeros[c] += times
-            row.scores[c] -= known * log(denominator(total, n_words))
+        # The other classes have their ordinary scores, but for the lone words and the totals.
+        for c in range(self.n_classes if known < length else 0):
+            if c != row.label:
+                total = self.totals[c] + self.alpha * self.n_words
+                row.scores[c] += length * log(denominator(total, self.n_words))
+                row.scores[c] -= (length - known) * log(numerator(self.alpha))
+                if row.zeros and is_zero_factor(self.alpha, total):
+                    row.zeros[c] -= length - known
+                total = self.totals[c] + self.alpha * n_words
+                row.scores[c] -= known * log(denominator(total, max(n_words, 1)))
+        if known == 0:
+            return 0
+        c = row.label
+        total = (self.totals[c] - row.weight * length) + self.alpha * n_words
+        if row.fragile or lost_digits(total, self.totals[c]):
+            row.fragile = True
+            return 0
+        for k in range(row.entries.n):
+            word, times = column_of(&row.entries, 0, k), row.entries.values[k]
+            if times > 0 and not self.is_lone(row, word, times):
+                top = self.counts[c, word]
+                top = (0.0 if top == row.weight * times else top - row.weight * times) + self.alpha
+                row.scores[c] += times * log_positive(numerator(top))
+                if row.zeros and is_zero_factor(top, total):
+                    row.zeros[c] += times
+        row.scores[c] -= known * log(denominator(total, n_words))
         return 0

@@ -79,12 +79,12 @@ cdef bint normalise_row(
     """Returns False if it has no finite peak."""
     cdef double peak = largest_of(scores, n_classes), floor = tie_floor(peak, magnitude)
     cdef intp c, ties = 0
-    cdef double term
     for c in range(n_classes):
         ties += scores[c] >= floor
     for c in range(n_classes):
-        term = exp_nonpositive(0.0 if scores[c] >= floor else scores[c] - peak)
-        out[c] = 0.0 if scores[c] >= floor else term
+        out[c] = exp_nonpositive(scores[c] - peak)
+    for c in range(n_classes):
+        out[c] = 0.0 if scores[c] >= floor else out[c]
     cdef double rest = weighted_sum(out, NULL, n_classes), shared
     if as_logs:
         shared = log_one_plus((ties - 1) + rest)

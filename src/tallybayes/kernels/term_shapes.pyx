@@ -146,9 +146,9 @@ cdef class RealTerm(Term):
         cdef Scores own
         cdef intp i
         cdef bint is_turned = False, gaps_allowed = self.decoder.gaps_allowed
-        # A table too wide for the cache is fetched once a block, so it wants tall blocks.
-        cdef intp block_cells = min(256 * max(self.table.stride, 8), 65536)
-        begin_walk(&walk, X, 0, self.n_columns, TILE, block_cells)
+        # A table too wide for the cache is fetched once a block, so it wants tall, narrow blocks.
+        cdef intp stride = self.table.stride, block_cells = 256 * min(max(stride, 8), 128)
+        begin_walk(&walk, X, 0, self.n_columns, TILE if stride <= 48 else 128, block_cells)
         while next_block(&walk, batch):
             own = scores_from(scores, walk.done)
             if not walk.done:

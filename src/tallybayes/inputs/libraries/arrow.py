@@ -143,7 +143,9 @@ class Arrow(Library):
             return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
             # Tensors take neither booleans nor decimals.
-            return np.array([column.to_numpy() for column in chosen.columns], dtype=np.float64).T
+            arrays = [column.to_numpy() for column in chosen.columns]
+            are_flags = all(array.dtype == bool for array in arrays)
+            return np.array(arrays, bool if are_flags else np.float64).T
 
 
 ARROW = Arrow()
