@@ -117,6 +117,16 @@ def test_explanations_add_up(alpha):
         assert found.skipped.tolist() == [False, body in ("new", None), False]
 
 
+def test_a_column_without_words_contributes_nothing(monkeypatch):
+    X = pd.DataFrame({"a": ["x y", "y z", "x x", "z"], "blank": [""] * 4})
+    model = tb.MixedNB({"a": "text", "blank": "text"}).fit(X, [0, 1, 0, 1])
+    expected = tb.MixedNB({"a": "text"}).fit(X[["a"]], [0, 1, 0, 1]).contributions(X[["a"]])
+    model.contributions(X)
+    # Fresh memory is often zeros, which would hide a cell that is never written.
+    monkeypatch.setattr(np, "empty", lambda shape, dtype=float: np.full(shape, 7, dtype))
+    assert_allclose(model.contributions(X), np.insert(expected, 1, 0, axis=1))
+
+
 def test_information_and_plots():
     X, y = mail(90)
     model = tb.MixedNB(alpha=0).fit(X, y)

@@ -53,7 +53,7 @@ class Splitter(ABC):
         shape, pairs = (data.n_rows, data.n_columns + 1), np.empty((data.n_rows, 2), np.int32)
         out, is_unread = np.empty((0, 0) if as_sparse else shape), np.ones(data.n_columns, bool)
         for encoder in self.encoders:
-            is_unread[encoder.columns] = False
+            is_unread[encoder.read_columns] = False
         unread = np.flatnonzero(is_unread)
 
         def split(span: plan.Range) -> Any:

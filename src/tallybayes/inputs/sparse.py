@@ -1,6 +1,5 @@
 """SciPy's sparse matrices and arrays."""
 
-import functools
 from typing import Any, Self
 
 import numpy as np
@@ -154,6 +153,7 @@ class CscInput(OneDtypeInput):
     """A run of rows of a CSC matrix, which become CSR piece by piece, on the threads that read."""
 
     sparse, needs_no_copy = True, False
+    _by_rows: SparseInput | None = None
 
     def __init__(
         self, data: np.ndarray, rows: np.ndarray, indptr: Positions, span: range, row_cells: int
@@ -169,12 +169,16 @@ class CscInput(OneDtypeInput):
     def row_cells(self) -> int:
         return self.typical_cells
 
-    @functools.cached_property
+    @property
     def by_rows(self) -> SparseInput:
-        data, rows, indptr = self.parts
-        bits = data.view(f"u{data.itemsize}")
-        bits, columns, bounds = csr_of_rows(bits, rows, indptr, self.span.start, self.span.stop)
-        return SparseInput(bits.view(self.dtype), columns, bounds, self.n_columns, self.dtype)
+        # Python 3.11's cached_property would make all threads take turns.
+        if self._by_rows is None:
+            data, rows, indptr = self.parts
+            bits = data.view(f"u{data.itemsize}")
+            bits, columns, bounds = csr_of_rows(bits, rows, indptr, self.span.start, self.span.stop)
+            values = bits.view(self.dtype)
+            self._by_rows = SparseInput(values, columns, bounds, self.n_columns, self.dtype)
+        return self._by_rows
 
     def take(self, rows: slice | Positions) -> Any:
         if isinstance(rows, slice):

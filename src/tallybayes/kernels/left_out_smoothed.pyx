@@ -1,7 +1,7 @@
 """Leave-one-out for Gaussians with `var_smoothing`, at the cost of a few without it.
 
 A row changes the epsilon that is added to every variance, but seldom by more than a hundredth.
-Within that, its scores are a polynomial through those at a few fixed epsilons, to the last digits.
+Within that, its scores are a polynomial through those at a few fixed epsilons, up to rounding.
 """
 
 from cpython.object cimport PyObject
