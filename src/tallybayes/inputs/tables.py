@@ -118,12 +118,9 @@ class TableInput(Input):
         self.keys, self.has_only_numbers = keys, has_only_numbers
         self.n_rows, self.n_columns = len(table), len(keys)
 
-    def _series(self, column: int) -> Any:
-        return self.library.series(self.table, column)
-
     def _storage(self, column: int) -> Storage:
         if (key := self.keys[column]) is None:
-            series = self._series(column)
+            series = self.library.series(self.table, column)
             if (key := self.library.dtype_key(series)) not in _storage_by_key:
                 _learn_storage(key, self.library, series)
             self.keys[column] = key
@@ -147,7 +144,7 @@ class TableInput(Input):
             return dense_reader(array if is_readable(array) else array.astype(np.float64))
         reals = np.empty((self.n_rows, len(listed)), order="F")
         for place, column in enumerate(listed):
-            series, converted = self._series(column), None
+            series, converted = self.library.series(self.table, column), None
             if self._storage(column).holds_numbers:
                 converted = self.library.numbers(self.table, [column])[:, 0]
             elif isinstance(getattr(series, "dtype", None), np.dtype):
@@ -159,13 +156,13 @@ class TableInput(Input):
         return dense_reader(reals)
 
     def column(self, column: int, rows: slice | None) -> Distinct:
-        series = self._series(column)
+        series = self.library.series(self.table, column)
         if rows and rows != slice(0, self.n_rows):
             series = self.library.take(series, rows)
         return self.library.distinct(series)
 
     def times(self, column: int) -> np.ndarray | None:
-        return self.library.times(self._series(column))
+        return self.library.times(self.library.series(self.table, column))
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
@@ -182,7 +179,7 @@ class TableInput(Input):
             value_type, name = self._storage(column)
             if value_type in (CATEGORY, None):
                 # Their keys don't tell what is encoded.
-                name = self.library.value_dtype(self._series(column))
+                name = self.library.value_dtype(self.library.series(self.table, column))
             if name in ("float16", "float32"):
                 found.setdefault(name, []).append(column)
         return {np.dtype(name): np.array(columns) for name, columns in found.items()}
@@ -258,7 +255,7 @@ class SparseTableInput(TableInput):
     def column(self, column: int, rows: slice | None) -> Distinct:
         picked = self.picked[rows or slice(None)]
         is_run = (np.diff(picked) == 1).all()
-        series = self._series(column)
+        series = self.library.series(self.table, column)
         return self.library.distinct(
             self.library.take(series, slice(picked[0], picked[-1] + 1) if is_run else picked)
         )

@@ -117,10 +117,8 @@ class LogLoss:
 
     def _sample(self) -> "LogLoss":
         """Enough of the rows to tell where to start."""
-        counted, n = (
-            np.flatnonzero(self.row_weights),
-            max(SCAN_CELLS // len(self.shares), SCAN_ROWS),
-        )
+        counted = np.flatnonzero(self.row_weights)
+        n = max(SCAN_CELLS // len(self.shares), SCAN_ROWS)
         if len(counted) < 2 * n:
             return self
         rows = np.random.default_rng(0).choice(counted, n, replace=False, shuffle=False)
