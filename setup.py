@@ -16,8 +16,7 @@ KERNELS = Path("src/tallybayes/kernels")
 GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
-TEXT_KERNELS = {"term_counts", "term_scores", "texts", "tokeniser", "vocabulary"}
-BUILT_ONCE = {"cpu", "distinct", "records", RUNTIME, *TEXT_KERNELS}
+BUILT_ONCE = {"cpu", "distinct", "records", RUNTIME, *(p.stem for p in KERNELS.glob("text/*.pyx"))}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -43,16 +42,19 @@ def extension(name: str, source: Path) -> Extension:
     return Extension(
         name,
         [source.as_posix()],
-        include_dirs=[KERNELS.as_posix(), numpy.get_include()],
+        include_dirs=[KERNELS.as_posix(), (KERNELS / "common").as_posix(), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        depends=[header.as_posix() for header in KERNELS.glob("*.h")],
+        depends=[header.as_posix() for header in KERNELS.rglob("*.h")],
     )
 
 
 def extensions() -> list[Extension]:
     generated = GENERATED / ("checked" if CHECKED else "fast")
     generated.mkdir(parents=True, exist_ok=True)
-    modules = [extension(f"{PACKAGE}.{pyx.stem}", pyx) for pyx in sorted(KERNELS.glob("*.pyx"))]
+    modules = [
+        extension(".".join(pyx.with_suffix("").parts[1:]), pyx)
+        for pyx in sorted(KERNELS.rglob("*.pyx"))
+    ]
     modules.append(Extension(f"{PACKAGE}.{RUNTIME}", [(generated / f"{RUNTIME}.c").as_posix()]))
     built = []
     for module in cythonize(
@@ -70,7 +72,8 @@ def extensions() -> list[Extension]:
             "freethreading_compatible": True,
         },
     ):
-        name, source = module.name.rpartition(".")[2], Path(module.sources[0])
+        package, _, name = module.name.rpartition(".")
+        source = Path(module.sources[0])
         if name in BUILT_ONCE:
             built.append(extension(module.name, source))
             continue
@@ -78,7 +81,7 @@ def extensions() -> list[Extension]:
             # Object files are named after their source, so each build needs its own copy.
             (generated / isa).mkdir(exist_ok=True)
             copy = Path(shutil.copy2(source, generated / isa))
-            built.append(extension(f"{PACKAGE}.{isa}.{name}", copy))
+            built.append(extension(f"{package}.{isa}.{name}", copy))
     return built
 
 
@@ -99,8 +102,8 @@ class BuildKernels(build_ext):
         super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
-        for isa in instruction_sets():
-            (KERNELS / isa).mkdir(exist_ok=True)
+        for module in self.extensions:
+            Path("src", *module.name.split(".")[:-1]).mkdir(exist_ok=True)
         super().copy_extensions_to_source()
 
 

@@ -86,7 +86,9 @@ def compare(work, targets, splits, makers):
         best, peer = min(zip(theirs, list(makers)[1:], strict=True))
         times = measure.duration(ours), f"{measure.duration(best)}, {peer}"
         answers = [
-            "{:.1%}, {:.3f}".format(*np.mean(list(map(quality, predict(name), splits)), axis=0))
+            "{:.1%}, {:.3f}".format(
+                *np.mean(list(map(quality, predict(name), splits, strict=True)), axis=0)
+            )
             for name in ("AutoNB", peer)
         ]
         measure.show_row(

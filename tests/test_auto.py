@@ -406,7 +406,7 @@ def test_files_and_pickles():
 
 
 def test_a_damaged_record_is_refused_or_harmless(rng):
-    header, arrays = tb.AutoNB().fit(X, Y)._record()
+    header, arrays = tb.AutoNB().fit(X, Y)._snapshot()
     n_refused = 0
     for name in sorted(arrays.keys() - {"classes"}):
         for value in (0, 1, 3, 200, -1, -7):

@@ -8,10 +8,10 @@ from scipy.special import log_softmax
 import tallybayes as tb
 from tallybayes.auto.weighting import add_left_out_links
 from tallybayes.inputs import as_input
-from tallybayes.kernels.dependence import fill_chi_squares, fill_gains
-from tallybayes.kernels.links import Links
-from tallybayes.kernels.loss import loss_sums
-from tallybayes.kernels.planes import coarsen
+from tallybayes.kernels.network.dependence import fill_chi_squares, fill_gains
+from tallybayes.kernels.network.level_columns import coarsen
+from tallybayes.kernels.network.tables import Links
+from tallybayes.kernels.scoring.loss import loss_sums
 
 from . import auto_twin as twin
 

@@ -33,7 +33,7 @@ def test_other_builds_pass_the_kernel_tests(isa):
 
 
 def test_the_chosen_build_is_the_one_loaded():
-    code = "import tallybayes.kernels.term_shapes as module; print(module.__file__)"
+    code = "import tallybayes.kernels.scoring.terms as module; print(module.__file__)"
     assert Path(python_on("baseline", "-c", code).stdout.strip()).parent.name == "baseline"
 
 

@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 import tallybayes as tb
 from tallybayes.encoders.base import REALS
-from tallybayes.kernels import odds
-from tallybayes.kernels.blocks import dense_reader, sparse_reader
+from tallybayes.kernels.reading.blocks import dense_reader, sparse_reader
+from tallybayes.kernels.scoring import odds
 
 from .cases import MODELS, assert_close, cases, make_case
 from .forms import FORMS, SPARSE_FORMS

@@ -9,7 +9,7 @@ import scipy.sparse
 from sklearn.feature_selection import SelectFromModel
 
 import tallybayes as tb
-from tallybayes.kernels.odds import add_cell_odds
+from tallybayes.kernels.scoring.odds import add_cell_odds
 
 from .cases import assert_close
 from .test_contributions import best_two, folded, odds_of

@@ -18,7 +18,7 @@ import tallybayes as tb
 from tallybayes.counts.sketch import Sketch
 from tallybayes.families.histogram import Histogram
 from tallybayes.inputs.rows import read_rows
-from tallybayes.kernels.moment_counter import MomentCounter, snap_moments
+from tallybayes.kernels.counting.moment_counter import MomentCounter, snap_moments
 
 from .cases import MODELS, assert_close, make_case
 from .production import ALL, MESSAGES, labelled_case
@@ -38,10 +38,10 @@ def example(name, n_rows=60, **params):
 
 
 def assert_refused(model, message, method, *arguments):
-    before = copy.deepcopy(model._record())
+    before = copy.deepcopy(model._snapshot())
     with pytest.raises(ValueError, match=message):
         getattr(model, method)(*arguments)
-    after = model._record()
+    after = model._snapshot()
     assert repr(after[0]) == repr(before[0])
     np.testing.assert_equal(after[1], before[1])
 
@@ -165,8 +165,8 @@ def test_categories_stay_categories_when_the_rest_look_like_numbers(tmp_path):
 def test_a_sketch_keeps_its_resolution(rng, tmp_path):
     X, y = rng.normal(size=(6000, 2)), rng.integers(0, 2, 6000)
     model = tb.MixedNB().fit(X, y)
-    shifts = model._record()[1]["histogram.shifts"]
-    arrays = reloaded(model.forget(X[50:], y[50:]), tmp_path)._record()[1]
+    shifts = model._snapshot()[1]["histogram.shifts"]
+    arrays = reloaded(model.forget(X[50:], y[50:]), tmp_path)._snapshot()[1]
     assert shifts.min() > 0
     np.testing.assert_array_equal(arrays["histogram.shifts"], shifts)
     assert arrays["histogram.counts"].sum() == 100

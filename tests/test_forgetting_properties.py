@@ -144,7 +144,7 @@ def test_tables(seed, decays, numbers, folder):
 
 
 def names_in(model):
-    families = model._record()[0]["tally"]["families"]
+    families = model._snapshot()[0]["tally"]["families"]
     levels = [level for column in families["categorical"]["levels"] for level in column]
     return sorted(levels), sorted(families["text"]["words"])
 

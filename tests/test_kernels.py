@@ -7,7 +7,11 @@ import scipy.sparse
 import tallybayes as tb
 from tallybayes.inputs import as_input
 from tallybayes.inputs.sparse import CscInput
-from tallybayes.kernels import blocks, counters, decoding, leveler, log_tables, scoring, term_shapes
+from tallybayes.kernels.counting import counters
+from tallybayes.kernels.likelihoods import log_tables
+from tallybayes.kernels.reading import blocks, decoding, leveler
+from tallybayes.kernels.scoring import scorer as scoring
+from tallybayes.kernels.scoring import terms as term_shapes
 
 from . import twins
 from .cases import LAYOUTS, MODELS, assert_close, make_case, untidy_csr

@@ -28,7 +28,7 @@ def test_workloads_have_enough_tasks(name, scale, fewest):
     n_rows *= scale
     spans = plan.counting_spans(n_rows, n_rows * row_cells * cell_work, n_cells, None)
     first_step = plan.steps(spans[0][1], row_cells, None)[0][1] * row_cells * cell_work
-    shares = plan.counting_shares(
+    shares = plan.counting_tiles(
         first_step, n_columns, n_classes, MANY // len(spans), sparse=sparse
     )
     assert len(spans) * len(shares) >= fewest
@@ -48,7 +48,7 @@ def test_tables_have_enough_tasks(n_rows, fewest):
 def test_shares_own_each_cell_once(rng, sparse, by_class):
     for n_columns, n_classes, n_threads in rng.integers(1, [900, 30, 70], (50, 3)):
         owners = np.zeros((n_classes, n_columns))
-        for columns, classes in plan.counting_shares(
+        for columns, classes in plan.counting_tiles(
             1e9, n_columns, n_classes, n_threads, sparse=sparse, by_class=by_class
         ):
             owners[slice(*classes), slice(*columns)] += 1
@@ -58,7 +58,7 @@ def test_shares_own_each_cell_once(rng, sparse, by_class):
 def test_small_work_stays_on_the_calling_thread():
     assert plan.counting_spans(1000, 20_000, 100, None) == [(0, 1000)]
     assert plan.scoring_spans(1000, 32, 2048, None) == [(0, 1000)]
-    assert len(plan.counting_shares(20_000, 2000, 9, MANY, sparse=False)) == 1
+    assert len(plan.counting_tiles(20_000, 2000, 9, MANY, sparse=False)) == 1
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -66,15 +66,15 @@ def test_small_work_stays_on_the_calling_thread():
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
 def test_no_share_of_columns_or_classes_changes_a_bit(monkeypatch, name, weights, form):
     case = make_case(name, 2400, 700, 3, gaps=0.0002, weights=weights, whole=False)
-    X, cuts, counting_shares = form(case.values), [], plan.counting_shares
+    X, cuts, counting_tiles = form(case.values), [], plan.counting_shares
 
     def recorded(*arguments, **options):
-        cuts.append(counting_shares(*arguments, **options))
+        cuts.append(counting_tiles(*arguments, **options))
         return cuts[-1]
 
     monkeypatch.setattr(plan, "MIN_SHARED_WORK", 2**15)
     monkeypatch.setattr(plan, "SCRATCH_CELLS", (0, 0))
-    monkeypatch.setattr(plan, "counting_shares", recorded)
+    monkeypatch.setattr(plan, "counting_tiles", recorded)
     one, *others = (case.fit(X, n_threads=n).predict_log_proba(X) for n in (1, 2, 7, 33))
     for other in others:
         np.testing.assert_array_equal(other, one)

@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 
 import tallybayes as tb
 from tallybayes.inputs.spelling import Spelling
-from tallybayes.kernels.records import RecordReader, all_keys, gather
+from tallybayes.kernels.reading.records import RecordReader, all_keys, gather
 
 from .cases import assert_close, assert_same_model
 from .production import ALL, MESSAGES, ONE_PASS, customers, labelled_case

@@ -301,7 +301,7 @@ def test_any_header_entry_replaced_loads_soundly_or_is_refused(path, name):
             rewrite(path, change)
             try:
                 proba = tb.load(path).predict_proba(X)
-            except (ValueError, UserWarning):
+            except ValueError, UserWarning:
                 continue
             assert_close(proba.sum(axis=1), 1)
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import tallybayes as tb
 from tallybayes.inputs.texts import read_texts
-from tallybayes.kernels.texts import Texts
-from tallybayes.kernels.tokeniser import Tokeniser
-from tallybayes.kernels.vocabulary import Vocabulary, set_hashing
+from tallybayes.kernels.text.texts import Texts
+from tallybayes.kernels.text.tokeniser import Tokeniser
+from tallybayes.kernels.text.vocabulary import Vocabulary, set_hashing
 from tallybayes.text import blocks
 
 from . import text_twin as twin

@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from tallybayes.kernels.term_scores import ALPHAS
-from tallybayes.kernels.texts import UNSPACED
+from tallybayes.kernels.text.texts import UNSPACED
+from tallybayes.kernels.text.token_scores import ALPHAS
 
 
 def fold(text):

@@ -8,19 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions
-from ..encoders.base import Record
 from ..encoders.bins import Bins
 from ..encoders.levels import Levels
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..encoders.values import ByValue
 from ..families.histogram import ANY_FINITE
 from ..inputs import Input
-from ..kernels.binning import EDGES_ROOM
-from ..kernels.blocks import Reader
-from ..kernels.faults import BadCell
-from ..kernels.planes import UNKNOWN, write_planes
+from ..kernels.common.faults import BadCell
+from ..kernels.likelihoods.binning import EDGES_ROOM
+from ..kernels.network.level_columns import UNKNOWN, write_planes
+from ..kernels.reading.blocks import Reader
 from ..limits import require
-from ..storage.checks import restored_array, restored_numbers
+from ..snapshots import Snapshot, restored_array, restored_numbers
 
 # Classes times columns times levels.
 MAX_LEVEL_CELLS = 2**25
@@ -81,7 +80,7 @@ class Columns:
     @property
     def levels(self) -> list[list[Any]]:
         """The values of each column of categories, in the order of their levels."""
-        return self.categories.record()[0]["levels"] if self.categories else []
+        return self.categories.snapshot()[0]["levels"] if self.categories else []
 
     def category_room(self, n_classes: int) -> int:
         return category_room(n_classes, self.bins, len(self.sizes) - self.n_numbers)
@@ -126,9 +125,9 @@ class Columns:
         declared = [seen.is_declared for seen in old.seen.values()]
         return type(self)(self.bins, categories_of(old.columns, levels, declared))
 
-    def record(self) -> Record:
-        facts: dict[str, Any] = {"numbers": self.bins and self.bins.source.record()[0]}
-        facts["categories"] = self.categories and self.categories.record()[0]
+    def snapshot(self) -> Snapshot:
+        facts: dict[str, Any] = {"numbers": self.bins and self.bins.source.snapshot()[0]}
+        facts["categories"] = self.categories and self.categories.snapshot()[0]
         edges = self.bins.edges[self.bins.live_slots()] if self.bins else np.zeros(0)
         widths = self.sizes[: self.n_numbers] - 1
         return facts, {"columns": self.positions, "widths": widths, "edges": edges}

@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Record
 from ..encoders.levels import runs
 from ..inputs.rows import Rows
-from ..kernels.binning import smooth_bins
-from ..kernels.blocks import Reader
-from ..kernels.link_terms import LinkTerms
-from ..kernels.planes import UNKNOWN
-from ..kernels.term_counts import TermCounts
+from ..kernels.likelihoods.binning import smooth_bins
+from ..kernels.network.level_columns import UNKNOWN
+from ..kernels.network.table_scores import LinkTerms
+from ..kernels.reading.blocks import Reader
+from ..kernels.text.token_counts import TokenCounts
 from ..limits import MAX_COUNT, require, require_size
+from ..snapshots import Snapshot
 from ..text.term_counting import TextRows, count_terms
 from ..threads import parallel_map, plan
 from .columns import new_planes
@@ -105,9 +105,9 @@ class LinkCounts:
         cells = runs(self.network.starts[kept], np.diff(network.starts))
         return type(self)(network, self.cells.take(cells, axis=0)), kept
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         """Most cells are 0, so only the others are kept, with a bit for each that says which."""
-        facts, arrays = self.network.record()
+        facts, arrays = self.network.snapshot()
         is_used = self.cells.ravel() > 0
         counts = self.cells.ravel()[is_used]
         bounded = np.minimum(counts, 2**32 - 1)
@@ -164,7 +164,7 @@ def count_links(
     steps = plan.even_ranges(rows.data.n_rows, n_steps)
     memory = new_planes(len(network.sizes), max(stop - start for start, stop in steps))
     for step in steps:
-        part = rows.part(*step)
+        part = rows.between(*step)
         planes = memory[:, : part.data.n_rows]
         row_cells = max(part.data.row_cells, len(network.sizes))
         converted = network.columns.rows_to_convert(part.data)
@@ -193,7 +193,7 @@ def _read(
     span: plan.Range,
 ) -> tuple[Any, dict[int, list[Any]]]:
     """Fill a span of the planes. Also gives the new categories of columns that have room."""
-    rows, planes, columns = rows.part(*span), planes[:, slice(*span)], network.columns
+    rows, planes, columns = rows.between(*span), planes[:, slice(*span)], network.columns
     readers, new = columns.read(rows.data), {}
     columns.write(readers, planes, rows.data, owner)
     network.views.fill(planes)
@@ -207,7 +207,7 @@ def _read(
     return watch(readers, rows) if watch else 0, new
 
 
-def count_texts(rows: Rows, column: int, n_threads: int | None) -> TermCounts:
+def count_texts(rows: Rows, column: int, n_threads: int | None) -> TokenCounts:
     return count_terms(text_rows(rows, column), ALL_BLOCKS, MAX_TERMS, n_threads)[0]
 
 

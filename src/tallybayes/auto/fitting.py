@@ -7,9 +7,9 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..inputs.labels import require_weight
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.grouping import class_weights
-from ..kernels.term_counts import TermCounts
+from ..kernels.counting.grouping import class_weights
+from ..kernels.reading.blocks import Reader
+from ..kernels.text.token_counts import TokenCounts
 from ..text.state import TextModel
 from ..text.weighting import plain_weights
 from .columns import new_planes
@@ -44,13 +44,13 @@ class Census(NamedTuple):
     """What is counted on all rows."""
 
     links: LinkCounts
-    texts: dict[int, TermCounts]
+    texts: dict[int, TokenCounts]
     class_count: Reals
     # To tell copies, if the sample is not all rows: the classes' sizes and the `Lookout`'s sums.
     class_sizes: Reals | None = None
     sightings: Reals | None = None
 
-    def plus(self, other: "Census") -> "Census":
+    def plus(self, other: Census) -> Census:
         links = self.links.plus(
             other.links, self.links.network.columns.category_room(len(self.class_count))
         )

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..arrays import Mask, Positions
-from ..encoders.base import Record
 from ..encoders.levels import runs
 from ..inputs import Input
-from ..kernels.links import Links
-from ..kernels.planes import UNKNOWN, coarsen
+from ..kernels.network.level_columns import UNKNOWN, coarsen
+from ..kernels.network.tables import Links
 from ..limits import require
-from ..storage.checks import restored_numbers
+from ..snapshots import Snapshot, restored_numbers
 from .columns import Columns, new_planes
 
 # The categories after these share one coarse level.
@@ -33,7 +32,7 @@ class Views(NamedTuple):
     maps: np.ndarray
 
     @classmethod
-    def joined(cls, parts: list["Views"]) -> "Views":
+    def joined(cls, parts: list[Views]) -> Views:
         none = np.zeros(0, np.intp)
         lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
         return cls(
@@ -43,7 +42,7 @@ class Views(NamedTuple):
             np.concatenate([none, *(part.maps for part in parts)]).astype(np.uint16),
         )
 
-    def select(self, chosen: Positions) -> "Views":
+    def select(self, chosen: Positions) -> Views:
         lengths = np.diff(self.starts)[chosen]
         maps = self.maps[runs(self.starts[chosen], lengths)]
         return Views(self.sources[chosen], self.sizes[chosen], np.append(0, lengths).cumsum(), maps)
@@ -139,8 +138,8 @@ class Network:
         columns = self.columns.select(is_used[: self.n_own])
         return type(self)(columns, views, numbers[axes[kept]]), kept
 
-    def record(self) -> Record:
-        facts, arrays = self.columns.record()
+    def snapshot(self) -> Snapshot:
+        facts, arrays = self.columns.snapshot()
         views = {f"views.{name}": part for name, part in self.views._asdict().items()}
         return facts, arrays | views | {"axes": self.axes}
 
@@ -174,4 +173,4 @@ class Network:
         return cls(columns, Views(sources, sizes, starts, maps.astype(np.uint16)), axes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.restored, self.record()
+        return self.restored, self.snapshot()

@@ -7,7 +7,7 @@ import numpy as np
 from ..counts.rounding import Overdrawn, class_factors, decayed, remainder
 from ..inputs.labels import Labels
 from ..inputs.rows import Rows
-from ..kernels.grouping import class_weights
+from ..kernels.counting.grouping import class_weights
 from ..model.departure import Departure, explaining_refusals, known_classes, with_weighty_classes
 from ..text.revision import decayed_texts, without_texts
 from .counting import LinkCounts, count_links, count_texts, text_rows
@@ -43,10 +43,12 @@ def without_rows(model: AutoModel, given: Rows, n_threads: int | None) -> AutoMo
     network, weights = model.network, class_weights(rows.codes, rows.weights, len(rows.classes))
     batch = count_links(network, rows, 0, model.settings.owner, n_threads)[0].cells
     with explaining_refusals(model, rows.classes):
-        gone = Departure.of(model, rows.classes, weights, len(rows.codes), model.wear)
+        gone = Departure.of(model, rows.classes, weights, len(rows.codes), model.error_bound)
         (cells, places), left = np.nonzero(batch), model.counts.cells.copy()
-        own, wear = (cells, gone.places[places]), gone.wear
-        left[own] = remainder(left[own], batch[cells, places], wear.weights[own[1]], wear.share)
+        own, error_bound = (cells, gone.places[places]), gone.error_bound
+        left[own] = remainder(
+            left[own], batch[cells, places], error_bound.weights[own[1]], error_bound.share
+        )
         for fault in np.flatnonzero(left[own] < 0)[:1]:
             link = network.starts.searchsorted(cells[fault], "right") - 1
             raise Overdrawn(places[fault], network.features[link, 0])
@@ -71,7 +73,7 @@ def without_rows(model: AutoModel, given: Rows, n_threads: int | None) -> AutoMo
         counts=LinkCounts(network, left.take(gone.kept, axis=1)).without_unused_levels(),
         texts=texts,
         offsets=model.offsets[gone.kept],
-        wear=wear.of_classes(gone.kept),
+        error_bound=error_bound.of_classes(gone.kept),
     )
 
 
@@ -82,5 +84,5 @@ def decayed_model(model: AutoModel, factor: float) -> AutoModel:
         class_count=model.class_count * factors,
         counts=LinkCounts(model.network, decayed(model.counts.cells, factors)),
         texts={column: decayed_texts(text, factor) for column, text in model.texts.items()},
-        wear=model.wear and model.wear.scaled(factors),
+        error_bound=model.error_bound and model.error_bound.scaled(factors),
     )

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..arrays import Mask
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.decoding import PLAIN
-from ..kernels.dependence import fill_gains
+from ..kernels.network.dependence import fill_gains
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.decoding import PLAIN
 from .columns import Columns
 
 # A few rows are all distinct by chance, and are enough to show that a column has fractions.

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.decoding import PLAIN
-from ..kernels.equal_rows import hash_rows
-from ..kernels.grouping import class_weights
+from ..kernels.counting.grouping import class_weights
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.decoding import PLAIN
+from ..kernels.reading.equal_rows import hash_rows
 from ..model.copies import are_copies, log_chances
 from ..threads import plan
 
@@ -127,7 +127,7 @@ class Sample:
         has_one_label = self.has_one_label & (of_any_class <= sizes * (1 + 1e-9))
         return self._leaving(weights, sizes, has_one_label, class_sizes)
 
-    def lookout(self) -> "Lookout":
+    def lookout(self) -> Lookout:
         codes = np.empty(len(self.hashes), np.int32)
         codes[self.patterns] = self.codes
         return Lookout(self.hashes, codes)

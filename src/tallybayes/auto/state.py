@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Reals
-from ..counts.rounding import Wear
+from ..counts.rounding import ErrorBound
 from ..encoders.base import Names
 from ..inputs import Input
 from ..inputs.records import Records
-from ..kernels.blocks import dense_reader
-from ..kernels.faults import BadCell
-from ..kernels.links import TABLE_PADDING
-from ..kernels.planes import UNKNOWN, write_planes
-from ..kernels.scoring import BEST, from_joint
+from ..kernels.common.faults import BadCell
+from ..kernels.network.level_columns import UNKNOWN, write_planes
+from ..kernels.network.tables import TABLE_PADDING
+from ..kernels.reading.blocks import dense_reader
+from ..kernels.scoring.scorer import BEST, from_joint
 from ..model.kinds import ignored_columns
 from ..model.learned import Learned
 from ..model.settings import Settings
@@ -60,7 +60,7 @@ class AutoModel(Learned):
     # The weight of one independent row, in which smoothing is measured.
     unit: float
     # None until rows have been taken out.
-    wear: Wear | None = None
+    error_bound: ErrorBound | None = None
 
     def __post_init__(self) -> None:
         self.n_columns, self.cache = len(self.kinds), {}
@@ -152,7 +152,7 @@ class AutoModel(Learned):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return state | {"counts": self.counts.record(), "expects_names": self.expects_names}
+        return state | {"counts": self.counts.snapshot(), "expects_names": self.expects_names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         facts, arrays = state["counts"]

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..encoders.levels import runs
-from ..kernels.binning import group_bins
-from ..kernels.dependence import fill_chi_squares, fill_gains
-from ..kernels.links import Links
-from ..kernels.planes import UNKNOWN
+from ..kernels.likelihoods.binning import group_bins
+from ..kernels.network.dependence import fill_chi_squares, fill_gains
+from ..kernels.network.level_columns import UNKNOWN
+from ..kernels.network.tables import Links
 from ..threads.plan import map_ranges
 from .columns import Columns, new_planes
 from .network import TOP_CATEGORIES, Network, Views

@@ -14,9 +14,9 @@ from ..inputs.base import describe_column
 from ..inputs.cells import sort_key
 from ..inputs.quantities import MIN_QUANTITIES, refuse_numbers_as_text
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader, dense_reader
-from ..kernels.decoding import PLAIN
-from ..kernels.faults import BadCell
+from ..kernels.common.faults import BadCell
+from ..kernels.reading.blocks import Reader, dense_reader
+from ..kernels.reading.decoding import PLAIN
 from ..limits import MAX_LEVELS
 from ..model.kinds import IGNORE, assign_kinds, ignored_columns
 from ..model.settings import Settings
@@ -86,10 +86,10 @@ def _bins(
     sketch.make_ready(reader, weights := _bin_weights(drawn))
     counter, one_class = sketch.counter(), np.zeros(reader.n_rows, np.int32)
     work = reader.n_rows * drawn.data.row_cells * sketch.cell_work
-    shares = plan.counting_shares(
+    shares = plan.counting_tiles(
         work, reader.n_columns, 1, thread_count(n_threads), sparse=reader.sparse, by_class=False
     )
-    parallel_map(lambda share: counter.add(reader, one_class, weights, *share), shares, n_threads)
+    parallel_map(lambda tile: counter.add(reader, one_class, weights, *tile), shares, n_threads)
     return bins_of(sketch, n_threads, most_bins), reader
 
 

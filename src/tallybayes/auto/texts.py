@@ -7,9 +7,9 @@ import numpy as np
 from ..inputs import Input
 from ..inputs.free_text import require_strings
 from ..inputs.texts import read_texts
-from ..kernels.blocks import Reader, dense_reader
-from ..kernels.term_counts import TermCounts
-from ..kernels.texts import Texts
+from ..kernels.reading.blocks import Reader, dense_reader
+from ..kernels.text.texts import Texts
+from ..kernels.text.token_counts import TokenCounts
 from ..text import blocks
 from ..text.state import TextSettings
 from ..text.term_counting import add_all, pruned
@@ -24,9 +24,9 @@ def text_settings(owner: str, n_classes: int) -> TextSettings:
     return TextSettings(owner, {}, {}, class_prior=prior, wanted=ALL_BLOCKS, max_terms=MAX_TERMS)
 
 
-def added(ours: TermCounts, theirs: TermCounts) -> TermCounts:
+def added(ours: TokenCounts, theirs: TokenCounts) -> TokenCounts:
     """New counts, for the same classes."""
-    total, classes = TermCounts(ours.n_classes), np.arange(ours.n_classes, dtype=np.int32)
+    total, classes = TokenCounts(ours.n_classes), np.arange(ours.n_classes, dtype=np.int32)
     add_all(total, [(ours, classes), (theirs, classes)], 1)
     return pruned(total, MAX_TERMS)
 

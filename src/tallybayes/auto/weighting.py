@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Codes, Positions, Reals
-from ..kernels.term_counts import TermCounts
-from ..kernels.term_scores import WEIGHTS_SHAPE
+from ..kernels.text.token_counts import TokenCounts
+from ..kernels.text.token_scores import WEIGHTS_SHAPE
 from ..model.weights import LogLoss, Weighting
 from ..text.weighting import left_out_parts, plain_weights
 from ..threads import parallel_map, plan
@@ -46,7 +46,7 @@ class Weights(NamedTuple):
 def learn_weights(
     counts: LinkCounts,
     groups: Positions,
-    texts: dict[int, TermCounts],
+    texts: dict[int, TokenCounts],
     sample: Sample,
     planes: np.ndarray,
     leaving: Reals,
@@ -113,7 +113,7 @@ def add_left_out_links(
     # Links that share a slot must share a task.
     cuts = [slots.searchsorted(slots[k]) if k else 0 for k, _ in shares]
     parallel_map(
-        lambda share: kernel.add_left_out(planes, codes, leaving, slots, terms, *share),
+        lambda tile: kernel.add_left_out(planes, codes, leaving, slots, terms, *tile),
         list(zip(cuts, [*cuts[1:], n_links], strict=True)),
         n_threads,
     )
@@ -122,7 +122,7 @@ def add_left_out_links(
 def _left_out_blocks(
     sample: Sample,
     column: int,
-    counts: TermCounts,
+    counts: TokenCounts,
     groups: Positions,
     leaving: Reals,
     n_threads: int | None,

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Encoder, Record, SharedSlots
+from ..encoders.base import Encoder, SharedSlots
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.grouping import Counter
-from .rounding import Overdrawn, Wear, merge_wear, remainder, restored_wear
+from ..kernels.counting.grouping import Counter
+from ..kernels.reading.blocks import Reader
+from ..snapshots import Snapshot
+from .rounding import ErrorBound, Overdrawn, merge_error_bounds, remainder, restored_error_bound
 
 
 class Counts(ABC):
@@ -24,7 +25,7 @@ class Counts(ABC):
     # Whether they tell two equal rows from one row of twice the weight.
     has_runners_up = False
     # None until rows have been taken out.
-    wear: Wear | None = None
+    error_bound: ErrorBound | None = None
 
     def __init__(self, encoder: Any, n_classes: int) -> None:
         """Empty counts."""
@@ -72,7 +73,7 @@ class Counts(ABC):
         """A copy for an encoder with more slots, or with fewer columns."""
         result = self.blank(encoder, self.n_classes, [self])
         result.add(self, np.arange(self.n_classes))
-        result.wear = self.wear
+        result.error_bound = self.error_bound
         return result
 
     def select(self, keep: Mask) -> Self:
@@ -83,17 +84,19 @@ class Counts(ABC):
     def of_classes(self, kept: Positions) -> Self:
         """A copy with only these classes."""
         result = self._of_classes(kept)
-        result.wear = self.wear and self.wear.of_classes(kept)
+        result.error_bound = self.error_bound and self.error_bound.of_classes(kept)
         return result
 
     @abstractmethod
     def _of_classes(self, kept: Positions) -> Self: ...
 
     @abstractmethod
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
         """The inverse of `add`, in place, leaving exact zeros. Raises `Refused`.
 
-        `wear` includes these rows, and `class_count` no longer does. Returns the weight of the
+        `error_bound` includes these rows, and `class_count` no longer does. Returns the weight of the
         values left in each of the other's classes and our columns, as far as the counts show it.
         """
 
@@ -109,7 +112,7 @@ class Counts(ABC):
         """A copy in which each class's rows have their weight multiplied by its factor."""
         result = self._of_classes(np.arange(self.n_classes))
         result._scale(factors)
-        result.wear = self.wear and self.wear.scaled(factors)
+        result.error_bound = self.error_bound and self.error_bound.scaled(factors)
         return result
 
     @abstractmethod
@@ -117,19 +120,19 @@ class Counts(ABC):
 
     # Storing
 
-    def record(self) -> Record:
-        facts, arrays = self._record()
-        return facts, arrays | (self.wear.arrays() if self.wear else {})
+    def snapshot(self) -> Snapshot:
+        facts, arrays = self._snapshot()
+        return facts, arrays | (self.error_bound.arrays() if self.error_bound else {})
 
     @abstractmethod
-    def _record(self) -> Record: ...
+    def _snapshot(self) -> Snapshot: ...
 
     def restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         """Fill empty counts. Raises ValueError for a record that no counting could have given."""
         self._restore(facts, arrays, class_count)
-        self.wear = restored_wear(arrays, self.n_classes)
+        self.error_bound = restored_error_bound(arrays, self.n_classes)
 
     @abstractmethod
     def _restore(
@@ -143,7 +146,9 @@ def merge_counts(parts: Sequence[Counts], classes: Sequence[Positions], n_classe
     merged = parts[0].blank(encoder, n_classes, parts)
     for part, places in zip(parts, classes, strict=True):
         merged.add(part, places)
-    merged.wear = merge_wear([part.wear for part in parts], classes, n_classes)
+    merged.error_bound = merge_error_bounds(
+        [part.error_bound for part in parts], classes, n_classes
+    )
     return merged
 
 

@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Record
-from ..kernels.blocks import Reader
-from ..kernels.counters import BitCounter
+from ..kernels.counting.counters import BitCounter
+from ..kernels.reading.blocks import Reader
 from ..limits import require, require_size
-from ..storage.checks import require_within, restored_array, restored_counts
+from ..snapshots import Snapshot, require_within, restored_array, restored_counts
 from .base import Counts, add_into, subtract_from
-from .rounding import ROUNDING, Wear, decayed
+from .rounding import ROUNDING, ErrorBound, decayed
 
 
 class BitCounts(Counts):
@@ -83,12 +82,14 @@ class BitCounts(Counts):
         result.marked = self.marked.take(kept, axis=0) if self.has_marks else result.ones
         return result
 
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
         ones, zeros = self.ones[classes], self.totals[classes, None] - self.marked[classes]
         layout = np.arange(len(classes)), self.encoder.slots_of(other.encoder)
         for ours, theirs in (ones, other.ones), (zeros, other.weight_of_zeros()):
-            peaks = wear.weights[classes]
-            subtract_from(ours, theirs, *layout, peaks, wear.share, other.encoder.columns)
+            peaks = error_bound.weights[classes]
+            subtract_from(ours, theirs, *layout, peaks, error_bound.share, other.encoder.columns)
         seen = ones + zeros
         totals = seen.max(axis=1)
         if not self.has_marks and (seen.min(axis=1) >= totals * (1 - ROUNDING)).all():
@@ -98,7 +99,7 @@ class BitCounts(Counts):
             self.marked = self.marked if self.has_marks else self.ones.copy()
             # As for dense rows with weights: beside a total of 0, zeros keep all their digits.
             self.totals[classes], self.ones[classes], self.marked[classes] = 0, ones, 0 - zeros
-        self.wear = wear
+        self.error_bound = error_bound
         return seen
 
     def clear(self, classes: Positions) -> None:
@@ -110,7 +111,7 @@ class BitCounts(Counts):
             self.marked = np.copysign(decayed(abs(self.marked), factors[:, None]), self.marked)
         self.ones[:] = decayed(self.ones, factors[:, None])
 
-    def _record(self) -> Record:
+    def _snapshot(self) -> Snapshot:
         marked = {"marked": self.marked} if self.has_marks else {}
         return {"has_marks": self.has_marks}, {"totals": self.totals, "ones": self.ones, **marked}
 

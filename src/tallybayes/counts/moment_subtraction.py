@@ -9,13 +9,13 @@ Whether a class has any spread decides which variance it gets, so rounding must 
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..kernels.moment_counter import PLANES
+from ..kernels.counting.moment_counter import PLANES
 from .rounding import (
     EPSILON,
     Cancelled,
+    ErrorBound,
     Overdrawn,
     Refused,
-    Wear,
     has_lost_digits,
     remainder,
 )
@@ -37,7 +37,7 @@ def subtract_moments(
     classes: Positions,
     slots: Positions,
     columns: Positions,
-    wear: Wear,
+    error_bound: ErrorBound,
 ) -> None:
     """In place. After a refusal, drop `planes` and `peaks`.
 
@@ -56,7 +56,7 @@ def subtract_moments(
     whole = np.where(ours[:, None] >= 0, planes[rows, :, ours], EMPTY).T
     weight, mean, residue, squares, low, high = whole
     taken = part[places, : HIGH + 1, theirs].T
-    left = remainder(weight, taken[WEIGHT], wear.weights[rows], wear.share)
+    left = remainder(weight, taken[WEIGHT], error_bound.weights[rows], error_bound.share)
     refuse(Overdrawn, (left < 0) | (ours < 0))
     peak_weight, peak, leverage, blur = peaks[:, rows, ours]
     peak_weight = np.maximum(peak_weight, weight)
@@ -72,8 +72,10 @@ def subtract_moments(
     # The last place of a weight can also lie with any value that has left.
     reach = np.maximum(taken[HIGH] - centre, centre - taken[LOW])
     leverage = np.maximum(leverage, peak_weight * reach**2)
-    noise = wear.share * peak + 8 * EPSILON * leverage + weight * blur * (reach + blur) + 1e-300
-    doubt = blur + _doubt(mean, np.where(stays, left, weight), peak_weight, peak, wear.share)
+    noise = (
+        error_bound.share * peak + 8 * EPSILON * leverage + weight * blur * (reach + blur) + 1e-300
+    )
+    doubt = blur + _doubt(mean, np.where(stays, left, weight), peak_weight, peak, error_bound.share)
     is_inside = (low - doubt <= taken[LOW]) & (taken[HIGH] <= high + doubt)
     # No values between two extremes have more variance than those that lie on them.
     most = left * (high - centre + doubt) * (centre - low + doubt)

@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Record
-from ..kernels.moment_counter import PLANES, MomentCounter, merge_moments, snap_moments
+from ..kernels.counting.moment_counter import PLANES, MomentCounter, merge_moments, snap_moments
 from ..limits import MAX_VALUE, require, require_size
-from ..storage.checks import require_within, restored_array
+from ..snapshots import Snapshot, require_within, restored_array
 from .base import Counts, add_into
 from .moment_subtraction import BLUR, EMPTY, settle_columns, subtract_moments
-from .rounding import LEAST_WEIGHT, Wear, decayed
+from .rounding import LEAST_WEIGHT, ErrorBound, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
 
@@ -83,10 +82,12 @@ class Moments(Counts):
         result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=1)
         return result
 
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
         layout = classes, self.encoder.slots_of(other.encoder), other.encoder.columns
-        subtract_moments(self.planes, self._own_peaks(), other.planes, *layout, wear)
-        self.wear = wear
+        subtract_moments(self.planes, self._own_peaks(), other.planes, *layout, error_bound)
+        self.error_bound = error_bound
         return self.planes[classes, WEIGHT]
 
     def clear(self, classes: Positions) -> None:
@@ -102,7 +103,7 @@ class Moments(Counts):
         if self.peaks is not None:
             self.peaks[:BLUR] *= own
 
-    def _record(self) -> Record:
+    def _snapshot(self) -> Snapshot:
         peaks = {} if self.peaks is None else {"peak_moments": self.peaks}
         return {}, {"moments": self.planes[:, : HIGH + 1], **peaks}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..limits import MAX_COUNT
-from ..storage.checks import restored_counts
+from ..snapshots import restored_counts
 
 EPSILON = 2.0**-52
 # The share of a sum that rounding may have got wrong, if few rows have left it.
@@ -47,7 +47,7 @@ def decayed(counts: Reals, factors: Reals | float, least: float = LEAST_COUNT) -
     return np.maximum(counts * factors, np.minimum(counts, least))
 
 
-class Wear(NamedTuple):
+class ErrorBound(NamedTuple):
     """What bounds the rounding errors in counts that rows have left.
 
     A count that ends at 0 has had as many additions as rows have left it, and each of those erred
@@ -83,9 +83,9 @@ class Wear(NamedTuple):
         return {"peaks": np.array([self.weights, self.sums]), "forgotten": np.array([self.n_rows])}
 
 
-def merge_wear(
-    parts: Sequence[Wear | None], classes: Sequence[np.ndarray], n_classes: int
-) -> Wear | None:
+def merge_error_bounds(
+    parts: Sequence[ErrorBound | None], classes: Sequence[np.ndarray], n_classes: int
+) -> ErrorBound | None:
     """`classes` places the classes of each part. None stands for counts that no row has left."""
     worn = [(part, places) for part, places in zip(parts, classes, strict=True) if part]
     if not worn:
@@ -93,14 +93,14 @@ def merge_wear(
     peaks = np.zeros((2, n_classes))
     for part, places in worn:
         peaks[:, places] += part.weights, part.sums
-    return Wear(peaks[0], peaks[1], min(sum(part.n_rows for part, _ in worn), MAX_COUNT))
+    return ErrorBound(peaks[0], peaks[1], min(sum(part.n_rows for part, _ in worn), MAX_COUNT))
 
 
-def restored_wear(arrays: Mapping[str, np.ndarray], n_classes: int) -> Wear | None:
+def restored_error_bound(arrays: Mapping[str, np.ndarray], n_classes: int) -> ErrorBound | None:
     if "peaks" not in arrays:
         return None
     weights, sums = restored_counts(arrays, "peaks", (2, n_classes))
-    return Wear(weights, sums, float(restored_counts(arrays, "forgotten", (1,))[0]))
+    return ErrorBound(weights, sums, float(restored_counts(arrays, "forgotten", (1,))[0]))
 
 
 class Refused(Exception):

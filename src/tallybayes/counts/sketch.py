@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
-from ..encoders.base import Encoder, Record
-from ..kernels.sketch_counter import SketchCounter
+from ..encoders.base import Encoder
+from ..kernels.counting.sketch_counter import SketchCounter
 from ..limits import require, require_size
-from ..storage.checks import require_within, restored_counts
+from ..snapshots import Snapshot, require_within, restored_counts
 from .base import Counts
-from .rounding import Overdrawn, Wear, decayed, remainder
+from .rounding import ErrorBound, Overdrawn, decayed, remainder
 
 MOST_KEYS, FEWEST_KEYS = 1024, 4
 # Classes times columns times keys. Beyond it, each column gets half the keys, and half again.
@@ -77,7 +77,9 @@ class Sketch(Counts):
         result.counter().merge(keys, sums, self.sizes, self.shifts, *layout)
         return result
 
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
         theirs, places, labels = np.nonzero(other._used() > 0)
         ours = self.encoder.slots_of(other.encoder)[theirs]
         found = self.counter().find(ours, other.keys[theirs, places], other.shifts[theirs])
@@ -87,11 +89,15 @@ class Sketch(Counts):
             cells + classes[labels], return_index=True, return_inverse=True
         )
         part: Any = np.bincount(same, other.sums[theirs, places, labels], len(cells))
-        sums, is_known, peaks = self.sums.reshape(-1), cells >= 0, wear.weights[classes[labels]]
-        left = remainder(sums[cells] * is_known, part, peaks[first], wear.share)
+        sums, is_known, peaks = (
+            self.sums.reshape(-1),
+            cells >= 0,
+            error_bound.weights[classes[labels]],
+        )
+        left = remainder(sums[cells] * is_known, part, peaks[first], error_bound.share)
         for cell in first[left < 0][:1]:
             raise Overdrawn(labels[cell], other.encoder.columns[theirs[cell]])
-        sums[cells[is_known]], self.wear = left[is_known], wear
+        sums[cells[is_known]], self.error_bound = left[is_known], error_bound
         return np.einsum("jkc->cj", self._used())[classes]
 
     def clear(self, classes: Positions) -> None:
@@ -104,7 +110,7 @@ class Sketch(Counts):
     def _scale(self, factors: Reals) -> None:
         self._used()[:] = decayed(self._used(), factors)
 
-    def _record(self) -> Record:
+    def _snapshot(self) -> Snapshot:
         is_used = np.arange(self.keys.shape[1]) < self.sizes[:, None]
         used = {"keys": self.keys[is_used], "counts": self.sums[is_used]}
         return {}, {"sizes": self.sizes, "shifts": self.shifts, **used}

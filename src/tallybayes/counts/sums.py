@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Encoder, Record
+from ..encoders.base import Encoder
 from ..encoders.levels import Levels
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.counters import LevelCounter, SumCounter
-from ..kernels.grouping import Counter
+from ..kernels.counting.counters import LevelCounter, SumCounter
+from ..kernels.counting.grouping import Counter
+from ..kernels.reading.blocks import Reader
 from ..limits import require, require_size
-from ..storage.checks import require_within, restored_counts
+from ..snapshots import Snapshot, require_within, restored_counts
 from .base import Counts, add_into, subtract_from
-from .rounding import FEW_DIGITS, Cancelled, Overdrawn, Wear, decayed
+from .rounding import FEW_DIGITS, Cancelled, ErrorBound, Overdrawn, decayed
 
 
 class _Plain(Counts):
@@ -64,13 +64,15 @@ class Sums(_Plain):
     def has_values(self) -> Mask:
         return np.ones(self.encoder.n_slots, dtype=bool)
 
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
-        largest, peaks = other.sums.max(axis=1), (self.wear or wear).sums.copy()
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
+        largest, peaks = other.sums.max(axis=1), (self.error_bound or error_bound).sums.copy()
         peaks[classes] = np.maximum(peaks[classes], self.sums[classes].max(axis=1))
-        self._subtract(other, classes, peaks[classes], wear.share)
-        self.wear = wear._replace(sums=peaks)
+        self._subtract(other, classes, peaks[classes], error_bound.share)
+        self.error_bound = error_bound._replace(sums=peaks)
         left, weights = self.sums[classes], class_count[classes]
-        is_orphaned = (weights == 0) & (left.max(axis=1) > wear.share * peaks[classes])
+        is_orphaned = (weights == 0) & (left.max(axis=1) > error_bound.share * peaks[classes])
         for place in np.flatnonzero(is_orphaned)[:1]:
             raise Overdrawn(place, self.encoder.slot_columns()[left[place].argmax()])
         # One sum may well end at 0, so it is against all that stays that a value can be huge.
@@ -79,7 +81,7 @@ class Sums(_Plain):
             raise Cancelled(place, other.encoder.slot_columns()[other.sums[place].argmax()])
         return np.zeros((len(classes), len(self.encoder.columns)))
 
-    def _record(self) -> Record:
+    def _snapshot(self) -> Snapshot:
         return {}, {"counts": self.sums}
 
     def _restore(
@@ -112,12 +114,14 @@ class LevelCounts(_Plain):
         seen = self.encoder.sum_by_column(self.sums[:1])[0] > 0
         return seen if seen.all() else self.encoder.sum_by_column(self.sums).max(axis=0) > 0
 
-    def subtract(self, other: Self, classes: Positions, wear: Wear, class_count: Reals) -> Reals:
-        self._subtract(other, classes, wear.weights[classes], wear.share)
-        self.wear = wear
+    def subtract(
+        self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
+    ) -> Reals:
+        self._subtract(other, classes, error_bound.weights[classes], error_bound.share)
+        self.error_bound = error_bound
         return self.encoder.sum_by_column(self.sums[classes])
 
-    def _record(self) -> Record:
+    def _snapshot(self) -> Snapshot:
         return {}, {"counts": self.sums.take(self.encoder.live_slots(), axis=1)}
 
     def _restore(

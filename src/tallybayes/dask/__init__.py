@@ -40,12 +40,13 @@ from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-Estimator = TypeVar("Estimator", bound=AutoNB | NaiveBayes | TextNB)
 # How many partitions give the first guess at which columns are free text.
 GUESSED_FROM = 4
 
 
-def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any = None) -> Estimator:
+def fit[Estimator: AutoNB | NaiveBayes | TextNB](
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None
+) -> Estimator:
     """Count each partition and merge the tallies in a tree. Returns a new, ordinary fitted model.
 
     Parameters

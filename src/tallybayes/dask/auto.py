@@ -28,7 +28,7 @@ class Drawn(NamedTuple):
     weights: Reals
     stand_for: Reals
 
-    def thinned(self) -> "Drawn":
+    def thinned(self) -> Drawn:
         size = sample_size(self.X.shape[1])
         if not len(self.codes):
             return self

@@ -10,13 +10,13 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.decoding import Decoder
-from ..kernels.faults import BadCell
+from ..kernels.common.faults import BadCell
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.decoding import Decoder
 from ..limits import MAX_VALUE
+from ..snapshots import Snapshot
 
 Names = tuple[str, ...] | None
-Record = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 class SharedSlots(NamedTuple):
@@ -158,7 +158,7 @@ class Encoder:
 
     # Storing
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         """What it has learned beside its columns, as plain values and arrays."""
         return {}, {}
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..inputs import Input
 from ..inputs.times import interval_text
-from ..kernels.blocks import Reader
+from ..kernels.reading.blocks import Reader
 from .levels import Levels
 from .numbers_or_times import NumbersOrTimes
 

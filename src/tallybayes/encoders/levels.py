@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
-from ..kernels.leveler import Leveler
+from ..kernels.reading.leveler import Leveler
 from ..limits import require_size
 from .base import Encoder, SharedSlots
 

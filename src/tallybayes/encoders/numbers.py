@@ -9,12 +9,12 @@ from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.base import describe_column
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.survey import extents
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.extents import extents
 from ..limits import MAX_CELLS, MAX_LEVELS, MAX_VALUE, require
-from ..storage.checks import restored_array
+from ..snapshots import Snapshot, restored_array
 from ..threads import parallel_map, plan
-from .base import REALS, Names, Record, united_columns
+from .base import REALS, Names, united_columns
 from .levels import Levels
 
 # Most codes turn up in this many rows, so that spans seldom need to add slots of their own.
@@ -49,7 +49,7 @@ class LevelCodes(Levels):
         self.n_classes = len(rows.classes)
         if rows.data.n_rows <= 16 * SAMPLE_ROWS:
             return self
-        sample = rows.part(0, SAMPLE_ROWS)
+        sample = rows.between(0, SAMPLE_ROWS)
         return self.extended(sample.data, sample.weights, 1)[0]
 
     def extended(self, data: Input, weights: Reals | None, n_threads: int) -> tuple[Self, Reader]:
@@ -93,7 +93,7 @@ class LevelCodes(Levels):
             "unknown_value=np.nan."
         )
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         return {}, {"widths": self.widths.astype(np.int64)}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -141,7 +141,7 @@ class EqualWidths(Levels):
             return self._with_ends(self.columns, ends, True)
 
         def survey(span: plan.Range) -> Reals:
-            part = rows.part(*span)
+            part = rows.between(*span)
             with self.refusing(part.data, ""):
                 return _extents(self.read(part.data), part.weights, data.row_cells, 1)
 
@@ -188,7 +188,7 @@ class EqualWidths(Levels):
             "Undo the rescaling, or fit with a value_range.",
         )
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         return {"from_uint8": self.from_uint8}, {"ends": self.ends}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:

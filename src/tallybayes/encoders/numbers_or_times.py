@@ -11,10 +11,11 @@ from ..inputs import Input
 from ..inputs.base import describe_column
 from ..inputs.rows import Rows
 from ..inputs.times import UNIT_BY_TYPE, seconds
-from ..kernels.blocks import Reader, dense_reader
-from ..kernels.decoding import PLAIN, Decoder
+from ..kernels.reading.blocks import Reader, dense_reader
+from ..kernels.reading.decoding import PLAIN, Decoder
 from ..limits import require
-from .base import Encoder, Names, Record
+from ..snapshots import Snapshot
+from .base import Encoder, Names
 
 NUMBERS, UNDECIDED = "numbers", "nothing yet"
 
@@ -93,7 +94,7 @@ class NumbersOrTimes(Encoder):
         kept = set(self.columns[keep].tolist())
         return super().select(keep)._with_units({c: u for c, u in self.units.items() if c in kept})
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         return {"units": [list(item) for item in self.units.items()]}, {}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..arrays import Positions
 from ..inputs import Input
-from ..kernels.blocks import Reader
-from ..kernels.decoding import Binarizer
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.decoding import Binarizer
 from .base import Encoder
 
 

@@ -12,9 +12,10 @@ from ..inputs.base import describe_column
 from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names
 from ..inputs.quantities import refuse_numbers_as_text, telling_cell
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader, dense_reader
+from ..kernels.reading.blocks import Reader, dense_reader
 from ..limits import MAX_LEVELS, require
-from .base import Names, Record, SharedSlots, united_columns
+from ..snapshots import Snapshot
+from .base import Names, SharedSlots, united_columns
 from .levels import Levels
 
 # So many levels tell ordinary text, or codes, from numbers in disguise.
@@ -201,14 +202,14 @@ class ByValue(Levels):
     def level_values(self) -> list[np.ndarray]:
         return [seen.sorted_values() for seen in self.seen.values()]
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         levels = [list(seen.codes) for seen in self.seen.values()]
         return {"levels": levels, "declared": [seen.is_declared for seen in self.seen.values()]}, {}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         levels, declared = facts["levels"], facts["declared"]
         require(len(levels) == len(declared) == len(self.seen), "the levels do not fit the columns")
-        seen = map(SeenValues, levels, map(bool, declared))
+        seen = map(SeenValues, levels, map(bool, declared), strict=True)
         result = self._with_seen(dict(zip(self.seen, seen, strict=True)))
         require(
             result.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),

@@ -11,10 +11,11 @@ from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.free_text import bags_of_words, require_strings
 from ..inputs.sparse import SparseInput
-from ..kernels.blocks import Reader
-from ..kernels.vocabulary import Vocabulary
+from ..kernels.reading.blocks import Reader
+from ..kernels.text.vocabulary import Vocabulary
 from ..limits import require
-from .base import Encoder, Record, SharedSlots, real_decoder, united_columns
+from ..snapshots import Snapshot
+from .base import Encoder, SharedSlots, real_decoder, united_columns
 
 TIMES = real_decoder(signed=False, gaps_allowed=False)
 
@@ -72,7 +73,9 @@ class Words(Encoder):
         parts = bags[0]
         if len(bags) > 1:
             shapes = [(len(parts[2]) - 1, width) for width in self.widths]
-            cells = scipy.sparse.hstack(list(map(scipy.sparse.csr_array, bags, shapes)), "csr")
+            cells = scipy.sparse.hstack(
+                list(map(scipy.sparse.csr_array, bags, shapes, strict=True)), "csr"
+            )
             parts = cells.data, cells.indices, cells.indptr
         times, slots, bounds = parts
         return SparseInput(times, slots, bounds, self.n_slots, times.dtype).numbers(None)
@@ -134,7 +137,7 @@ class Words(Encoder):
             kept.append(Vocabulary.from_arrays(letters[stays.repeat(sizes)], sizes[stays], *rest))
         return type(self)(self.columns, kept)
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         owners = self._owners[: self.offsets[-1]].astype(np.int64)
         return {"words": self.words()}, {"owners": owners}
 

@@ -133,7 +133,7 @@ class AutoNB(OneModelClassifier[AutoModel]):
             result = model.score(model.read(X), mode, self._checked_threads())
         return model.classes, result
 
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         model = self._fitted_tally()
         facts, arrays = auto_arrays.to_record(model)
         return {**describe(self), "fitted_params": model.settings.params, "model": facts}, arrays

@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 from abc import ABC, abstractmethod
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +26,7 @@ from ..inputs.labels import (
 )
 from ..inputs.records import as_records
 from ..inputs.streams import Batch, is_stream, map_batches, stacked
-from ..kernels.scoring import BEST, JOINT, LOG_PROBA, PROBA
+from ..kernels.scoring.scorer import BEST, JOINT, LOG_PROBA, PROBA
 from ..model.learned import Learned
 from ..model.revision import decayed_tally, matched_rows, without_rows
 from ..model.tally import Tally
@@ -42,7 +42,6 @@ SCIKIT_LEARN_HOOKS = (
     "_check_X", "_check_X_y", "_check_alpha", "_count", "_init_counters", "_joint_log_likelihood",
     "_partial_fit", "_update_class_log_prior", "_update_feature_log_prob", "_update_mean_variance",
 )  # fmt: skip
-State = TypeVar("State", bound=Learned)
 _in_overridden_proba = contextvars.ContextVar("in_overridden_proba", default=False)
 
 
@@ -104,7 +103,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
         return Parameters(type(self).__name__, {"n_threads": n_threads}).count("n_threads")
 
     @abstractmethod
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]: ...
 
     def _given(self) -> Parameters:
         """A copy of the parameters that decide the result."""
@@ -183,7 +182,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
         If saving to a path fails or is interrupted, a file that was there is left whole. A binary
         file object is written from where it stands, and left open.
         """
-        write_model(path, *self._record())
+        write_model(path, *self._snapshot())
 
     @fitted
     def classes_(self, tally: Learned) -> np.ndarray:
@@ -212,7 +211,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     feature_names_in_ = feature_names_in_.setter(_expect_no_names)
 
 
-class OneModelClassifier(ClassShares, Classifier, Generic[State]):
+class OneModelClassifier[State: Learned](ClassShares, Classifier):
     """Keeps all that it has learned in one object, which it replaces in one step."""
 
     _model: State

@@ -16,7 +16,7 @@ FIXED_BY_FIT = ("levels", "value_range", "kinds", "numbers", "terms")
 def has_same_parameters(estimator: Any, earlier: Learned) -> bool:
     then = earlier.settings.params
     pairs = [getattr(estimator, name) for name in then], then.values()
-    return all(map(operator.is_, *pairs)) or all(map(same, *pairs))
+    return all(map(operator.is_, *pairs, strict=True)) or all(map(same, *pairs, strict=True))
 
 
 def refuse_changes(then: dict[str, Any], now: dict[str, Any]) -> None:

@@ -222,9 +222,9 @@ class NaiveBayes(ClassShares, TallyClassifier):
             self._warn_about(batch)
         return Backlog(batch.checked())
 
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         tally = self._fitted_tally()
-        facts, arrays = tally.record()
+        facts, arrays = tally.snapshot()
         return {**describe(self), "fitted_params": tally.settings.params, "tally": facts}, arrays
 
 

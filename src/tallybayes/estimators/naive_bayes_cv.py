@@ -10,7 +10,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from ..arrays import Reals, frozen
 from ..inputs.labels import class_positions
 from ..inputs.rows import Rows, read_rows
-from ..kernels.scoring import LOG_PROBA, PROBA
+from ..kernels.scoring.scorer import LOG_PROBA, PROBA
 from ..limits import require
 from ..model.copies import split_weights
 from ..model.leave_one_out import count_for_left_out, left_out_scores, recount
@@ -257,9 +257,9 @@ class NaiveBayesCV(MetaEstimatorMixin, TallyClassifier):
             (name, frozen(array.copy())) for name, array in self._fitted().results.items()
         )
 
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         estimator, temperature, intercept, results = self._fitted()
-        header, (inner, arrays) = describe(self), estimator._record()
+        header, (inner, arrays) = describe(self), estimator._snapshot()
         header["params"]["estimator"] = describe(require_naive_bayes(self.estimator))
         calibration = {"temperature": temperature, "intercept": intercept, **results}
         return {**header, "estimator": inner, "calibration": calibration}, arrays

@@ -35,7 +35,9 @@ def same(a: Any, b: Any) -> bool:
     if any(isinstance(value, str | Beta | Dirichlet) for value in (a, b)):
         return type(a) is type(b) and a == b
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(same, a, b)))
+        return len(a) == len(b) and (
+            all(map(operator.is_, a, b, strict=True)) or all(map(same, a, b, strict=True))
+        )
     return np.array_equal(a, b, equal_nan=all(np.asarray(v).dtype.kind == "f" for v in (a, b)))
 
 
@@ -174,7 +176,7 @@ class Parameters:
                 np.broadcast_to(end, n_columns).astype(np.float64, casting="same_kind")
                 for end in given
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             self.refuse("value_range", wanted)
         if not are_ranges(low, high) or not ((low < high).any() or any(map(np.ndim, given))):
             self.refuse("value_range", wanted)

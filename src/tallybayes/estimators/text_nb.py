@@ -14,8 +14,8 @@ from ..inputs.cells import plain
 from ..inputs.labels import Labels, class_positions, require_weight
 from ..inputs.streams import Batch, learn_batches
 from ..inputs.texts import is_stream_of_tables, labelled_texts, read_texts, texts_in
-from ..kernels.scoring import from_joint
-from ..kernels.texts import Texts
+from ..kernels.scoring.scorer import from_joint
+from ..kernels.text.texts import Texts
 from ..storage import text_arrays
 from ..text import blocks
 from ..text.revision import decayed_texts, without_texts
@@ -187,7 +187,7 @@ class TextNB(OneModelClassifier[TextModel]):
         wanted = Parameters("top_terms", {"n": n}).count("n", 0)
         return words.top_terms(self._fitted_tally(), label, wanted)
 
-    def _record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         model = self._fitted_tally()
         facts = {"fitted_params": model.settings.params, "classes_declared": model.classes_declared}
         names = {name: getattr(model.settings, name) for name in ("label_column", "text_column")}

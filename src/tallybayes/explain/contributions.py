@@ -10,10 +10,10 @@ import scipy.sparse
 from ..arrays import Codes, Positions, Reals
 from ..encoders.base import Encoder
 from ..inputs import Input
-from ..kernels.decoding import PLAIN
-from ..kernels.faults import Unscorable
-from ..kernels.odds import pick_pairs
-from ..kernels.scoring import LOG_PROBA
+from ..kernels.common.faults import Unscorable
+from ..kernels.reading.decoding import PLAIN
+from ..kernels.scoring.odds import pick_pairs
+from ..kernels.scoring.scorer import LOG_PROBA
 from ..threads import parallel_map, plan
 from .pairs import given_classes, prior_odds
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Reals
-from ..families.shapes import Linear, LinearInBits, LinearInWords, Quadratic, Shape
+from ..families.likelihoods import Likelihood, Linear, LinearInBits, LinearInWords, Quadratic
 from .chance import ratio
 from .parts import Part
 from .scorecard import Section, section_of
@@ -52,7 +52,7 @@ def course_in(section: Section, column: int, unit: str | None) -> Course:
     return ByLevel(cells["level"].tolist(), cells["score"], counts)
 
 
-def _of_levels(shape: Shape, part: Part, place: int) -> Course:
+def _of_levels(shape: Likelihood, part: Part, place: int) -> Course:
     return course_in(section_of(part), shape.encoder.columns[place], shape.encoder.unit(place))
 
 

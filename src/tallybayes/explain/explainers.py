@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Mask, Reals
 from ..encoders.bins import Bins
-from ..families.shapes import Lookup
+from ..families.likelihoods import Lookup
 from ..inputs.columns import feature_labels
 from ..inputs.texts import read_texts, texts_in
 from ..model.learned import Learned

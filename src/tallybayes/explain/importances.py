@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Reals
 from ..encoders.bins import Bins
-from ..families.shapes import Linear, LinearInWords, Lookup, Observed, Quadratic, Shape
+from ..families.likelihoods import Likelihood, Linear, LinearInWords, Lookup, Observed, Quadratic
 from .chance import expected_counts, ratio, share_beyond_chance, share_beyond_chance_in_bins
 from .parts import Part
 
@@ -33,11 +33,11 @@ def as_shares(separations: Reals) -> Reals:
 
 
 @functools.singledispatch
-def separation(shape: Shape, observed: Observed) -> Reals:
+def separation(shape: Likelihood, observed: Observed) -> Reals:
     raise NotImplementedError(type(shape))
 
 
-def _slot_separations(shape: Shape, counts: Reals, expected: Reals) -> Reals:
+def _slot_separations(shape: Likelihood, counts: Reals, expected: Reals) -> Reals:
     cells = slice(counts.shape[1]), slice(len(counts))
     scores = shape.table[cells]
     if shape.zero_table is not None:

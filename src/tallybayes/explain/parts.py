@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..families.shapes import Observed, Shape
+from ..families.likelihoods import Likelihood, Observed
 from ..model.tally import Tally
 from ..model.terms import Model
 
 
 class Part(NamedTuple):
-    shape: Shape
+    shape: Likelihood
     observed: Observed
     weight: float
 

@@ -11,14 +11,14 @@ from ..arrays import Positions, Reals
 from ..encoders.bins import Bins
 from ..encoders.levels import Levels
 from ..encoders.numbers import EqualWidths
-from ..families.shapes import (
+from ..families.likelihoods import (
+    Likelihood,
     Linear,
     LinearInBits,
     LinearInWords,
     Lookup,
     Observed,
     Quadratic,
-    Shape,
 )
 from .against_rest import log_odds_against_rest
 from .parts import Part
@@ -81,7 +81,7 @@ def section_of(part: Part) -> Section:
 
 
 @functools.singledispatch
-def _section(shape: Shape, observed: Observed) -> Section:
+def _section(shape: Likelihood, observed: Observed) -> Section:
     raise NotImplementedError(type(shape))
 
 
@@ -95,7 +95,7 @@ def level_cells(levels: Levels) -> dict[str, np.ndarray]:
     numbers = levels.live_slots() - levels.offsets[places]
     if isinstance(levels, Bins):
         high = levels.edges[levels.live_slots()]
-        texts = _objects(map(levels.level_note, places.tolist(), numbers.tolist()))
+        texts = _objects(map(levels.level_note, places.tolist(), numbers.tolist(), strict=True))
         return {"level": texts, "low": np.where(numbers, np.roll(high, 1), -np.inf), "high": high}
     cells = {"level": _objects(v for values in levels.level_values() for v in values.tolist())}
     if isinstance(levels, EqualWidths):

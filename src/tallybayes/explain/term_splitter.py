@@ -8,7 +8,7 @@ import scipy.sparse
 from ..arrays import Codes, Reals
 from ..encoders.base import Encoder
 from ..inputs import Input
-from ..kernels.odds import Odds, mark_surplus
+from ..kernels.scoring.odds import Odds, mark_surplus
 from ..model.terms import Model
 from .contributions import Compressed, Splitter, by_way_of_dense
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
 from ..inputs.cells import plain_list
-from ..kernels.distinct import number_objects
-from ..kernels.odds import pick_pairs
-from ..kernels.term_scores import TextScorer
-from ..kernels.texts import Texts
-from ..kernels.tokeniser import Tokeniser
-from ..kernels.vocabulary import Vocabulary
+from ..kernels.reading.distinct import number_objects
+from ..kernels.scoring.odds import pick_pairs
+from ..kernels.text.texts import Texts
+from ..kernels.text.token_scores import TextScorer
+from ..kernels.text.tokeniser import Tokeniser
+from ..kernels.text.vocabulary import Vocabulary
 from ..text.blocks import CHARACTERS, NAMES, PAIRS, WORDS, letters_of_triples, words_of_pairs
 from ..text.state import TextModel
 from ..text.weighting import plain_weights

@@ -6,8 +6,8 @@ from ..arrays import Positions
 from ..auto.state import AutoModel
 from ..auto.survey import CATEGORY_KIND, TEXT_KIND
 from ..encoders.numbers_or_times import UNDECIDED
-from ..kernels.links import Links
-from ..kernels.planes import UNKNOWN
+from ..kernels.network.level_columns import UNKNOWN
+from ..kernels.network.tables import Links
 from ..model.kinds import IGNORE, declared_kinds
 from .formula import NUMBERS, TEXT, Formula, Key, Table, labels_of, refuse_text_column
 from .readings import held_by, read_levels

@@ -16,10 +16,10 @@ from ..encoders.numbers_or_times import UNDECIDED
 from ..encoders.values import ByValue
 from ..inputs import as_input, cells
 from ..inputs.times import UNIT_BY_TYPE, seconds
-from ..kernels.blocks import dense_reader
-from ..kernels.decoding import Decoder
-from ..kernels.faults import BadCell
-from ..kernels.leveler import Leveler
+from ..kernels.common.faults import BadCell
+from ..kernels.reading.blocks import dense_reader
+from ..kernels.reading.decoding import Decoder
+from ..kernels.reading.leveler import Leveler
 from .formula import INTEGERS, NUMBERS, TEXT, Cuts, Domain, Formula, Matches, require_unicode
 
 FINITE = Domain(-sys.float_info.max, sys.float_info.max, is_whole=False, may_be_missing=True)

@@ -8,7 +8,14 @@ from ..arrays import Mask
 from ..encoders.base import Encoder
 from ..encoders.numbers_or_times import UNDECIDED
 from ..encoders.values import ByValue
-from ..families.shapes import Linear, LinearInBits, LinearInWords, Lookup, Quadratic, Shape
+from ..families.likelihoods import (
+    Likelihood,
+    Linear,
+    LinearInBits,
+    LinearInWords,
+    Lookup,
+    Quadratic,
+)
 from ..model.tally import Tally
 from ..model.terms import Model
 from .formula import (
@@ -51,7 +58,7 @@ def _read_numbers(encoder: Encoder, formula: Formula) -> Mask:
 
 
 @functools.singledispatch
-def _add_term(shape: Shape, weight: float, formula: Formula) -> None:
+def _add_term(shape: Likelihood, weight: float, formula: Formula) -> None:
     raise TypeError(f"Cannot export a term of the shape {type(shape).__name__}.")
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.base import Counts, lightest
 from ..encoders.base import Encoder, Names
-from ..kernels.log_tables import fill_log_shares
-from ..kernels.term_shapes import Term, new_table
+from ..kernels.likelihoods.log_tables import fill_log_shares
+from ..kernels.scoring.terms import Term, new_table
 from ..threads.plan import map_ranges
-from .shapes import Observed, Profile, Shape
+from .likelihoods import Likelihood, Observed, Profile
 
 MAX_EDGES = 64
 
@@ -51,7 +51,7 @@ class Family(ABC):
         """Refuse counts that give no term, though more rows might mend that."""
 
     @abstractmethod
-    def likelihood(self, counts: Any, n_threads: int | None, full: Any = None) -> Shape:
+    def likelihood(self, counts: Any, n_threads: int | None, full: Any = None) -> Likelihood:
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Family(ABC):
     def class_sum(self, counts: Any, label: int) -> float:
         raise NotImplementedError
 
-    def for_columns(self, counts: Any, columns: Positions, sums: Reals) -> tuple[Shape, Reals]:
+    def for_columns(self, counts: Any, columns: Positions, sums: Reals) -> tuple[Likelihood, Reals]:
         """The likelihood of these slots, side by side and then a spare one, and what zeros in all
         the others add. `sums` has each `class_sum`."""
         raise NotImplementedError
@@ -111,9 +111,7 @@ def log_probabilities(
     groups = np.repeat(np.arange(len(n_levels), dtype=np.int32), np.diff(offsets))
     tables = new_table(n_slots, n_classes), new_table(n_slots, n_classes) if with_zeros else None
     map_ranges(
-        lambda *share: fill_log_shares(
-            sums, alpha, groups, totals, n_levels, sign, *tables, *share
-        ),
+        lambda *tile: fill_log_shares(sums, alpha, groups, totals, n_levels, sign, *tables, *tile),
         n_slots,
         n_classes,
         n_threads,

@@ -9,12 +9,12 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.bits import BitCounts
 from ..encoders.threshold import Threshold
-from ..kernels.left_out_counts import LeftOutBits
-from ..kernels.log_tables import fill_bit_table
-from ..kernels.term_shapes import Term, new_table
+from ..kernels.leave_one_out.left_out_counts import LeftOutBits
+from ..kernels.likelihoods.log_tables import fill_bit_table
+from ..kernels.scoring.terms import Term, new_table
 from ..threads.plan import map_ranges
 from .base import Family, per_column, trusted_count
-from .shapes import LinearInBits, Observed, table_from
+from .likelihoods import LinearInBits, Observed, table_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Bernoulli(Family):
         arguments, n_columns = self._arguments(counts), counts.encoder.n_slots
         table, zero_table = new_table(n_columns, counts.n_classes), None
         sums = map_ranges(
-            lambda *share: fill_bit_table(*arguments, table, *share),
+            lambda *tile: fill_bit_table(*arguments, table, *tile),
             n_columns,
             counts.n_classes,
             n_threads,

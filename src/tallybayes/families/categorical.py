@@ -12,10 +12,10 @@ from ..encoders.levels import Levels
 from ..encoders.numbers import EqualWidths, LevelCodes
 from ..encoders.values import ByValue
 from ..inputs.base import describe_column
-from ..kernels.left_out_counts import LeftOutLevels
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out_counts import LeftOutLevels
+from ..kernels.scoring.terms import Term
 from .base import Family, log_probabilities, per_column, trusted_count
-from .shapes import Lookup
+from .likelihoods import Lookup
 
 
 def lookup_of_shares(

@@ -8,20 +8,18 @@ import numpy as np
 from ..arrays import Reals
 from ..counts.sums import Sums
 from ..encoders.base import Encoder
-from ..kernels.log_tables import fill_complements
-from ..kernels.term_shapes import Term
+from ..kernels.likelihoods.log_tables import fill_complements
+from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import per_column
+from .likelihoods import Linear
 from .multinomial import QUERIES, Multinomial
-from .shapes import Linear
 
 
 def _complements(sums: Reals, n_threads: int | None) -> Reals:
     others = np.empty(sums.shape)
     n_classes, n_columns = sums.shape
-    map_ranges(
-        lambda *share: fill_complements(sums, others, *share), n_columns, n_classes, n_threads
-    )
+    map_ranges(lambda *tile: fill_complements(sums, others, *tile), n_columns, n_classes, n_threads)
     return others
 
 

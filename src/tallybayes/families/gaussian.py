@@ -12,13 +12,13 @@ from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, SQUARES, WEIGHT, Mo
 from ..encoders.base import REALS, Encoder, Names
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import describe_column
-from ..kernels.curves import fill_curves, spreads
-from ..kernels.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
-from ..kernels.left_out_smoothed import LeftOutInterpolated
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
+from ..kernels.leave_one_out.left_out_smoothed import LeftOutInterpolated
+from ..kernels.likelihoods.curves import fill_curves, spreads
+from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family, cut_distributions
-from .shapes import Observed, Quadratic
+from .likelihoods import Observed, Quadratic
 
 # The variance of a column of smaller values may underflow.
 MIN_SCALE = 1e-120
@@ -91,8 +91,8 @@ class Gaussian(Family):
             stand_ins, noise = self.curves(full)[2:4]
         out = np.empty((2, counts.n_classes, n_columns))
         map_ranges(
-            lambda *share: fill_curves(
-                counts.planes, overall, noise, epsilon, stand_ins, out, *share
+            lambda *tile: fill_curves(
+                counts.planes, overall, noise, epsilon, stand_ins, out, *tile
             ),
             n_columns,
             counts.n_classes,

@@ -12,13 +12,13 @@ from ..counts.sketch import Sketch
 from ..counts.sums import LevelCounts
 from ..encoders.bins import Bins
 from ..encoders.numbers_or_times import NumbersOrTimes
-from ..kernels.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
-from ..kernels.decoding import Decoder
-from ..kernels.term_shapes import Term
+from ..kernels.likelihoods.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
+from ..kernels.reading.decoding import Decoder
+from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family
 from .categorical import left_out_shares, lookup_of_shares
-from .shapes import Lookup, Profile, Ranks
+from .likelihoods import Lookup, Profile, Ranks
 
 ANY_FINITE = Decoder(sys.float_info.max, signed_values=True, whole_values=False, gaps_allowed=True)
 # Sorting a column's keys and smoothing its bins cost about as much as this many logarithms a key.

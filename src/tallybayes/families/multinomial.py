@@ -8,11 +8,11 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.sums import Sums
 from ..encoders.base import Encoder, real_decoder
-from ..kernels.left_out_counts import LeftOutSums
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out_counts import LeftOutSums
+from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family, log_probabilities, observed_bag, per_column, trusted_count
-from .shapes import Linear, Observed, Profile, rate_profile
+from .likelihoods import Linear, Observed, Profile, rate_profile
 
 COUNTS = real_decoder(signed=False, gaps_allowed=False)
 # Rescaled new rows can fall below 0, and the formula has a value for them.
@@ -28,7 +28,7 @@ class Multinomial(Family):
 
     def _totals(self, sums: Reals, alpha: Reals, n_threads: int | None) -> Reals:
         parts = map_ranges(
-            lambda *share: sums[slice(*share)].sum(axis=1), len(sums), len(alpha), n_threads, 1
+            lambda *tile: sums[slice(*tile)].sum(axis=1), len(sums), len(alpha), n_threads, 1
         )
         return np.concatenate(parts) + alpha.sum()
 

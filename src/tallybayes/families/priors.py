@@ -55,7 +55,7 @@ class Beta:
         """The expected rate, a / (a + b)."""
         return self.a / (self.a + self.b)
 
-    def update(self, successes: float, failures: float) -> "Beta":
+    def update(self, successes: float, failures: float) -> Beta:
         """The posterior after these counts."""
         return Beta(
             self.a + float(_checked("successes", successes, max_ndim=0, zero_allowed=True)),
@@ -98,7 +98,7 @@ class Dirichlet:
         concentration = self._per_level()
         return concentration / concentration.sum()
 
-    def update(self, counts: ArrayLike) -> "Dirichlet":
+    def update(self, counts: ArrayLike) -> Dirichlet:
         """The posterior after one count per level."""
         counted = _checked("counts", counts, max_ndim=1, zero_allowed=True)
         if counted.ndim != 1 or np.shape(self.concentration) not in ((), counted.shape):

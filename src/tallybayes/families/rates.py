@@ -8,10 +8,10 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions, Reals
 from ..counts.moments import MEAN, WEIGHT, Moments
 from ..encoders.base import Encoder, real_decoder
-from ..kernels.left_out import LeftOutByFormula
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out import LeftOutByFormula
+from ..kernels.scoring.terms import Term
 from .base import Family
-from .shapes import Linear, Observed, table_from
+from .likelihoods import Linear, Observed, table_from
 
 AMOUNTS = real_decoder(signed=False, gaps_allowed=True)
 

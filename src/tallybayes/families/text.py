@@ -7,10 +7,10 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.sums import WordSums
 from ..encoders.words import Words
-from ..kernels.left_out_counts import LeftOutWords
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out_counts import LeftOutWords
+from ..kernels.scoring.terms import Term
 from .base import Family, log_probabilities, observed_bag, trusted_count
-from .shapes import LinearInWords, Observed
+from .likelihoods import LinearInWords, Observed
 
 
 class Text(Family):

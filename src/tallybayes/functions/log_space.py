@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from ..arrays import Reals
-from ..kernels.blocks import is_readable
-from ..kernels.log_sums import SEGMENT_LENGTH, sum_segments
+from ..kernels.reading.blocks import is_readable
+from ..kernels.scoring.log_sums import SEGMENT_LENGTH, sum_segments
 from ..threads.plan import map_ranges
 
 

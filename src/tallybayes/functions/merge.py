@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import clone
 
@@ -12,10 +12,8 @@ from ..model.backlog import Backlog
 from ..model.merging import merge_tallies
 from ..text.state import merge_text_models
 
-Estimator = TypeVar("Estimator", bound=NaiveBayes | TextNB)
 
-
-def merge(models: Iterable[Estimator]) -> Estimator:
+def merge[Estimator: NaiveBayes | TextNB](models: Iterable[Estimator]) -> Estimator:
     """A new model, equal to one fitted on all the rows that these were fitted on.
 
     Their classes and levels may differ. Their parameters, columns and value ranges may not.

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Positions, Reals
-from ..kernels.blocks import Reader
+from ..kernels.reading.blocks import Reader
 from .cells import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
 from .quantities import is_quantity
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.distinct import mark_used, number_objects, number_values, translate
+from ..kernels.reading.distinct import mark_used, number_objects, number_values, translate
 
 BOOLEAN, NUMBER, TEXT = "boolean", "number", "text"
 # A categorical dtype, whatever its values are, or an Enum that is neither text nor a number.

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Positions, Reals
-from ..kernels.blocks import Columns, Reader, dense_reader, is_readable
+from ..kernels.reading.blocks import Columns, Reader, dense_reader, is_readable
 from .base import Input, require_two_dimensions
 from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Codes, Positions, Reals
-from ..kernels.tokeniser import Tokeniser
-from ..kernels.vocabulary import Vocabulary
+from ..kernels.text.tokeniser import Tokeniser
+from ..kernels.text.vocabulary import Vocabulary
 from .base import Input
 from .cells import Distinct, type_name
 from .quantities import is_quantity

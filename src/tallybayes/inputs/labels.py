@@ -11,7 +11,7 @@ import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
 from ..arrays import Codes, Positions, Reals
-from ..kernels.distinct import renumber
+from ..kernels.reading.distinct import renumber
 from ..threads import parallel_map, plan
 from .cells import (
     CATEGORY,
@@ -38,7 +38,7 @@ class Labels(NamedTuple):
     classes: np.ndarray
     codes: Codes
 
-    def among(self, classes: np.ndarray) -> "Labels":
+    def among(self, classes: np.ndarray) -> Labels:
         """The same rows, numbered by classes that include these."""
         if len(classes) == len(self.classes):
             return Labels(classes, self.codes)

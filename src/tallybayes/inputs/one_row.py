@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from ..kernels.decoding import PLAIN
+from ..kernels.reading.decoding import PLAIN
 from . import as_input
 from .base import Input
 from .cells import BOOLEAN, NUMBER

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Positions
-from ..kernels.records import all_keys, gather
+from ..kernels.reading.records import all_keys, gather
 from .dense import DenseInput
 from .spelling import Spelling
 from .warning import warn

@@ -20,11 +20,11 @@ class Rows(NamedTuple):
     codes: Codes
     weights: Reals | None
 
-    def part(self, start: int, stop: int) -> "Rows":
+    def between(self, start: int, stop: int) -> Rows:
         weights = None if self.weights is None else self.weights[start:stop]
         return Rows(self.data.rows(start, stop), self.classes, self.codes[start:stop], weights)
 
-    def take(self, chosen: Positions) -> "Rows":
+    def take(self, chosen: Positions) -> Rows:
         weights = None if self.weights is None else self.weights[chosen]
         return Rows(self.data.take(chosen), self.classes, self.codes[chosen], weights)
 

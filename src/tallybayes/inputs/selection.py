@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Positions
-from ..kernels.blocks import Reader
+from ..kernels.reading.blocks import Reader
 from .base import Input
 from .cells import Distinct
 from .columns import other_names

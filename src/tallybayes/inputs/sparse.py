@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Positions
-from ..kernels.blocks import Reader, is_readable, sparse_reader
-from ..kernels.csc import are_in_order, csr_of_rows
-from ..kernels.decoding import PLAIN
-from ..kernels.faults import malformed
+from ..kernels.common.faults import malformed
+from ..kernels.reading.blocks import Reader, is_readable, sparse_reader
+from ..kernels.reading.csc import are_in_order, csr_of_rows
+from ..kernels.reading.decoding import PLAIN
 from .base import CONVERTED_CELLS, Input, require_two_dimensions
 from .cells import Distinct, distinct_in_array
 from .dense import OneDtypeInput, stored_type
@@ -64,7 +64,7 @@ def _readable_indices(indices: np.ndarray) -> np.ndarray:
     return indices.astype(np.int64)
 
 
-def _large_csc(X: Any) -> "CscInput | None":
+def _large_csc(X: Any) -> CscInput | None:
     """None for one that SciPy should convert whole, or that must be looked at more closely."""
     _check_parts(X, X.shape[1])
     is_plain = is_readable(X.data) and X.data.flags.c_contiguous

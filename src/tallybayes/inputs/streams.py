@@ -4,15 +4,13 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Reals
 from .labels import check_weights
 from .libraries import ARROW, recognise_table
-
-Result = TypeVar("Result")
 
 # Arrow's batches are joined up to this size. Short ones would cost more than their rows, and
 # the first would tell too little of the columns' kinds.
@@ -116,7 +114,7 @@ class Batch(NamedTuple):
     is_only: bool
 
 
-def map_batches(
+def map_batches[Result](
     function: Callable[[Batch], Result], X: Any, sample_weight: Any = None
 ) -> list[Result]:
     """Call the function on each batch of a stream, in order. The weights are a number or one per

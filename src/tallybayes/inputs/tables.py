@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Positions, Reals
-from ..kernels.blocks import Reader, dense_reader, is_readable
+from ..kernels.reading.blocks import Reader, dense_reader, is_readable
 from .base import CONVERTED_CELLS, Input
 from .cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
 from .dense import ColumnsInput, DenseInput, as_reals, stored_type

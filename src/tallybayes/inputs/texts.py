@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..kernels.texts import Texts
+from ..kernels.text.texts import Texts
 from .cells import plain
 from .label_column import split_labels, without_column
 from .libraries import ARROW, POLARS, recognise_series, recognise_table

@@ -30,7 +30,7 @@ class Backlog(NamedTuple):
             return self.tally
         return merge_tallies([self.tally, *self.batches], self.tally.settings)
 
-    def with_batch(self, batch: Tally, has_same_settings: bool) -> "Backlog":
+    def with_batch(self, batch: Tally, has_same_settings: bool) -> Backlog:
         """A batch waits only if nothing can go wrong in merging it later."""
         tally = self.tally
         n_new = sum(label not in tally.class_index for label in plain_list(batch.classes))

@@ -9,9 +9,9 @@ from ..arrays import Mask, Positions, Reals
 from ..encoders.base import Encoder
 from ..inputs import Input
 from ..inputs.rows import Rows
-from ..kernels.blocks import Reader
-from ..kernels.distinct import number_values
-from ..kernels.equal_rows import N_BUCKETS, add_log_odds_to_zeros, count_values, hash_rows
+from ..kernels.reading.blocks import Reader
+from ..kernels.reading.distinct import number_values
+from ..kernels.reading.equal_rows import N_BUCKETS, add_log_odds_to_zeros, count_values, hash_rows
 from ..threads import parallel_map, plan
 from .tally import Tally
 
@@ -98,7 +98,7 @@ def log_chances(
     buckets, nonzero = np.zeros(N_BUCKETS), np.zeros((len(rows.classes), n_columns))
     totals = np.bincount(rows.codes, rows.weights, len(rows.classes)).astype(float)
     for span in spans:
-        data, _, codes, weights = rows.part(*span)
+        data, _, codes, weights = rows.between(*span)
         assert weights is not None
         count_values(read(data), codes, weights, buckets, nonzero)
     classes, columns = np.divmod(np.flatnonzero(nonzero > 0), nonzero.shape[1])
@@ -108,7 +108,7 @@ def log_chances(
     is_suspect[suspects] = 1
     for span in spans:
         if (wanted := is_suspect[slice(*span)]).any():
-            data, _, codes, _ = rows.part(*span)
+            data, _, codes, _ = rows.between(*span)
             add_log_odds_to_zeros(
                 read(data), codes, wanted, buckets, nonzero, totals, chances[slice(*span)]
             )

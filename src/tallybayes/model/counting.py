@@ -8,7 +8,7 @@ from ..arrays import Reals
 from ..counts.base import Counts, merge_counts
 from ..inputs.records import RecordsInput
 from ..inputs.rows import Rows
-from ..kernels.grouping import class_weights
+from ..kernels.counting.grouping import class_weights
 from ..threads import parallel_map, plan, run, thread_count
 from .kinds import assign_kinds
 from .settings import Settings
@@ -72,17 +72,17 @@ def count_rows(
     by_span, class_counts = [list(empty) for _ in spans], np.zeros((len(spans), n_classes))
 
     def count_span(number: int) -> Iterator[None]:
-        span, own = rows.part(*spans[number]), by_span[number]
+        span, own = rows.between(*spans[number]), by_span[number]
         if number:
             own[:] = [c.blank(c.encoder.for_span(), n_classes, [c]) for c in empty]
         for step in plan.steps(span.data.n_rows, data.row_cells, converted):
-            part = span.part(*step)
+            part = span.between(*step)
             class_counts[number] += class_weights(part.codes, part.weights, n_classes)
             for place, counts in enumerate(own):
                 with counts.encoder.refusing(part.data, owner):
                     done = counts.add_leading(part) if threads_each == 1 else 0
                 if done < part.data.n_rows:
-                    rest = part.part(done, part.data.n_rows)
+                    rest = part.between(done, part.data.n_rows)
                     with counts.encoder.refusing(rest.data, owner):
                         own[place] = _count_step(counts, rest, threads_each, not step[0] + done)
                 yield
@@ -118,7 +118,7 @@ def _count_step(counts: Counts, rows: Rows, n_threads: int, is_empty: bool) -> C
         counter.add(reader, codes, weights)
         return counts
     work = data.n_rows * data.row_cells * _cell_work([counts], reader.sparse)
-    shares = plan.counting_shares(
+    shares = plan.counting_tiles(
         work,
         reader.n_columns,
         counts.n_classes,
@@ -126,5 +126,5 @@ def _count_step(counts: Counts, rows: Rows, n_threads: int, is_empty: bool) -> C
         sparse=reader.sparse,
         by_class=counts.splits_by_class,
     )
-    parallel_map(lambda share: counter.add(reader, codes, weights, *share), shares, n_threads)
+    parallel_map(lambda tile: counter.add(reader, codes, weights, *tile), shares, n_threads)
     return counts

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Positions, Reals
-from ..counts.rounding import Cancelled, Overdrawn, Refused, Wear, has_lost_digits, remainder
+from ..counts.rounding import Cancelled, ErrorBound, Overdrawn, Refused, has_lost_digits, remainder
 from ..inputs.base import describe_column
 from ..inputs.cells import plain_list
 from ..inputs.labels import class_positions, require_one_label_type
@@ -15,10 +15,8 @@ from ..inputs.rows import Rows
 from ..text.term_counting import TextRows
 from .learned import Learned
 
-AnyRows = TypeVar("AnyRows", Rows, TextRows)
 
-
-def with_weighty_classes(rows: AnyRows) -> AnyRows | None:
+def with_weighty_classes[AnyRows: (Rows, TextRows)](rows: AnyRows) -> AnyRows | None:
     """The same rows without the classes that have no weight, or None if no row has any."""
     has_weight = np.bincount(rows.codes, rows.weights, len(rows.classes)) > 0
     if not has_weight.any():
@@ -65,28 +63,37 @@ class Departure(NamedTuple):
     places: Positions
     # For all classes, with the rows gone.
     class_count: Reals
-    wear: Wear
+    error_bound: ErrorBound
     # The classes that have lost their last row, and those that the model keeps.
     emptied: Positions
     kept: Positions
 
     @classmethod
     def of(
-        cls, model: Learned, labels: np.ndarray, weights: Reals, n_rows: int, wear: Wear | None
+        cls,
+        model: Learned,
+        labels: np.ndarray,
+        weights: Reals,
+        n_rows: int,
+        error_bound: ErrorBound | None,
     ) -> Self:
         """For rows that have these weights in these classes. Raises `Refused`."""
         places = known_classes(model, labels, "Only rows that were learned can be forgotten.")
         before, after = model.class_count, model.class_count.copy()
-        wear = (wear or Wear.none(len(before))).after(before, places, n_rows)
-        after[places] = left = remainder(before[places], weights, wear.weights[places], wear.share)
+        error_bound = (error_bound or ErrorBound.none(len(before))).after(before, places, n_rows)
+        after[places] = left = remainder(
+            before[places], weights, error_bound.weights[places], error_bound.share
+        )
         for place in np.flatnonzero(left < 0)[:1]:
             raise Overdrawn(place)
         # A class that dwarfs all others may well have had light rows that its sum never showed.
-        is_lost = has_lost_digits(np.where(left > 0, left, after.sum()), wear.weights[places])
+        is_lost = has_lost_digits(
+            np.where(left > 0, left, after.sum()), error_bound.weights[places]
+        )
         for place in np.flatnonzero(is_lost)[:1]:
             raise Cancelled(place)
         emptied, kept = places[left == 0], np.arange(len(before))
         # Classes that the user listed, or gave a prior, do not owe their place to their rows.
         if not model.classes_declared and model.settings.class_prior is None:
             kept = np.delete(kept, emptied)
-        return cls(places, after, wear, emptied, kept)
+        return cls(places, after, error_bound, emptied, kept)

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ..arrays import Mask, Reals
-from ..kernels.entropy import fill_information
+from ..kernels.likelihoods.entropy import fill_information
 from ..threads.plan import map_ranges
 from .tally import Tally
 

@@ -1,7 +1,7 @@
 """What the state of every fitted model has: settings, columns, classes, a prior and a cache."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,11 +14,9 @@ from ..inputs.label_column import without_column
 from ..inputs.records import RecordsInput
 from ..inputs.selection import by_name, without, without_ignored
 from ..inputs.spelling import Spelling, spelling_of
-from ..kernels.records import RecordReader
+from ..kernels.reading.records import RecordReader
 from ..threads import lock_for
 from .settings import Settings
-
-Derived = TypeVar("Derived")
 
 
 class Learned:
@@ -38,7 +36,7 @@ class Learned:
     # Whether labels other than these classes are refused.
     classes_declared = False
 
-    def derived(self, key: Any, derive: Callable[[Self], Derived]) -> Derived:
+    def derived[Derived](self, key: Any, derive: Callable[[Self], Derived]) -> Derived:
         """Derive something once, and keep it until more rows come. It must not share our arrays."""
         try:
             return self.cache[key]

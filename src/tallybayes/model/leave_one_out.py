@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs.rows import Rows
-from ..kernels.grouping import class_weights
-from ..kernels.scoring import Scorer
+from ..kernels.counting.grouping import class_weights
+from ..kernels.scoring.scorer import Scorer
 from .counting import count, count_rows
 from .merging import merge_tallies
 from .settings import Settings

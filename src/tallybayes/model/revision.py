@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Reals
 from ..counts.base import Counts
-from ..counts.rounding import Overdrawn, Wear, class_factors
+from ..counts.rounding import ErrorBound, Overdrawn, class_factors
 from ..inputs.rows import Rows, read_rows
 from ..inputs.streams import Batch, is_stream, learn_batches
 from ..threads import lock_for
@@ -59,7 +59,9 @@ def without_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally | Non
         return tally
     batch = count(tally.settings, leaving, n_threads, is_all_data=False, earlier=tally)
     with lock_for(tally), explaining_refusals(tally, batch.classes):
-        gone = Departure.of(tally, batch.classes, batch.class_count, len(rows.codes), _wear(tally))
+        gone = Departure.of(
+            tally, batch.classes, batch.class_count, len(rows.codes), _error_bound(tally)
+        )
         everyone = np.arange(len(tally.classes))
         counts = {kind: own.of_classes(everyone) for kind, own in tally.counts.items()}
         for kind in batch.counts.keys() - counts.keys():
@@ -77,20 +79,22 @@ def without_rows(tally: Tally, rows: Rows, n_threads: int | None) -> Tally | Non
     return _revised(tally, tally.classes[gone.kept], gone.class_count[gone.kept], counts)
 
 
-def _wear(tally: Tally) -> Wear | None:
+def _error_bound(tally: Tally) -> ErrorBound | None:
     """That of the classes' own weights: the worst of any counts."""
-    worn = [counts.wear for counts in tally.counts.values() if counts.wear]
+    worn = [counts.error_bound for counts in tally.counts.values() if counts.error_bound]
     if not worn:
         return None
-    weights = np.max([wear.weights for wear in worn], axis=0)
-    return Wear(weights, 0 * weights, max(wear.n_rows for wear in worn))
+    weights = np.max([error_bound.weights for error_bound in worn], axis=0)
+    return ErrorBound(weights, 0 * weights, max(error_bound.n_rows for error_bound in worn))
 
 
 def _subtract(counts: Counts, part: Counts, gone: Departure) -> None:
-    seen = counts.subtract(part, gone.places, gone.wear, gone.class_count)
+    seen = counts.subtract(part, gone.places, gone.error_bound, gone.class_count)
     most, left = seen.max(axis=1), gone.class_count[gone.places]
     # Missing cells have no count of their own, but it must not be negative either.
-    for place in np.flatnonzero(most - left > gone.wear.share * gone.wear.weights[gone.places])[:1]:
+    for place in np.flatnonzero(
+        most - left > gone.error_bound.share * gone.error_bound.weights[gone.places]
+    )[:1]:
         raise Overdrawn(place, counts.encoder.columns[seen[place].argmax()])
     # Rounding errors of a far heavier past must not leave a column heavier than its class.
     is_short = (left > 0) & (most > left * (1 + 1e-9))

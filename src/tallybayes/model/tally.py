@@ -8,13 +8,13 @@ import numpy as np
 
 from ..arrays import Codes, Reals
 from ..counts.base import Counts, are_uneven
-from ..encoders.base import Names, Record
+from ..encoders.base import Names
 from ..inputs import Input
 from ..inputs.cells import plain_list
 from ..inputs.labels import encode_labels
-from ..kernels.grouping import Counter, add_all_or_nothing
+from ..kernels.counting.grouping import Counter, add_all_or_nothing
 from ..limits import require, require_size
-from ..storage.checks import restored_classes, restored_counts
+from ..snapshots import Snapshot, restored_classes, restored_counts
 from ..threads import lock_for
 from .kinds import IGNORE, ignored_columns, kinds_fit
 from .learned import Learned
@@ -122,7 +122,7 @@ class Tally(Learned):
                 self.class_sums[codes] = np.nan
             return add_all_or_nothing(counters, readers, codes, weights, self.class_count)
 
-    def record(self) -> Record:
+    def snapshot(self) -> Snapshot:
         """A copy of the counts, as plain values and arrays."""
         facts: dict[str, Any] = {
             "n_columns": self.n_columns,
@@ -135,7 +135,7 @@ class Tally(Learned):
         arrays = {"classes": self.classes, "class_count": self.class_count}
         with lock_for(self):
             for kind, counts in self.counts.items():
-                (read, encoded), (counted, sums) = counts.encoder.record(), counts.record()
+                (read, encoded), (counted, sums) = counts.encoder.snapshot(), counts.snapshot()
                 facts["families"][kind] = read | counted
                 parts = encoded | sums | {"columns": counts.encoder.columns.astype(np.int64)}
                 arrays |= {f"{kind}.{name}": part for name, part in parts.items()}
@@ -189,7 +189,7 @@ class Tally(Learned):
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Tables are padded for this processor, so only the record travels.
-        return self.settings, *self.record(), self.expects_names
+        return self.settings, *self.snapshot(), self.expects_names
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         vars(self).update(vars(self.restore(*state[:3])), expects_names=state[3])
@@ -203,5 +203,5 @@ def _known_codes(y: Any, index: dict[Any, int]) -> Codes | None:
             )
         classes, codes = encode_labels(y)
         return np.array([index[label] for label in plain_list(classes)], np.int32).take(codes)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return None

@@ -8,13 +8,13 @@ import numpy as np
 from ..arrays import Reals
 from ..encoders.base import Encoder
 from ..encoders.values import ByValue
-from ..families.shapes import Shape
+from ..families.likelihoods import Likelihood
 from ..inputs import Input
 from ..inputs.records import Records
 from ..inputs.warning import warn
-from ..kernels.faults import BadCell, Unscorable
-from ..kernels.records import RecordReader
-from ..kernels.scoring import Scorer
+from ..kernels.common.faults import BadCell, Unscorable
+from ..kernels.reading.records import RecordReader
+from ..kernels.scoring.scorer import Scorer
 from ..limits import MAX_LEVELS
 from ..threads import parallel_map, plan
 from .information import support
@@ -30,7 +30,9 @@ class Model:
     It is a snapshot: rows that its tally learns later don't change its answers.
     """
 
-    def __init__(self, tally: Tally, log_prior: Reals, shapes: list[Shape], weights: Reals) -> None:
+    def __init__(
+        self, tally: Tally, log_prior: Reals, shapes: list[Likelihood], weights: Reals
+    ) -> None:
         self.owner, self.classes = tally.settings.owner, tally.classes
         self.log_prior, self.shapes, self.weights = log_prior, shapes, weights
         self.encoders = [shape.encoder for shape in shapes]

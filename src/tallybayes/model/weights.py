@@ -8,7 +8,7 @@ import numpy as np
 import scipy.optimize
 
 from ..arrays import Codes, Mask, Reals
-from ..kernels.loss import loss_sums
+from ..kernels.scoring.loss import loss_sums
 from ..threads import parallel_map, plan
 from ..threads.blas import one_blas_thread
 
@@ -115,7 +115,7 @@ class LogLoss:
         loss = self._by_weights(weighting, True, False).loss
         return loss + self._penalty(np.log(weights), intercept)[0]
 
-    def _sample(self) -> "LogLoss":
+    def _sample(self) -> LogLoss:
         """Enough of the rows to tell where to start."""
         counted = np.flatnonzero(self.row_weights)
         n = max(SCAN_CELLS // len(self.shares), SCAN_ROWS)

@@ -8,9 +8,9 @@ from numpy.polynomial import chebyshev
 
 from ..arrays import Codes, Reals
 from ..inputs.rows import Rows
-from ..kernels.left_out import LeftOut
-from ..kernels.left_out_smoothed import LeftOutInterpolated
-from ..kernels.term_shapes import Term
+from ..kernels.leave_one_out.left_out import LeftOut
+from ..kernels.leave_one_out.left_out_smoothed import LeftOutInterpolated
+from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 
 NODES = chebyshev.chebpts2(25)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..explain.explanation import short_text
 from ..explain.profiles import Profiles
-from ..families.shapes import Bars, Bells, Ranks
+from ..families.likelihoods import Bars, Bells, Ranks
 from ..inputs.times import distinct_texts
 from .canvas import (
     MAX_LEGEND,

@@ -9,17 +9,16 @@ from ..auto.counting import LinkCounts
 from ..auto.state import AutoModel, AutoSettings
 from ..auto.survey import CATEGORY_KIND, NUMBER_KINDS, TEXT_KIND
 from ..auto.texts import text_settings
-from ..counts.rounding import restored_wear
-from ..encoders.base import Record
+from ..counts.rounding import restored_error_bound
 from ..limits import require
 from ..model.kinds import kinds_fit
+from ..snapshots import Snapshot, require_within, restored_array, restored_classes, restored_counts
 from . import text_arrays
-from .checks import require_within, restored_array, restored_classes, restored_counts
 from .text_arrays import MAX_WEIGHT
 
 
-def to_record(model: AutoModel) -> Record:
-    facts, arrays = model.counts.record()
+def to_record(model: AutoModel) -> Snapshot:
+    facts, arrays = model.counts.snapshot()
     facts |= {
         "names": model.names and list(model.names),
         "kinds": model.kinds,
@@ -32,7 +31,7 @@ def to_record(model: AutoModel) -> Record:
     for column, text in model.texts.items():
         parts = text_arrays.to_arrays(text).items()
         arrays |= {f"text{column}.{name}": part for name, part in parts if name != "classes"}
-    return facts, arrays | (model.wear.arrays() if model.wear else {})
+    return facts, arrays | (model.error_bound.arrays() if model.error_bound else {})
 
 
 def from_record(
@@ -74,8 +73,11 @@ def from_record(
         texts[column] = text_arrays.from_arrays(
             text_settings(settings.owner, n_classes), parts, False
         )
-    settings, wear = settings.with_columns(facts["label_column"]), restored_wear(arrays, n_classes)
-    learned = counts, weights, texts, offsets, unit, wear
+    settings, error_bound = (
+        settings.with_columns(facts["label_column"]),
+        restored_error_bound(arrays, n_classes),
+    )
+    learned = counts, weights, texts, offsets, unit, error_bound
     model = AutoModel(settings, classes, class_count, names, kinds, *learned)
     model.check_prior()
     return model

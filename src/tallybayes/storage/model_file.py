@@ -250,7 +250,7 @@ def _read_file(file: BinaryIO, path: object) -> tuple[dict[str, Any], dict[str, 
     try:
         with zipfile.ZipFile(file) as archive:
             return _read_archive(archive, file.seek(0, os.SEEK_END), path)
-    except (Refusal, ImportError, MemoryError):
+    except Refusal, ImportError, MemoryError:
         raise
     except Exception as error:
         # Broken archives and JSON raise a dozen different types, and all mean the same.

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Reals
-from ..counts.rounding import restored_wear
-from ..kernels.term_counts import counts_from_arrays
-from ..kernels.term_scores import WEIGHTS_SHAPE
+from ..counts.rounding import restored_error_bound
+from ..kernels.text.token_counts import counts_from_arrays
+from ..kernels.text.token_scores import WEIGHTS_SHAPE
 from ..limits import require
+from ..snapshots import restored_classes
 from ..text import blocks
 from ..text.state import TextModel, TextSettings
-from .checks import restored_classes
 
 CELL_ARRAYS = {"lengths": np.int32, "classes": np.int32, "counts": np.float64}
 # Far beyond what learning gives, and far from making a score overflow.
@@ -38,7 +38,7 @@ def to_arrays(model: TextModel) -> dict[str, np.ndarray]:
             arrays[f"{name}.{part}"] = array
     if counts.is_pruned:
         arrays["pruned"] = np.array([True])
-    return arrays | (model.wear.arrays() if model.wear else {})
+    return arrays | (model.error_bound.arrays() if model.error_bound else {})
 
 
 def from_arrays(
@@ -73,8 +73,8 @@ def from_arrays(
     weights = read("weights", np.float64, WEIGHTS_SHAPE)
     offsets = read("offsets", np.float64, classes.shape)
     require((abs(np.append(weights, offsets)) <= MAX_WEIGHT).all(), "a weight is out of range")
-    declared, wear = bool(classes_declared), restored_wear(arrays, len(classes))
-    return TextModel(settings, classes, counts, weights, offsets, declared, wear).checked()
+    declared, error_bound = bool(classes_declared), restored_error_bound(arrays, len(classes))
+    return TextModel(settings, classes, counts, weights, offsets, declared, error_bound).checked()
 
 
 def _decoded(letters: np.ndarray) -> str:

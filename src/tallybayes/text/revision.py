@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions
 from ..counts.rounding import Overdrawn, class_factors, decayed, remainder
 from ..encoders.levels import runs
-from ..kernels.term_counts import TermCounts
+from ..kernels.text.token_counts import TokenCounts
 from ..model.departure import Departure, explaining_refusals, with_weighty_classes
 from ..threads import lock_for
 from .blocks import NAMES, PAIRS, WORDS, words_of_pairs
@@ -23,7 +23,7 @@ def without_texts(model: TextModel, rows: TextRows, n_threads: int | None) -> Te
     batch, _ = count_terms(leaving, model.settings.wanted, sys.maxsize, n_threads)
     with lock_for(model), explaining_refusals(model, leaving.classes):
         counts, n_rows = model.counts, len(rows.codes)
-        gone = Departure.of(model, leaving.classes, batch.totals[-1], n_rows, model.wear)
+        gone = Departure.of(model, leaving.classes, batch.totals[-1], n_rows, model.error_bound)
         numbers = counts.vocabulary.numbers_of(batch.vocabulary)
         terms = counts.vocabulary.to_arrays()
         cells = [
@@ -39,27 +39,29 @@ def without_texts(model: TextModel, rows: TextRows, n_threads: int | None) -> Te
         classes=model.classes[gone.kept],
         counts=rest,
         offsets=model.offsets[gone.kept],
-        wear=gone.wear.of_classes(gone.kept),
+        error_bound=gone.error_bound.of_classes(gone.kept),
     )
 
 
 def _subtracted(
-    counts: TermCounts, batch: TermCounts, block: int, numbers: Codes, gone: Departure
+    counts: TokenCounts, batch: TokenCounts, block: int, numbers: Codes, gone: Departure
 ) -> Cells:
     """A block's cells that are left, with their classes numbered among those that are kept."""
     (lengths, labels, sums), (own_lengths, places, part) = counts.cells(block), batch.cells(block)
-    ends, wear, classes = lengths.cumsum(), gone.wear, gone.places[places]
+    ends, error_bound, classes = lengths.cumsum(), gone.error_bound, gone.places[places]
     found = _find(ends, lengths, labels, numbers[: len(own_lengths)].repeat(own_lengths), classes)
     whole, is_known = np.zeros(len(part)), found >= 0
     whole[is_known] = sums[found[is_known]]
-    left = remainder(whole, part, wear.weights[classes], wear.share)
+    left = remainder(whole, part, error_bound.weights[classes], error_bound.share)
     sums[found[is_known]] = np.maximum(left[is_known], 0)
     orphans = np.flatnonzero(np.isin(labels, gone.emptied)) if len(gone.emptied) else found[:0]
     # Once terms have been dropped, a count can lack what a text once added to it.
     if not counts.is_pruned:
         for cell in np.flatnonzero(left < 0)[:1]:
             raise Overdrawn(places[cell])
-        for cell in orphans[sums[orphans] > wear.share * wear.weights[labels[orphans]]][:1]:
+        for cell in orphans[
+            sums[orphans] > error_bound.share * error_bound.weights[labels[orphans]]
+        ][:1]:
             raise Overdrawn(np.flatnonzero(gone.places == labels[cell])[0])
     sums[orphans] = 0
     empty = np.flatnonzero(sums == 0)
@@ -108,4 +110,6 @@ def decayed_texts(model: TextModel, factor: float) -> TextModel:
         ]
     kept = [np.ones(len(lengths), dtype=bool) for lengths, _, _ in cells]
     scaled = with_terms(terms, cells, kept, class_count * factors, counts.is_pruned)
-    return dataclasses.replace(model, counts=scaled, wear=model.wear and model.wear.scaled(factors))
+    return dataclasses.replace(
+        model, counts=scaled, error_bound=model.error_bound and model.error_bound.scaled(factors)
+    )

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Codes, Reals
-from ..counts.rounding import Wear, merge_wear
+from ..counts.rounding import ErrorBound, merge_error_bounds
 from ..inputs.labels import class_positions, unite_classes
-from ..kernels.term_counts import TermCounts
-from ..kernels.term_scores import TextScorer
-from ..kernels.texts import Texts
+from ..kernels.text.texts import Texts
+from ..kernels.text.token_counts import TokenCounts
+from ..kernels.text.token_scores import TextScorer
 from ..model.learned import Learned
 from ..model.settings import Settings
 from ..threads import lock_for, parallel_map, plan
@@ -36,19 +36,19 @@ class TextModel(Learned):
 
     settings: TextSettings
     classes: np.ndarray
-    counts: TermCounts
+    counts: TokenCounts
     weights: Reals
     offsets: Reals
     classes_declared: bool = False
     # None until texts have been taken out.
-    wear: Wear | None = None
+    error_bound: ErrorBound | None = None
 
     def __post_init__(self) -> None:
         self.n_columns, self.names, self.class_count = 1, None, self.counts.totals[-1]
         self.is_lent, self.cache = False, {}
 
     @classmethod
-    def unweighted(cls, settings: TextSettings, classes: np.ndarray, counts: TermCounts) -> Self:
+    def unweighted(cls, settings: TextSettings, classes: np.ndarray, counts: TokenCounts) -> Self:
         """With the default weights, and no offsets."""
         return cls(settings, classes, counts, DEFAULT_WEIGHTS, np.zeros(len(classes)))
 
@@ -58,9 +58,9 @@ class TextModel(Learned):
 
     def __reduce__(self) -> tuple[Any, ...]:
         counts = self.classes, self.lend(), self.weights, self.offsets
-        return type(self), (self.settings, *counts, self.classes_declared, self.wear)
+        return type(self), (self.settings, *counts, self.classes_declared, self.error_bound)
 
-    def lend(self) -> TermCounts:
+    def lend(self) -> TokenCounts:
         """The counts, for good: threads may still read them after their caller was interrupted."""
         with lock_for(self):
             self.is_lent = True
@@ -110,7 +110,7 @@ class TextModel(Learned):
         parallel_map(lambda task: scorer.fill_table(*task), tasks, n_threads)
         return scorer
 
-    def add_in_place(self, batch: TermCounts, positions: Codes) -> bool:
+    def add_in_place(self, batch: TokenCounts, positions: Codes) -> bool:
         """Add counts at their own cost. Returns False, having changed nothing, if it may not."""
         with lock_for(self):
             known, terms = self.counts.vocabulary, batch.vocabulary
@@ -118,23 +118,25 @@ class TextModel(Learned):
             if self.is_lent or (sum(terms.sizes) > room and known.count_unknown(terms) > room):
                 return False
             self.cache = {}
-            self.counts.add(batch, positions)
-            self.class_count = self.counts.totals[-1]
+            self.counts.add(batch, positions, self.class_count)
             return True
 
     def with_counts(
-        self, others: Sequence[tuple[np.ndarray, TermCounts]], n_threads: int | None, **changes: Any
+        self,
+        others: Sequence[tuple[np.ndarray, TokenCounts]],
+        n_threads: int | None,
+        **changes: Any,
     ) -> Self:
         """A new model with these classes and counts added, and some fields changed."""
         pieces = [(self.classes, self.lend()), *others]
         classes = unite_classes([classes for classes, _ in pieces])
         parts = [(part, class_positions(own, classes).astype(np.int32)) for own, part in pieces]
-        total, offsets = TermCounts(len(classes)), np.zeros(len(classes))
+        total, offsets = TokenCounts(len(classes)), np.zeros(len(classes))
         add_all(total, parts, n_threads)
         offsets[parts[0][1]] = self.offsets
         total = pruned(total, changes.get("settings", self.settings).max_terms)
         fields: dict[str, Any] = {"classes": classes, "counts": total, "offsets": offsets}
-        fields["wear"] = merge_wear([self.wear], [parts[0][1]], len(classes))
+        fields["error_bound"] = merge_error_bounds([self.error_bound], [parts[0][1]], len(classes))
         return dataclasses.replace(self, **fields | changes)
 
 
@@ -144,7 +146,9 @@ def merge_text_models(models: Sequence[TextModel], n_threads: int | None) -> Tex
     merged = first.with_counts([(model.classes, model.lend()) for model in models[1:]], n_threads)
     merged.classes_declared = all(model.classes_declared for model in models)
     places = [class_positions(model.classes, merged.classes) for model in models]
-    merged.wear = merge_wear([model.wear for model in models], places, len(merged.classes))
+    merged.error_bound = merge_error_bounds(
+        [model.error_bound for model in models], places, len(merged.classes)
+    )
     for model, own in zip(models, places, strict=True):
         offsets = merged.offsets[own]
         if not (np.array_equal(model.weights, first.weights) and (offsets == model.offsets).all()):

@@ -8,9 +8,9 @@ import numpy as np
 from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.labels import check_weights, encode_labels, require_length
 from ..inputs.texts import read_texts
-from ..kernels.term_counts import TermCounts, counts_from_arrays
-from ..kernels.texts import Texts
-from ..kernels.tokeniser import Tokeniser
+from ..kernels.text.texts import Texts
+from ..kernels.text.token_counts import TokenCounts, counts_from_arrays
+from ..kernels.text.tokeniser import Tokeniser
 from ..threads import parallel_map, plan
 from .blocks import CHARACTERS, PAIRS, WORDS, Wanted, keys_of_pairs, words_of_pairs
 
@@ -18,7 +18,7 @@ from .blocks import CHARACTERS, PAIRS, WORDS, Wanted, keys_of_pairs, words_of_pa
 SPANS_AT_ONCE = 32
 # Pruning frees this share of the limit, so that it is not needed again at the next text.
 HEADROOM = 1 / 8
-# A block's counts, as `TermCounts.cells` gives them.
+# A block's counts, as `TokenCounts.cells` gives them.
 Cells = tuple[Codes, Codes, Reals]
 
 
@@ -49,13 +49,13 @@ def read_text_rows(X: Any, y: Any, sample_weight: Any) -> TextRows:
 
 def count_terms(
     rows: TextRows, wanted: Wanted, max_terms: int, n_threads: int | None
-) -> tuple[TermCounts, np.ndarray]:
+) -> tuple[TokenCounts, np.ndarray]:
     """The counts, and for each row a fingerprint that it shares with its copies."""
     order, fingerprints = rows.by_class(), np.zeros(len(rows.texts), np.uint64)
     same_classes = np.arange(rows.n_classes, dtype=np.int32)
 
-    def count_span(span: slice) -> TermCounts:
-        counts = TermCounts(rows.n_classes)
+    def count_span(span: slice) -> TokenCounts:
+        counts = TokenCounts(rows.n_classes)
         counts.add_rows(
             Tokeniser(wanted), rows.texts, order[span], rows.codes, rows.weights, fingerprints
         )
@@ -74,7 +74,7 @@ def count_terms(
 
 
 def add_all(
-    total: TermCounts, parts: Sequence[tuple[TermCounts, Codes]], n_threads: int | None
+    total: TokenCounts, parts: Sequence[tuple[TokenCounts, Codes]], n_threads: int | None
 ) -> None:
     """Add counts, each with its classes' positions, to a total that nothing else refers to."""
 
@@ -86,7 +86,7 @@ def add_all(
         parallel_map(add_half, [False, True], n_threads)
 
 
-def pruned(counts: TermCounts, max_terms: int) -> TermCounts:
+def pruned(counts: TokenCounts, max_terms: int) -> TokenCounts:
     """The same counts if they are within the limit, and else new ones without the rarest terms."""
     if sum(counts.vocabulary.sizes) <= max_terms:
         return counts
@@ -103,7 +103,7 @@ def with_terms(
     kept: Sequence[Mask],
     class_count: Reals,
     is_pruned: bool,
-) -> TermCounts:
+) -> TokenCounts:
     """New counts of the terms that are kept, by block. A pair can be kept only with its words."""
     letters, sizes, pairs, triples = terms
     pairs, triples = pairs[kept[PAIRS]], triples[kept[CHARACTERS]]

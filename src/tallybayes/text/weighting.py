@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Positions, Reals, frozen
-from ..kernels.distinct import number_values
-from ..kernels.term_counts import TermCounts
-from ..kernels.term_scores import ALPHAS, WEIGHTS_SHAPE, TextScorer
-from ..kernels.tokeniser import Tokeniser
+from ..kernels.reading.distinct import number_values
+from ..kernels.text.token_counts import TokenCounts
+from ..kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE, TextScorer
+from ..kernels.text.tokeniser import Tokeniser
 from ..model.weights import LogLoss
 from ..threads import parallel_map, plan
 from .blocks import Wanted
@@ -36,7 +36,7 @@ DEFAULT_WEIGHTS = plain_weights((1.5, 1.0, 0.7))
 
 def learn_weights(
     rows: TextRows,
-    counts: TermCounts,
+    counts: TokenCounts,
     fingerprints: np.ndarray,
     wanted: Wanted,
     n_threads: int | None,
@@ -90,7 +90,7 @@ def left_out_parts(
     rows: TextRows,
     sample: Positions,
     copies: scipy.sparse.csr_array,
-    counts: TermCounts,
+    counts: TokenCounts,
     wanted: Wanted,
     n_threads: int | None,
 ) -> Reals:

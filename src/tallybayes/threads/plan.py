@@ -11,14 +11,13 @@ A task is one share of one span. Work is measured in dense cells counted, about 
 import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Positions
 from .pool import parallel_map
 
-Result = TypeVar("Result")
 Range = tuple[int, int]
 
 # Below this, waking a thread costs more than it saves.
@@ -38,7 +37,7 @@ TEXT_ROW_BYTES = 16
 MIN_SPAN_BYTES, MAX_SPAN_BYTES = 2**15, 2**21
 
 
-class Share(NamedTuple):
+class Tile(NamedTuple):
     columns: Range
     classes: Range
 
@@ -64,7 +63,7 @@ def even_ranges(length: int, n_parts: int, multiple: int = 1) -> list[Range]:
     return list(itertools.pairwise(ends))
 
 
-def map_ranges(
+def map_ranges[Result](
     function: Callable[[int, int], Result],
     length: int,
     cells_each: float,
@@ -104,7 +103,7 @@ def steps(n_rows: int, row_cells: int, converted_rows: int | None) -> list[Range
     return ranges(n_rows, converted_rows or max(STEP_CELLS // max(row_cells, 8), 1))
 
 
-def counting_shares(
+def counting_tiles(
     work: float,
     n_columns: int,
     n_classes: int,
@@ -112,14 +111,14 @@ def counting_shares(
     *,
     sparse: bool,
     by_class: bool = True,
-) -> list[Share]:
+) -> list[Tile]:
     """Dense rows split best by columns. A share of sparse columns must still read whole rows."""
     wanted = min(n_threads, int(2 * work // MIN_SHARED_WORK)) if work >= MIN_SHARED_WORK else 1
     block = COLUMN_BLOCK if by_class else 1
     by_columns = -(-wanted // n_classes) if sparse and by_class else wanted
     by_columns = min(by_columns, max(n_columns // block, 1))
     return [
-        Share(columns, classes)
+        Tile(columns, classes)
         for columns in even_ranges(n_columns, by_columns, block)
         for classes in even_ranges(n_classes, -(-wanted // by_columns) if by_class else 1)
     ]

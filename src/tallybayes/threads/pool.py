@@ -8,17 +8,14 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_THREADS = 256
 
 _pool: ThreadPoolExecutor
-_locks: "weakref.WeakKeyDictionary[Any, threading.RLock]"
+_locks: weakref.WeakKeyDictionary[Any, threading.RLock]
 _cpu_count = functools.cache(joblib.cpu_count)
 
 
@@ -85,7 +82,7 @@ def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
         raise errors[min(errors)]
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int | None
 ) -> list[Result]:
     if len(items) == 1:

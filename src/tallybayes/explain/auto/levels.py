@@ -36,7 +36,9 @@ class PlaneLevels:
         if columns.bins and source < columns.n_numbers:
             edges = np.concatenate([[-np.inf], columns.bins.inner_edges(source), [np.inf]])
             low[used], high[used] = edges[firsts], edges[firsts + n_members]
-            texts = map(interval_text, low[used], high[used], [self.unit(plane)] * len(used))
+            texts = map(
+                interval_text, low[used], high[used], [self.unit(plane)] * len(used), strict=True
+            )
             levels[used] = np.fromiter(texts, object)
             if not self.is_binned(plane) and len(used) == 2 and edges.tolist()[1:-1] == [0.5]:
                 levels[used], low[used], high[used] = (False, True), np.nan, np.nan

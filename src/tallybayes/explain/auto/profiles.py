@@ -4,7 +4,7 @@ import numpy as np
 
 from ...auto.state import AutoModel
 from ...encoders.levels import runs
-from ...families.shapes import Bars, Lookup, Profile, Ranks, table_from
+from ...families.likelihoods import Bars, Lookup, Profile, Ranks, table_from
 from ..chance import ratio
 from ..profiles import Profiles
 from .levels import PlaneLevels

@@ -8,7 +8,7 @@ from ...arrays import Codes, Reals
 from ...auto.state import TEXT_WORK, AutoModel
 from ...auto.texts import column_texts
 from ...inputs import Input
-from ...kernels.odds import add_cell_odds
+from ...kernels.scoring.odds import add_cell_odds
 from ...threads import plan
 from ..contributions import Compressed, Splitter, by_way_of_dense
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Positions
-from ...kernels.distinct import number_strings
+from ...kernels.reading.distinct import number_strings
 from ..cells import Distinct, distinct_in_list, plain_list
 from .base import (
     FEW_CATEGORIES,
@@ -35,7 +35,7 @@ class Arrow(Library):
             return table[rows]
         try:
             return table.take(rows)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        except pa.ArrowNotImplementedError, pa.ArrowInvalid:
             # Arrow can slice every type, but cannot pick from views or unite all dictionaries.
             join = pa.concat_tables if isinstance(table, pa.Table) else pa.concat_arrays
             return join([table[:0], *(table[row : row + 1] for row in rows.tolist())])
@@ -141,7 +141,7 @@ class Arrow(Library):
         try:
             batch = chosen.combine_chunks().to_batches()[0]
             return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        except pa.ArrowTypeError, pa.ArrowNotImplementedError:
             # Tensors take neither booleans nor decimals.
             arrays = [column.to_numpy() for column in chosen.columns]
             are_flags = all(array.dtype == bool for array in arrays)

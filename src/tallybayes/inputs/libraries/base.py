@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ...arrays import Positions
-from ...kernels.distinct import renumber
+from ...kernels.reading.distinct import renumber
 from ..cells import Distinct, distinct_in_array, number_distinct, plain_list
 
 # Up to this many cells of a column are read fastest in the plainest way.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Positions
-from ...kernels.blocks import is_readable
+from ...kernels.reading.blocks import is_readable
 from ..cells import Distinct, distinct_in_array, plain_list
 from .arrow import ARROW
 from .base import FEW_CATEGORIES, Library, only_used, used_codes
@@ -44,7 +44,7 @@ class Pandas(Library):
     def take(self, table: Any, rows: slice | Positions) -> Any:
         try:
             return table.iloc[rows]
-        except (NotImplementedError, ValueError):
+        except NotImplementedError, ValueError:
             import pandas as pd
 
             # As in `Arrow.take`, for columns that Arrow holds.

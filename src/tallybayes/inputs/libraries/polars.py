@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Positions
-from ...kernels.distinct import number_values
+from ...kernels.reading.distinct import number_values
 from ..cells import Distinct, distinct_in_array, distinct_in_list
 from .base import FEW_CELLS, Library, distinct_times, require_microseconds
 

@@ -1,0 +1,1 @@
+"""What all kernels share: the vector type, elementary functions, checks and faults."""

@@ -1,0 +1,261 @@
+"""Leave-one-out: score each row as if it had been taken out of the tally.
+
+The ordinary terms score the classes that a row doesn't touch. For the others its weight is
+subtracted cell by cell. Where that cancels too many digits the row is marked as fragile, and the
+caller counts the other rows afresh.
+"""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from ..reading.blocks cimport ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block, column_of
+from ..common.checks cimport require
+
+import numpy as np
+
+cdef struct ZeroRow:
+    # The evidence of a row of zeros, from which sparse rows of that class and weight start.
+    double weight
+    Evidence evidence
+
+
+cdef int refuse_use() except -1 with gil:
+    raise ValueError("A left-out term needs labels, and zero counts if it has a term for them.")
+
+
+cdef class LeftOut(Term):
+    """Wraps a family's ordinary terms, and replaces what they say about each row's own class."""
+
+    cdef int wrap(self, Term finite, Term zero_term) except -1:
+        if finite is None or (zero_term is not None and (
+            (zero_term.n_classes, zero_term.n_columns) != (finite.n_classes, finite.n_columns)
+        )):
+            raise ValueError("The terms differ in shape.")
+        self.finite, self.zero_term = finite, zero_term
+        self.decoder, self.always = finite.decoder, finite.always
+        self.listed_always, self.zero_curves, self.starts_from_zeros = None, None, True
+        self.n_classes, self.n_columns = finite.n_classes, finite.n_columns
+        return 0
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        if not batch.labels or (self.zero_term is not None and not batch.zeros):
+            refuse_use()
+        cdef intp size = batch.n * scores.pitch
+        cdef double* earlier = <double*>work.reserve(EARLIER_SCORES, 2 * size * sizeof(double))
+        memcpy(earlier, scores.rows, size * sizeof(double))
+        self.finite.add(X, batch, scores, work)
+        if batch.zeros:
+            memcpy(earlier + size, batch.zeros, size * sizeof(double))
+            if self.zero_term is not None:
+                self.zero_term.add(X, batch, Scores(batch.zeros, scores.pitch), work)
+        memset(
+            work.reserve(ZERO_ROWS, self.n_classes * sizeof(ZeroRow)), 0,
+            self.n_classes * sizeof(ZeroRow),
+        )
+
+        cdef intp rows[MAX_ROWS]
+        cdef intp i, at, done = 0, height = min(<intp>MAX_ROWS, 8 + 4096 // self.n_columns)
+        cdef Block block
+        cdef Row row
+        while done < batch.n:
+            block.rows, block.n = rows, min(height, batch.n - done)
+            block.first, block.width = 0, self.n_columns
+            for i in range(block.n):
+                rows[i] = batch.start + done + i
+            if not X.sparse:
+                self.decoder.reals(X, &block, work)
+            for i in range(block.n):
+                row.label, row.fragile = batch.labels[rows[i]], False
+                row.weight = batch.weights[rows[i]] if batch.weights else 1.0
+                if not row.weight > 0:
+                    continue
+                if X.sparse:
+                    self.read_entries(X, rows[i], &row.entries, work)
+                else:
+                    row.entries = Entries(block.width, NULL, <double*>block.cells[i])
+                at = (done + i) * scores.pitch
+                row.scores, row.zeros = scores.rows + at, batch.zeros + at if batch.zeros else NULL
+                if self.has_lone_cells and self.skip_lone_cells(&row, work):
+                    restore(&row, earlier + at, size, 0, self.n_classes)
+                    self.finite.add_entries(&row.entries, Scores(row.scores, 0), work)
+                    if self.zero_term is not None:
+                        self.zero_term.add_entries(&row.entries, Scores(row.zeros, 0), work)
+                if self.rescores_all:
+                    restore(&row, earlier + at, size, 0, self.n_classes)
+                else:
+                    restore(&row, earlier + at, size, row.label, row.label + 1)
+                self.rescore(&row, X, work)
+                batch.fragile[rows[i]] |= row.fragile
+            done += block.n
+        return 0
+
+    cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
+        """Whether no other row has anything to say about this cell, so that all classes skip it."""
+        return False
+
+    cdef int skip_lone_cells(self, Row* row, Workspace work) except -1 nogil:
+        """If the row has lone cells, point it at a copy in which they are missing."""
+        cdef intp k, n = row.entries.n
+        cdef double* kept = NULL
+        for k in range(n):
+            if self.is_alone(column_of(&row.entries, 0, k), row.entries.values[k], row.weight):
+                if not kept:
+                    kept = <double*>work.reserve(KEPT_VALUES, n * sizeof(double))
+                    memcpy(kept, row.entries.values, n * sizeof(double))
+                kept[k] = NAN
+        if not kept:
+            return False
+        row.entries.values = kept
+        if not row.entries.columns:
+            row.entries.columns = <int32_t*>work.reserve(ALL_COLUMNS, n * sizeof(int32_t))
+            for k in range(n):
+                row.entries.columns[k] = <int32_t>k
+        return True
+
+    cdef int add_cells(
+        self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
+    ) except -1 nogil:
+        """Add a strip of cells' evidence for a class that has lost this weight."""
+        return 0
+
+    cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
+        if row.scores[row.label] == -INFINITY:
+            return 0
+        cdef Evidence total = Evidence(0, 0, 0), replaced = Evidence(0, 0, 0)
+        cdef ZeroRow* zero_row
+        cdef Entries cells
+        cdef intp strip
+        for strip in range((row.entries.n + STRIP - 1) // STRIP):
+            cells = strip_of(&row.entries, strip * STRIP)
+            self.add_cells(&cells, strip * STRIP, row.label, row.weight, &total)
+            if X.sparse:
+                add_zeros(self, cells.columns, 0, cells.n, row, &replaced)
+        if X.sparse:
+            zero_row = <ZeroRow*>work.reserve(ZERO_ROWS, 0) + row.label
+            if zero_row.weight != row.weight:
+                zero_row[0] = ZeroRow(row.weight, Evidence(0, 0, 0))
+                if not read_curve(self, row, &zero_row.evidence):
+                    add_zero_row(self, row, &zero_row.evidence)
+            total.log += zero_row.evidence.log - replaced.log
+            total.zeros += zero_row.evidence.zeros - replaced.zeros
+            total.fragile += max(zero_row.evidence.fragile - replaced.fragile, 0)
+        row.scores[row.label] += total.log
+        if row.zeros:
+            row.zeros[row.label] += total.zeros
+        row.fragile = row.fragile or total.fragile > 0
+        return 0
+
+    def zero_rows(self, intp label, const double[::1] weights not None):
+        """What a row of zeros of each weight adds to its own class, or NaN if that is not all."""
+        require(0 <= label < self.n_classes)
+        cdef double[::1] logs = np.empty(weights.shape[0])
+        cdef Evidence evidence
+        cdef Row row
+        cdef intp k
+        with nogil:
+            for k in range(weights.shape[0]):
+                row.label, row.weight, evidence = label, weights[k], Evidence(0, 0, 0)
+                add_zero_row(self, &row, &evidence)
+                logs[k] = NAN if evidence.zeros or evidence.fragile else evidence.log
+        return logs.base
+
+    def use_curves(self, const double[:, ::1] curves not None):
+        """Before any scoring. For each class: the least and the greatest weight, or NaN, and then
+        the Chebyshev series of `zero_rows` between those."""
+        require(curves.shape[0] == self.n_classes and curves.shape[1] > 2)
+        self.zero_curves = curves
+
+
+cdef bint read_curve(LeftOut term, const Row* row, Evidence* evidence) noexcept nogil:
+    if term.zero_curves is None:
+        return False
+    cdef const double* curve = &term.zero_curves[row.label, 0]
+    if not curve[0] <= row.weight <= curve[1]:
+        return False
+    cdef double x = 0, last = 0, before = 0
+    cdef intp k
+    if curve[0] < curve[1]:
+        x = 2 * (row.weight - curve[0]) / (curve[1] - curve[0]) - 1
+    # Clenshaw's recurrence.
+    for k in range(term.zero_curves.shape[1] - 1, 2, -1):
+        last, before = curve[k] + 2 * x * last - before, last
+    evidence.log = curve[2] + x * last - before
+    return True
+
+
+cdef int add_zero_row(LeftOut term, const Row* row, Evidence* evidence) except -1 nogil:
+    cdef intp strip, first
+    for strip in range((term.n_columns + STRIP - 1) // STRIP):
+        first = strip * STRIP
+        add_zeros(term, NULL, first, min(<intp>STRIP, term.n_columns - first), row, evidence)
+    return 0
+
+
+cdef class LeftOutByFormula(Term):
+    """For a likelihood that is written in NumPy, at the price of holding the GIL.
+
+    `formula(x, labels, weights)` gets x: (rows, columns). It returns the finite scores and the
+    counts of zero factors, each (rows, classes), and which rows are fragile.
+    """
+
+    cdef object formula
+
+    def __init__(self, Term ordinary not None, formula):
+        self.decoder, self.formula = ordinary.decoder, formula
+        self.n_classes, self.n_columns = ordinary.n_classes, ordinary.n_columns
+
+    cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
+        if not batch.labels:
+            refuse_use()
+        cdef intp first, height = 1 + 16384 // self.n_columns
+        with gil:
+            for first in range(0, batch.n, height):
+                self.add_rows(X, batch, first, min(batch.n - first, height), scores)
+        return 0
+
+    cdef int add_rows(
+        self, Reader X, const Batch* batch, intp first, intp n, Scores scores
+    ) except -1:
+        cdef intp i, c, at, start = batch.start + first
+        cdef const double[:, :] finite, zeros
+        cdef const uint8_t[:] fragile
+        finite, zeros, fragile = self.formula(
+            self.decoder.to_array(X, start, start + n),
+            np.array(<int32_t[:n]><int32_t*>(batch.labels + start)),
+            np.array(<double[:n]><double*>(batch.weights + start)) if batch.weights else np.ones(n),
+        )
+        require(finite.base.shape == zeros.base.shape == (n, self.n_classes) and len(fragile) == n)
+        for i in range(n):
+            batch.fragile[start + i] |= fragile[i]
+            for c in range(self.n_classes):
+                at = (first + i) * scores.pitch + c
+                scores.rows[at] += finite[i, c]
+                if batch.zeros:
+                    batch.zeros[at] += zeros[i, c]
+        return 0
+
+
+cdef inline void restore(
+    Row* row, const double* earlier, intp size, intp first, intp stop
+) noexcept nogil:
+    cdef intp c
+    for c in range(first, stop):
+        row.scores[c] = earlier[c]
+        if row.zeros:
+            row.zeros[c] = earlier[size + c]
+
+
+cdef int add_zeros(
+    LeftOut term, int32_t* columns, intp first, intp n, const Row* row, Evidence* evidence
+) except -1 nogil:
+    """Add the evidence of unstored cells. Columns that are always listed have none."""
+    cdef double zeros[STRIP]
+    cdef Entries cells = Entries(n, columns, &zeros[0])
+    cdef intp k
+    for k in range(n):
+        zeros[k] = 0
+    if term.listed_always is not None:
+        for k in range(n):
+            zeros[k] = NAN if term.listed_always[column_of(&cells, first, k)] else 0.0
+    return term.add_cells(&cells, first, row.label, row.weight, evidence)

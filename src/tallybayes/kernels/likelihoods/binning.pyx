@@ -1,0 +1,224 @@
+"""Bins of about equal frequency from a sketch, and their smoothing.
+
+A sketch is keys: (columns, room), sums: (columns, room, classes), sizes and shifts: (columns,).
+Each function takes a range of columns, so that threads can share the work.
+"""
+
+from libc.math cimport INFINITY, floor, pow, sqrt
+from libc.stdint cimport int32_t, uint64_t
+from libc.stdlib cimport qsort
+
+from ..common.checks cimport is_shaped, require
+from ..common.elementary cimport exp_nonpositive
+from ..counting.sketch_keys cimport key_of, number_of
+from ..common.vector cimport intp, weighted_sum
+
+import numpy as np
+
+cdef enum:
+    FEWEST_BINS = 32
+    MOST_BINS = 128
+    # A heavy value has a bin of its own, and so can split the light ones around it.
+    MAX_BINS = 2 * MOST_BINS + 2
+
+EDGES_ROOM = MAX_BINS
+
+# Sums that should be equal round differently with the order of the rows.
+cdef double SLACK = 1e-9
+
+cdef struct Cell:
+    uint64_t key
+    double weight
+
+
+cdef int by_key(const void* a, const void* b) noexcept nogil:
+    cdef uint64_t first = (<const Cell*>a).key, second = (<const Cell*>b).key
+    return (first > second) - (first < second)
+
+
+cdef int check_sketch(
+    const uint64_t[:, ::1] keys, const double[:, :, ::1] sums, const int32_t[::1] sizes,
+    const int32_t[::1] shifts, intp start, intp stop,
+) except -1:
+    cdef intp j
+    require(0 <= start <= stop <= keys.shape[0] == sums.shape[0] == len(sizes) == len(shifts))
+    require(keys.shape[1] == sums.shape[1] and sums.shape[2] > 0)
+    for j in range(start, stop):
+        require(0 <= sizes[j] <= keys.shape[1] and 0 <= shifts[j] < 64)
+    return 0
+
+
+cdef inline double edge_between(uint64_t lower, uint64_t upper, int shift) noexcept nogil:
+    """Half way from the greatest number of one key to the least of the next, and below that."""
+    cdef double below = number_of(((lower + 1) << shift) - 1), above = number_of(upper << shift)
+    cdef double middle = below / 2 + above / 2
+    if below == above:
+        return -5e-324  # no number has the key of -0.0, but a range of keys can end with it
+    return middle if below <= middle < above else below
+
+
+cdef inline double weight_of(const Cell* cells, intp n) noexcept nogil:
+    cdef double total = 0
+    cdef intp k
+    for k in range(n):
+        total += cells[k].weight
+    return total
+
+
+cdef intp find_cuts(
+    const Cell* cells, intp n, double n_bins, double stagger, intp* cuts
+) noexcept nogil:
+    """List the cells that start a bin, but for the first. `stagger` moves them by part of a bin."""
+    cdef double light = 0, before = 0, bin_number, last_bin = 0
+    cdef intp k, n_heavy = 0, n_cuts = 0
+    cdef bint is_heavy, was_heavy = False
+    cdef double heavy = weight_of(cells, n) / n_bins * (1 - SLACK) if n > n_bins else 0
+    for k in range(n):
+        n_heavy += cells[k].weight >= heavy
+        light += cells[k].weight if cells[k].weight < heavy else 0.0
+    for k in range(n):
+        is_heavy, bin_number = cells[k].weight >= heavy, 0
+        if not is_heavy:
+            bin_number = (before + cells[k].weight / 2) / light * max(n_bins - n_heavy, 1)
+            before, bin_number = before + cells[k].weight, floor(bin_number * (1 - SLACK) + stagger)
+        if k and (is_heavy or was_heavy or bin_number > last_bin) and n_cuts < MAX_BINS - 1:
+            cuts[n_cuts], n_cuts = k, n_cuts + 1
+        was_heavy, last_bin = is_heavy, bin_number
+    return n_cuts
+
+
+cdef intp cut_column(
+    const Cell* cells, intp n, int shift, double most_bins, double* edges
+) noexcept nogil:
+    cdef intp cuts[MAX_BINS]
+    cdef double n_bins = max(floor(sqrt(weight_of(cells, n)) + SLACK), FEWEST_BINS)
+    cdef intp k, n_edges = find_cuts(cells, n, min(n_bins, most_bins, MOST_BINS), 0, cuts)
+    for k in range(n_edges):
+        edges[k] = edge_between(cells[cuts[k] - 1].key, cells[cuts[k]].key, shift)
+    edges[n_edges] = INFINITY
+    return n_edges + (n > 0)
+
+
+def fill_edges(
+    const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,
+    const int32_t[::1] sizes not None, const int32_t[::1] shifts not None,
+    double most_bins, double[:, ::1] edges not None, intp[::1] widths not None, intp start,
+    intp stop,
+):
+    """edges[j, :widths[j]] = the upper edge of each bin, the last being infinity
+
+    There are about clip(sqrt(weight), 32, 128) bins, or `most_bins`. Classes play no part.
+    """
+    check_sketch(keys, sums, sizes, shifts, start, stop)
+    require(edges.shape[0] == widths.shape[0] == keys.shape[0])
+    require(edges.shape[1] >= min(keys.shape[1] + 1, <intp>MAX_BINS))
+    cdef double[::1] memory = np.empty(2 * keys.shape[1] + 2)
+    cdef Cell* cells = <Cell*>&memory[0]
+    cdef intp j, k
+    with nogil:
+        for j in range(start, stop):
+            for k in range(sizes[j]):
+                cells[k] = Cell(keys[j, k], weighted_sum(&sums[j, k, 0], NULL, sums.shape[2]))
+            qsort(cells, sizes[j], sizeof(Cell), by_key)
+            widths[j] = cut_column(cells, sizes[j], shifts[j], most_bins, &edges[j, 0])
+
+
+cdef intp check_bins(const intp[::1] offsets, const intp[::1] widths, intp n_slots) except -1:
+    cdef intp j
+    require(offsets.shape[0] == widths.shape[0] + 1)
+    for j in range(widths.shape[0]):
+        require(0 <= widths[j] <= MAX_BINS and 0 <= offsets[j] < n_slots - widths[j])
+    return widths.shape[0]
+
+
+def group_bins(
+    const double[::1] weights not None, const intp[::1] offsets not None,
+    const intp[::1] widths not None, double n_groups, double stagger, intp[::1] groups not None,
+):
+    """groups[offsets[j] + bin] = the bin's number among about n_groups runs of equal weight"""
+    require(weights.shape[0] == groups.shape[0] and n_groups >= 1)
+    cdef Cell cells[MAX_BINS]
+    cdef intp cuts[MAX_BINS]
+    cdef intp j, k, n_cuts, group
+    for j in range(check_bins(offsets, widths, weights.shape[0])):
+        for k in range(widths[j]):
+            cells[k].weight = weights[offsets[j] + k]
+        n_cuts, group = find_cuts(cells, widths[j], n_groups, stagger, cuts), 0
+        for k in range(widths[j]):
+            group += group < n_cuts and cuts[group] == k
+            groups[offsets[j] + k] = group
+
+
+def add_to_bins(
+    const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,
+    const int32_t[::1] sizes not None, const int32_t[::1] shifts not None,
+    const double[::1] edges not None, const intp[::1] offsets not None,
+    const intp[::1] widths not None, double[:, ::1] counts not None, intp start, intp stop,
+):
+    """counts[c, offsets[j] + the bin of key k] += sums[j, k, c]
+
+    edges: (slots,), each slot's upper one. counts: (classes, slots).
+    """
+    check_sketch(keys, sums, sizes, shifts, start, stop)
+    require(check_bins(offsets, widths, edges.shape[0]) == keys.shape[0])
+    require(is_shaped(counts, sums.shape[2], edges.shape[0]))
+    cdef intp j, k, c, slot, n, half
+    cdef uint64_t key
+    with nogil:
+        for j in range(start, stop):
+            for k in range(sizes[j] if widths[j] else 0):
+                slot, n, key = offsets[j], widths[j], keys[j, k] << shifts[j]
+                while n > 1:
+                    half = n // 2
+                    slot, n = slot + half * (key_of(edges[slot + half - 1]) < key), n - half
+                for c in range(sums.shape[2]):
+                    counts[c, slot] += sums[j, k, c]
+
+
+def smooth_bins(
+    const double[::1] pooled not None, const intp[::1] offsets not None,
+    const intp[::1] widths not None, double n_seen_classes, double[:, ::1] counts not None,
+    double[::1] shares not None, double[::1] kept not None, intp start, intp stop,
+):
+    """Spread each bin a's counts over the bins b, in proportion to share[b] exp(-distance**2 / 2).
+
+    The distance is in rank, from 0 to 1, over 0.2 (weight / classes)**-0.4. counts: (classes,
+    slots). pooled: (slots,), the weight of all classes. `shares` gets each bin's part of that, and
+    `kept` how much of its counts stays in it.
+    """
+    cdef intp n_slots = pooled.shape[0], n_classes = counts.shape[0]
+    require(0 <= start <= stop <= check_bins(offsets, widths, n_slots) and n_classes > 0)
+    require(counts.shape[1] == shares.shape[0] == kept.shape[0] == n_slots)
+    cdef double[:, ::1] smoothed = np.empty((n_classes, MAX_BINS))
+    cdef double ranks[MAX_BINS]
+    cdef double near[MAX_BINS]
+    cdef double total, below, scale, distance, count
+    cdef double* share
+    cdef double* row
+    cdef intp j, a, b, c, n, first
+    with nogil:
+        for j in range(start, stop):
+            first, n, share = offsets[j], widths[j], &shares[offsets[j]]
+            total, below = weighted_sum(&pooled[first], NULL, n), 0
+            if not total > 0:
+                continue
+            scale = min(pow(total / n_seen_classes, 0.4) / 0.2, 1e100)
+            for b in range(n):
+                share[b] = max(pooled[first + b] / total, 1e-300)
+                ranks[b], below = (below + share[b] / 2) * scale, below + share[b]
+                for c in range(n_classes):
+                    smoothed[c, b] = 0
+            for a in range(n):
+                for b in range(n):
+                    distance = ranks[a] - ranks[b]
+                    # Further out, products would be subnormal, which is slow, and worth nothing.
+                    near[b] = exp_nonpositive(-0.5 * min(distance * distance, 400)) * share[b]
+                total = weighted_sum(near, NULL, n)
+                kept[first + a] = near[a] / total
+                for c in range(n_classes):
+                    count, row = counts[c, first + a], &smoothed[c, 0]
+                    for b in range(n if count > 0 else 0):
+                        row[b] += count * (near[b] * (1 / total))
+            for c in range(n_classes):
+                for b in range(n):
+                    counts[c, first + b] = smoothed[c, b]

@@ -1,0 +1,28 @@
+import numpy as np
+
+from ...arrays import Reals
+from ..reading.decoding import Decoder
+from ..reading.leveler import Leveler
+
+def new_table(n_rows: int, n_classes: int) -> Reals: ...
+
+class Term:
+    @property
+    def decoder(self) -> Decoder: ...
+    @property
+    def n_classes(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+
+class LinearTerm(Term):
+    def __init__(self, decoder: Decoder, table: Reals, n_columns: int, n_classes: int) -> None: ...
+
+class ZeroRateTerm(LinearTerm): ...
+
+class QuadraticTerm(Term):
+    def __init__(
+        self, decoder: Decoder, table: Reals, log_heights: Reals, at_zero: Reals, always: np.ndarray
+    ) -> None: ...
+
+class LookupTerm(Term):
+    def __init__(self, decoder: Leveler, table: Reals, n_classes: int) -> None: ...

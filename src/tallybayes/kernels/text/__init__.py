@@ -1,0 +1,1 @@
+"""Cut texts into tokens, and count and score those."""

@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...arrays import Codes, Positions, Reals
+from .texts import Texts
+from .tokeniser import Tokeniser
+from .vocabulary import Vocabulary
+
+class TokenCounts:
+    vocabulary: Vocabulary
+    n_classes: int
+    is_pruned: bool
+    def __init__(self, n_classes: int) -> None: ...
+    @property
+    def totals(self) -> Reals: ...
+    @property
+    def n_cells(self) -> int: ...
+    def add_rows(
+        self,
+        tokeniser: Tokeniser,
+        texts: Texts,
+        rows: Positions,
+        labels: Codes,
+        weights: Reals,
+        fingerprints: np.ndarray,
+    ) -> None: ...
+    def add_part(self, other: TokenCounts, positions: Codes, characters: bool) -> None: ...
+    def add(self, other: TokenCounts, positions: Codes, class_count: Reals) -> None: ...
+    def cells(self, block: int) -> tuple[Codes, Codes, Reals]: ...
+
+def counts_from_arrays(
+    terms: Sequence[np.ndarray],
+    blocks: Sequence[Sequence[np.ndarray]],
+    totals: Reals,
+    is_pruned: bool = False,
+) -> TokenCounts: ...

@@ -1,0 +1,248 @@
+"""Sums by term and class, stored only for the (term, class) pairs that were seen.
+
+    count[t, c] = the sum over the texts of class c of weight * value[t]
+
+A term's cells are a linked list, so that adding one never moves the others.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_RawFree
+from libc.stdint cimport uint64_t
+
+from ..common.checks cimport require
+from .key_table cimport LOOKAHEAD, MAX_ENTRIES, reserve
+from .texts cimport Texts
+from .tokeniser cimport Bag, Tokeniser
+from ..common.vector cimport prefetch
+from .vocabulary cimport CHARACTERS, PAIRS, WORDS
+
+import numpy as np
+
+
+cdef int expect_cells(Chains* chains, intp n_terms, intp n_more) except -1 nogil:
+    if chains.n_cells + n_more >= MAX_ENTRIES:
+        with gil:
+            raise MemoryError("There are too many (term, class) pairs. Lower max_terms.")
+    reserve(&chains.heads, &chains.head_room, n_terms, sizeof(int32_t))
+    return reserve(&chains.cells, &chains.cell_room, chains.n_cells + n_more, sizeof(Cell))
+
+
+cdef int extend(Chains* chains, intp n_terms, intp n_more) except -1 nogil:
+    """Give new terms empty lists, and make room for more cells."""
+    cdef intp term
+    expect_cells(chains, n_terms, n_more)
+    for term in range(chains.n_heads, n_terms):
+        chains.heads[term] = -1
+    chains.n_heads = n_terms
+    return 0
+
+
+cdef inline int32_t* add_count(
+    Chains* chains, int32_t* link, int32_t label, double count
+) noexcept nogil:
+    """Add to the class's cell in the list from `link` on. Returns the link to that cell."""
+    while link[0] >= 0 and chains.cells[link[0]].label > label:
+        link = &chains.cells[link[0]].next
+    if link[0] >= 0 and chains.cells[link[0]].label == label:
+        chains.cells[link[0]].count += count
+    else:
+        chains.cells[chains.n_cells] = Cell(count, label, link[0])
+        link[0] = <int32_t>chains.n_cells
+        chains.n_cells += 1
+    return link
+
+
+cdef int require_positions(const int32_t[::1] positions, intp n, intp n_classes) except -1:
+    cdef intp c
+    require(positions.shape[0] == n and positions[0] >= 0 and positions[n - 1] < n_classes)
+    for c in range(1, n):
+        require(positions[c - 1] < positions[c])
+    return 0
+
+
+@cython.final
+cdef class TokenCounts:
+    """Any number of threads may read it at once, but none while it is added to."""
+
+    def __cinit__(self, intp n_classes):
+        require(0 < n_classes < MAX_ENTRIES)
+        self.vocabulary, self.n_classes = Vocabulary(), n_classes
+        self.sums = np.zeros((N_BLOCKS + 1, n_classes))
+
+    def __dealloc__(self):
+        cdef intp block
+        for block in range(N_BLOCKS):
+            PyMem_RawFree(self.chains[block].heads)
+            PyMem_RawFree(self.chains[block].cells)
+
+    def __reduce__(self):
+        blocks = [self.cells(block) for block in range(N_BLOCKS)]
+        terms = self.vocabulary.to_arrays()
+        return counts_from_arrays, (terms, blocks, self.totals, self.is_pruned)
+
+    @property
+    def totals(self):
+        """(4, classes): the sum of each block's counts, and the weight of the texts."""
+        return np.array(self.sums.base)
+
+    @property
+    def n_cells(self):
+        cdef Chains* chains = self.chains
+        return chains[WORDS].n_cells + chains[PAIRS].n_cells + chains[CHARACTERS].n_cells
+
+    def add_rows(
+        self, Tokeniser tokeniser not None, Texts texts not None, const intp[::1] rows not None,
+        const int32_t[::1] labels not None, const double[::1] weights not None,
+        uint64_t[::1] fingerprints not None,
+    ):
+        """Count some rows, and write their fingerprints. The last three have one entry per text.
+
+        It is fastest with the rows in the order of their classes. After a failure, drop the counts.
+        """
+        require(labels.shape[0] == weights.shape[0] == fingerprints.shape[0] == texts.n_rows)
+        cdef intp i, k, row, block
+        cdef int32_t label
+        cdef double weight, total
+        cdef Chains* chains
+        cdef Bag bag
+        with nogil:
+            for i in range(rows.shape[0]):
+                row = rows[i]
+                tokeniser.read(texts, row)
+                label, weight, fingerprints[row] = labels[row], weights[row], tokeniser.fingerprint
+                if not 0 <= label < self.n_classes:
+                    with gil:
+                        raise IndexError(f"There is no class {label}.")
+                tokeniser.weigh()
+                tokeniser.look_up(self.vocabulary, True)
+                self.sums[N_BLOCKS, label] += weight
+                for block in range(N_BLOCKS):
+                    chains, bag, total = &self.chains[block], tokeniser.bags[block], 0
+                    extend(chains, self.vocabulary.tables[block].n, bag.n)
+                    for k in range(bag.n):
+                        add_count(
+                            chains, chains.heads + bag.numbers[k], label, weight * bag.values[k]
+                        )
+                        total += bag.values[k]
+                    self.sums[block, label] += weight * total
+
+    cdef int add_block(
+        self, TokenCounts other, intp block, const int32_t* positions, const int32_t* words,
+        int32_t* numbers,
+    ) except -1 nogil:
+        cdef Chains* chains = &self.chains[block]
+        cdef const Chains* source = &other.chains[block]
+        cdef intp c, term, n = source.n_heads
+        cdef int32_t cell
+        cdef int32_t* link
+        self.vocabulary.translate(other.vocabulary, block, words, numbers, True)
+        extend(chains, self.vocabulary.tables[block].n, source.n_cells)
+        for term in range(n):
+            if term + 2 * LOOKAHEAD < n:
+                prefetch(chains.heads + numbers[term + 2 * LOOKAHEAD])
+                prefetch(chains.cells + max(chains.heads[numbers[term + LOOKAHEAD]], 0))
+            cell, link = source.heads[term], chains.heads + numbers[term]
+            while cell >= 0:
+                link = add_count(
+                    chains, link, positions[source.cells[cell].label], source.cells[cell].count
+                )
+                cell = source.cells[cell].next
+        if block == WORDS and other.is_pruned:
+            self.is_pruned = True
+        for c in range(other.n_classes):
+            self.sums[block, positions[c]] += other.sums[block, c]
+            if block == WORDS:
+                self.sums[N_BLOCKS, positions[c]] += other.sums[N_BLOCKS, c]
+        return 0
+
+    def add_part(
+        self, TokenCounts other not None, const int32_t[::1] positions not None, bint characters
+    ):
+        """Add the other's words and pairs, or else its characters. Two threads may do one each.
+
+        `positions` has our number for each of its classes. After a failure, drop the counts.
+        """
+        require(other is not self)
+        require_positions(positions, other.n_classes, self.n_classes)
+        cdef int32_t[:, ::1] numbers = np.empty((2, max(other.vocabulary.sizes) + 1), np.int32)
+        with nogil:
+            if characters:
+                self.add_block(other, CHARACTERS, &positions[0], NULL, &numbers[0, 0])
+            else:
+                self.add_block(other, WORDS, &positions[0], NULL, &numbers[0, 0])
+                self.add_block(other, PAIRS, &positions[0], &numbers[0, 0], &numbers[1, 0])
+
+    def add(
+        self, TokenCounts other not None, const int32_t[::1] positions not None,
+        double[::1] class_count not None,
+    ):
+        """Add all of the other's counts, and its texts' weights to `class_count`, or else nothing.
+
+        It keeps the GIL, so no interrupt can come between the two.
+        """
+        require(other is not self and class_count.shape[0] == self.n_classes)
+        require_positions(positions, other.n_classes, self.n_classes)
+        cdef int32_t[:, ::1] numbers = np.empty((2, max(other.vocabulary.sizes) + 1), np.int32)
+        cdef intp block, c, n_terms
+        self.vocabulary.expect_all(other.vocabulary)
+        for block in range(N_BLOCKS):
+            n_terms = self.vocabulary.tables[block].n + other.vocabulary.tables[block].n
+            expect_cells(&self.chains[block], n_terms, other.chains[block].n_cells)
+        for block in range(N_BLOCKS):
+            self.add_block(
+                other, block, &positions[0], &numbers[0, 0], &numbers[<intp>(block > WORDS), 0]
+            )
+        for c in range(other.n_classes):
+            class_count[positions[c]] += other.sums[N_BLOCKS, c]
+
+    def cells(self, intp block):
+        """The number of cells of each term, and then all their classes and counts end to end."""
+        require(0 <= block < N_BLOCKS)
+        cdef const Chains* chains = &self.chains[block]
+        cdef int32_t[::1] lengths = np.zeros(chains.n_heads, np.int32)
+        cdef int32_t[::1] labels = np.empty(chains.n_cells, np.int32)
+        cdef double[::1] counts = np.empty(chains.n_cells)
+        cdef intp term, cell, n = 0
+        for term in range(chains.n_heads):
+            cell = chains.heads[term]
+            while cell >= 0:
+                labels[n], counts[n] = chains.cells[cell].label, chains.cells[cell].count
+                lengths[term] += 1
+                cell, n = chains.cells[cell].next, n + 1
+        return lengths.base, labels.base, counts.base
+
+
+cdef int fill(
+    Chains* chains, intp n_terms, intp n_classes, const int32_t[::1] lengths,
+    const int32_t[::1] labels, const double[::1] counts,
+) except -1:
+    cdef intp term, limit, n = 0
+    cdef int32_t* link
+    if not (lengths.shape[0] == n_terms and labels.shape[0] == counts.shape[0] == np.sum(lengths)):
+        raise ValueError("the counts do not fit the terms")
+    extend(chains, n_terms, labels.shape[0])
+    for term in range(n_terms):
+        link, limit = chains.heads + term, n_classes
+        if not 0 <= lengths[term] <= labels.shape[0] - n:
+            raise ValueError("the counts do not fit the terms")
+        for _ in range(lengths[term]):
+            if not 0 <= labels[n] < limit:
+                raise ValueError("a term's classes are unknown or out of order")
+            link, limit = add_count(chains, link, labels[n], counts[n]), labels[n]
+            n += 1
+    return 0
+
+
+def counts_from_arrays(terms, blocks, totals, bint is_pruned=False):
+    """From `Vocabulary.to_arrays`, the `cells` of each block, and `totals`."""
+    cdef TokenCounts self = TokenCounts(totals.shape[1])
+    cdef intp block
+    self.sums.base[...], self.is_pruned = totals, is_pruned
+    self.vocabulary = Vocabulary.from_arrays(*terms)
+    for block in range(N_BLOCKS):
+        lengths, labels, counts = [np.asarray(array) for array in blocks[block]]
+        fill(
+            &self.chains[block], self.vocabulary.tables[block].n, self.n_classes, lengths, labels,
+            counts,
+        )
+    return self
