@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..inputs import Input
-from ..inputs.times import interval_text
 from ..kernels.reading.blocks import Reader
+from .bin_names import interval_text
 from .levels import Levels
 from .numbers_or_times import NumbersOrTimes
 

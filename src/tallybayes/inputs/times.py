@@ -1,7 +1,6 @@
 """Dates, times and durations as seconds, the same in every unit, time zone and table library."""
 
 import datetime
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -58,33 +57,3 @@ def seconds(data: Input, column: int, unit: str) -> Reals:
         meanings[places] = _seconds_of(np.array([values[place] for place in places]))
     distinct.translate(meanings.tolist(), out)
     return out
-
-
-def measure_text(number: float, unit: str | None, digits: int) -> str:
-    """A number, or seconds as the time that they stand for."""
-    number = float(number)
-    if unit not in UNIT_BY_TYPE.values() or abs(number) > 1e13:
-        return f"{number:.{digits}g}"
-    if unit == MOMENTS:
-        text = str(np.datetime64(round(number), "s")).replace("T", " ")
-        return text[: -3 if digits > 4 else -9] if digits < 9 else text
-    return "-" * (number < 0) + str(
-        datetime.timedelta(seconds=round(abs(number), max(digits - 6, 0)))
-    )
-
-
-def distinct_texts(numbers: Sequence[float], unit: str | None) -> list[str]:
-    """With as few digits as tell them apart."""
-    for digits in range(4, 18):
-        texts = [measure_text(number, unit, digits) for number in numbers]
-        if len(set(texts)) == len(texts):
-            break
-    return texts
-
-
-def interval_text(low: float, high: float, unit: str | None) -> str:
-    if low == -np.inf:
-        return "any" if high == np.inf else f"up to {measure_text(high, unit, 10)}"
-    if high == np.inf:
-        return f"over {measure_text(low, unit, 10)}"
-    return " to ".join(distinct_texts([low, high], unit))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Reals
+from ..encoders.bin_names import distinct_texts
 from ..explain.against_rest import log_odds_against_rest
 from ..explain.courses import ByLevel, Curve, Steps
 from ..explain.explanation import short_text
 from ..explain.pairs import class_place, require_two_classes
-from ..inputs.times import distinct_texts
 from .canvas import (
     AGAINST,
     FOR,

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from ..encoders.bin_names import distinct_texts
 from ..explain.explanation import short_text
 from ..explain.profiles import Profiles
 from ..families.likelihoods import Bars, Bells, Ranks
-from ..inputs.times import distinct_texts
 from .canvas import (
     MAX_LEGEND,
     NEUTRAL,

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from ...auto.state import AutoModel
-from ...inputs.times import interval_text
+from ...encoders.bin_names import interval_text
 
 Cells = dict[str, np.ndarray]
 BINARY = "bernoulli"
