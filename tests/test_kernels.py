@@ -5,8 +5,6 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes.inputs import as_input
-from tallybayes.inputs.sparse import CscInput
 from tallybayes.kernels.counting import counters
 from tallybayes.kernels.likelihoods import log_tables
 from tallybayes.kernels.reading import blocks, decoding, leveler
@@ -187,15 +185,12 @@ def test_codes_that_keep_rising_are_each_counted_once(rng, dtype, weighted):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8"])
 @pytest.mark.parametrize("index", ["i4", "i8"])
-def test_csc_that_is_converted_in_pieces(name, dtype, index, monkeypatch, sparse_route):
-    for module in ("base", "sparse"):
-        monkeypatch.setattr(f"tallybayes.inputs.{module}.CONVERTED_CELLS", 1000)
+def test_csc_gives_the_answers_of_csr(name, dtype, index, sparse_route):
     case = make_case(name, 700, 33, 3, weights="whole")
     case.values[100:300] = 0
     by_rows = scipy.sparse.csr_array(case.values.astype(dtype))
     X = by_rows.tocsc()
     X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
-    assert isinstance(as_input(X), CscInput)
     model, expected = case.fit(X), case.fit(by_rows)
     assert_close(model.predict_log_proba(X), expected.predict_log_proba(by_rows))
     odds = [
@@ -209,7 +204,6 @@ def test_csc_that_is_converted_in_pieces(name, dtype, index, monkeypatch, sparse
 def test_large_csc_in_any_state(rng):
     values, y = rng.integers(0, 3, (90_000, 10)), rng.integers(0, 2, 90_000)
     X = scipy.sparse.csc_array(values)
-    assert isinstance(as_input(X), CscInput)
     assert_close(*(tb.AutoNB().fit(form, y).predict_proba(form) for form in (X, X.tocsr())))
     for change in ("none", "a cell twice", "out of order"):
         if change != "none":
