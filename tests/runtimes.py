@@ -7,7 +7,6 @@ import sqlite3
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -102,13 +101,14 @@ class Database:
 
 def session_of(graph):
     onnx.checker.check_model(graph, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     return onnxruntime.InferenceSession(graph.SerializeToString(), options)
 
 
-def onnx_column(column, type_name):
-    if type_name == "tensor(string)":
+def onnx_column(column, element):
+    if element == onnx.TensorProto.STRING:
         return np.array([[cell or ""] for cell in column.to_pylist()], dtype=object)
     values = column.to_pandas()
     if pa.types.is_time(column.type):
@@ -117,26 +117,35 @@ def onnx_column(column, type_name):
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if values.dtype.kind == "m":
         values = values.dt.as_unit("us").dt.total_seconds()
-    return values.to_numpy(np.int64 if type_name == "tensor(int64)" else float)[:, None]
+    return values.to_numpy(np.int64 if element == onnx.TensorProto.INT64 else float)[:, None]
+
+
+def feed_of(graph, X):
+    table = as_table(X)
+    return {
+        tensor.name: onnx_column(
+            table[tensor.name.removesuffix("_")], tensor.type.tensor_type.elem_type
+        )
+        for tensor in graph.graph.input
+    }
 
 
 class OnnxRuntime:
     name = "onnx"
 
+    def __init__(self):
+        pytest.importorskip("onnxruntime")
+
     def close(self):
         pass
 
     def predict(self, model, X):
-        session = session_of(to_onnx(model))
+        graph = to_onnx(model)
         if isinstance(X, np.ndarray) and X.dtype != object:
             feed = {"X": X.astype(float)}
         else:
-            table = as_table(X)
-            feed = {
-                i.name: onnx_column(table[i.name.removesuffix("_")], i.type)
-                for i in session.get_inputs()
-            }
-        labels, probabilities = session.run(["label", "probabilities"], feed)
+            feed = feed_of(graph, X)
+        labels, probabilities = session_of(graph).run(["label", "probabilities"], feed)
         return labels.tolist(), probabilities
 
 

@@ -301,6 +301,18 @@ def test_the_extra_is_imported_late_and_named_if_absent():
     assert result.stderr.splitlines()[-1].endswith('tallybayes[export]"')
 
 
+@pytest.mark.slow
+def test_a_skl2onnx_that_fails_to_import_stops_no_export(tmp_path):
+    (tmp_path / "skl2onnx.py").write_text("from sklearn import a_name_that_was_removed")
+    code = (
+        f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import tallybayes as tb\n"
+        "model = tb.GaussianNB().fit([[0], [1]], [0, 1])\n"
+        "print(tb.export.to_sql(model, 'rows')[:6], tb.export.to_onnx(model).producer_name)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output.split() == ["SELECT", "tallybayes"]
+
+
 @pytest.mark.parametrize("export", EXPORTS)
 def test_what_cannot_be_exported_is_refused_with_the_reason(export):
     class Timid(tb.GaussianNB):

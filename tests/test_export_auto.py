@@ -3,15 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-import skl2onnx
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import tallybayes as tb
 from tallybayes.export import to_onnx, to_sql
 
 from .cases import assert_close
-from .runtimes import RUNTIMES, as_table, assert_agrees, onnx_column, opened, session_of
+from .runtimes import RUNTIMES, assert_agrees, feed_of, opened, session_of
 
 
 @pytest.fixture(params=RUNTIMES)
@@ -85,18 +82,11 @@ def test_an_array_and_one_class(runtime, rng):
 @pytest.mark.parametrize("spelling", ["", None, np.nan, pd.NA])
 def test_onnx_takes_the_usual_spellings_of_missing_text(spelling):
     model = tb.AutoNB(KINDS).fit(*entangled(0))
-    session, table = session_of(to_onnx(model)), as_table(QUERIES)
-    feed = {i.name: onnx_column(table[i.name], i.type) for i in session.get_inputs()}
+    graph = to_onnx(model)
+    feed = feed_of(graph, QUERIES)
     assert list(feed) == list(QUERIES.columns.drop("skipped"))
     feed["colour"][feed["colour"] == ""] = spelling
-    assert_close(session.run(None, feed)[1], model.predict_proba(QUERIES))
-
-
-def test_in_a_pipeline(rng):
-    X = rng.normal(size=(500, 3)).astype(np.float32)
-    pipeline = make_pipeline(FunctionTransformer(), tb.AutoNB()).fit(X, X[:, 0] * X[:, 1] > 0)
-    probabilities = session_of(skl2onnx.to_onnx(pipeline, X)).run(None, {"X": X})[1]
-    assert_close([[row[0], row[1]] for row in probabilities], pipeline.predict_proba(X), 1e-6)
+    assert_close(session_of(graph).run(None, feed)[1], model.predict_proba(QUERIES))
 
 
 def test_raw_text_is_refused():

@@ -62,7 +62,7 @@ def formula_of_links(model: AutoModel, n_threads: int | None) -> Formula:
 
     def key(plane: int) -> Key:
         column = int(network.columns.positions[network.sources[plane]])
-        levels = np.append(network.plane_levels(plane), UNKNOWN)[own_planes[column]]
+        levels = np.concatenate([network.plane_levels(plane), [UNKNOWN]])[own_planes[column]]
         return Key(column, tuple(np.minimum(levels, network.sizes[plane]).tolist()))
 
     cells = model.table(n_threads)[: starts[-1] * len(labels)].reshape(-1, len(labels))

@@ -166,7 +166,7 @@ def _scores(graph: Graph, formula: Formula) -> str:
     terms += [term for curves in formula.curves for term in _curves(graph, formula, curves)]
     prior = formula.lanes(formula.log_prior)
     # Even a model that reads no column answers once for each row.
-    n_rows = op("Gather", op("Likelihood", next(iter(graph.places.values()))[0].name), [0])
+    n_rows = op("Gather", op("Shape", next(iter(graph.places.values()))[0].name), [0])
     scores = op("Expand", prior, op("Concat", n_rows, [len(prior)], axis=0))
     for term in terms:
         scores = op("Add", scores, term)
