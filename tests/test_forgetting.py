@@ -18,7 +18,6 @@ import tallybayes as tb
 from tallybayes.counts.sketch import Sketch
 from tallybayes.families.histogram import Histogram
 from tallybayes.inputs.rows import read_rows
-from tallybayes.kernels.counting.moment_counter import MomentCounter, snap_moments
 
 from .cases import MODELS, assert_close, make_case
 from .production import ALL, MESSAGES, labelled_case
@@ -467,17 +466,3 @@ def test_the_sketch_kernels_against_numpy(rng):
     for bad in [(columns + 1, keys, shifts), (columns, keys[1:], shifts), (columns, keys, -shifts)]:
         with pytest.raises(ValueError, match=r"shape|fit"):
             sketch.counter().find(*bad)
-
-
-def test_snapping_against_numpy(rng):
-    into, part = np.sort(rng.integers(0, 3, (2, 6, 200)), axis=1).astype(float)
-    blur = rng.integers(0, 3, 200).astype(float)
-    is_near = (into[4] == into[5]) & (abs(part[4:] - into[4]) <= blur).all(axis=0)
-    expected = np.where(is_near, [part[0], into[4], 0 * blur, 0 * blur, into[4], into[4]], part)
-    snap_moments(into, part, blur)
-    np.testing.assert_array_equal(part, expected)
-    with pytest.raises(ValueError, match="differ in shape"):
-        snap_moments(into, part, blur[1:])
-    decoder = Histogram(np.array(1.0), 2).encoder(np.arange(2)).decoder
-    with pytest.raises(ValueError, match="differ in shape"):
-        MomentCounter(decoder, into[None], blur[None, 1:])

@@ -1,10 +1,13 @@
-"""Take moments out of moments. With weights w = a + b, and the part's mean d above the whole's:
+"""Take moments out of moments. With weights w = a + b, and the leaving mean d above the whole's:
 
     mean of the rest    = mean - d b / a
-    squares of the rest = squares - squares of the part - d**2 w b / a
+    squares of the rest = squares - squares that leave - d**2 w b / a
 
 Whether a class has any spread decides which variance it gets, so rounding must not pass for one.
+Squares within the tolerance of the largest that they were subtracted from count as none.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,124 +23,209 @@ from .rounding import (
     remainder,
 )
 
-WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH = PLANES[:6]
-# Its place among the peaks.
-BLUR = 3
+WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
+# The statistics of no values.
 EMPTY = np.array([0, 0, 0, 0, np.inf, -np.inf])
 # A class is taken to have no spread if rounding can hide no more than this share of the variance
 # that the rest of its column shows.
 HIDDEN_VARIANCE = 1e-4
+# Squares under this have lost digits to underflow.
+UNDERFLOW = 1e-300
+
+
+class Statistics(NamedTuple):
+    """An entry for each pair of class and column that values leave."""
+
+    weight: Reals
+    mean: Reals
+    residue: Reals
+    squares: Reals
+    low: Reals
+    high: Reals
+
+
+class Peaks(NamedTuple):
+    """The largest sums that were subtracted from. Their rounding errors are in what is left."""
+
+    weight: Reals
+    squares: Reals
+    # The squares if all weight lay with the furthest value that left, as its last place may.
+    leverage: Reals
+    # How far off the one value may be that a class without spread was left with.
+    blur: Reals
+
+
+class Errors(NamedTuple):
+    """How far off the mean and the squares of the rest may be."""
+
+    mean: Reals
+    squares: Reals
 
 
 @np.errstate(all="ignore")
 def subtract_moments(
-    planes: Reals,
+    statistics: Reals,
     peaks: Reals,
-    part: Reals,
+    other: Reals,
     classes: Positions,
     slots: Positions,
     columns: Positions,
     error_bound: ErrorBound,
 ) -> None:
-    """In place. After a refusal, drop `planes` and `peaks`.
+    """Take `other` out of `statistics`, in place. After a refusal, drop those and `peaks`.
 
-    planes: (classes, 6, slots). peaks: (4, classes, slots), the largest weight, squares and
-    leverage that have been subtracted from, and how far off the extremes may be. `classes` and
-    `slots` place those of the part, with -1 for a slot that is unknown. `columns` are the part's
-    columns in X.
+    statistics: (classes, `Statistics`, slots). peaks: (`Peaks`, classes, slots). `classes` and
+    `slots` place those of the other, with -1 for an unknown slot. `columns` are its columns in X.
     """
-    places, theirs = np.nonzero(part[:, WEIGHT] > 0)
+    places, theirs = np.nonzero(other[:, WEIGHT] > 0)
     rows, ours = classes[places], slots[theirs]
 
     def refuse(fault: type[Refused], where: Mask) -> None:
-        for cell in np.flatnonzero(where)[:1]:
-            raise fault(places[cell], columns[theirs[cell]])
+        if where.any():
+            first = where.argmax()
+            raise fault(places[first], columns[theirs[first]])
 
-    whole = np.where(ours[:, None] >= 0, planes[rows, :, ours], EMPTY).T
-    weight, mean, residue, squares, low, high = whole
-    taken = part[places, : HIGH + 1, theirs].T
-    left = remainder(weight, taken[WEIGHT], error_bound.weights[rows], error_bound.share)
-    refuse(Overdrawn, (left < 0) | (ours < 0))
-    peak_weight, peak, leverage, blur = peaks[:, rows, ours]
-    peak_weight = np.maximum(peak_weight, weight)
-    refuse(Cancelled, has_lost_digits(left, peak_weight))
+    whole = Statistics(*np.where(ours[:, None] >= 0, statistics[rows, :, ours], EMPTY).T)
+    leaving = Statistics(*other[places, : len(EMPTY), theirs].T)
+    weight = remainder(whole.weight, leaving.weight, error_bound.weights[rows], error_bound.share)
+    refuse(Overdrawn, (weight < 0) | (ours < 0))
 
-    stays, width = left > 0, high - low
-    distance = (taken[MEAN] - mean) + (taken[RESIDUE] - residue)
-    shift = np.where(stays, -distance * (taken[WEIGHT] / left), 0)
-    rest = squares - taken[SQUARES] + distance * shift * weight
-    centre = mean + (residue + shift)
+    rest = _difference(whole, leaving, weight)
+    peak = _raised(Peaks(*peaks[:, rows, ours]), whole, leaving, rest)
+    errors = _errors(whole, leaving, rest, peak, error_bound.share)
+    refuse(Cancelled, has_lost_digits(weight, peak.weight))
+    refuse(Overdrawn, ~_is_possible(whole, leaving, rest, errors) & (whole.weight > 0))
+    stays = weight > 0
+    is_flat = stays & (rest.squares <= errors.squares)
+    refuse(Cancelled, stays & ~is_flat & has_lost_digits(rest.squares, peak.squares))
+
+    # The one value of a class without spread is as good as known if it is one of its extremes.
+    extreme = np.where(rest.mean - rest.low <= rest.high - rest.mean, rest.low, rest.high)
+    is_known = is_flat & (abs(rest.mean - extreme) <= errors.mean)
+    flat = _one_value(weight, np.where(is_known, extreme, rest.mean))
+    statistics[rows, :, ours] = np.select(
+        [is_flat, stays], [flat, _clipped(rest)], EMPTY[:, None]
+    ).T
+    peaks[:, rows, ours] = np.where(stays, _carried_on(peak, errors, is_flat, is_known), 0)
+
+    hidden = np.where(is_known, errors.mean**2 * np.maximum(weight, 1), errors.squares / weight)
+    lost_spread = is_flat & (whole.high - whole.low > peak.blur)
+    if lost_spread.any():
+        scales = _column_scales(statistics, Peaks(*peaks).blur)
+        refuse(Cancelled, lost_spread & (hidden > HIDDEN_VARIANCE * scales[ours]))
+
+
+def _distance(whole: Statistics, other: Statistics) -> Reals:
+    """How far the other's mean lies above the whole's."""
+    return (other.mean - whole.mean) + (other.residue - whole.residue)
+
+
+def _difference(whole: Statistics, leaving: Statistics, weight: Reals) -> Statistics:
+    """The formula, given the weight of the rest. The extremes stay, as bounds."""
+    distance = _distance(whole, leaving)
+    shift = np.where(weight > 0, -distance * (leaving.weight / weight), 0)
+    mean = whole.mean + (whole.residue + shift)
+    residue = (whole.residue + shift) - (mean - whole.mean)
+    squares = whole.squares - leaving.squares + distance * shift * whole.weight
+    return Statistics(weight, mean, residue, squares, whole.low, whole.high)
+
+
+def _reach(leaving: Statistics, rest: Statistics) -> Reals:
+    """How far from the mean of the rest a leaving value lies at most."""
+    return np.maximum(leaving.high - rest.mean, rest.mean - leaving.low)
+
+
+def _raised(peak: Peaks, whole: Statistics, leaving: Statistics, rest: Statistics) -> Peaks:
+    """The peaks, with this subtraction."""
+    weight = np.maximum(peak.weight, whole.weight)
     # An error in the weight acts as a row at the old mean, or anywhere if no mean is left.
-    peak = np.max([peak, squares, peak_weight * np.where(stays, shift, width) ** 2], axis=0)
-    # The last place of a weight can also lie with any value that has left.
-    reach = np.maximum(taken[HIGH] - centre, centre - taken[LOW])
-    leverage = np.maximum(leverage, peak_weight * reach**2)
-    noise = (
-        error_bound.share * peak + 8 * EPSILON * leverage + weight * blur * (reach + blur) + 1e-300
-    )
-    doubt = blur + _doubt(mean, np.where(stays, left, weight), peak_weight, peak, error_bound.share)
-    is_inside = (low - doubt <= taken[LOW]) & (taken[HIGH] <= high + doubt)
+    lever = np.where(rest.weight > 0, _distance(whole, rest), whole.high - whole.low)
+    squares = np.max([peak.squares, whole.squares, weight * lever**2], axis=0)
+    leverage = np.maximum(peak.leverage, weight * _reach(leaving, rest) ** 2)
+    return Peaks(weight, squares, leverage, peak.blur)
+
+
+def _errors(
+    whole: Statistics, leaving: Statistics, rest: Statistics, peak: Peaks, tolerance: float
+) -> Errors:
+    weight = np.where(rest.weight > 0, rest.weight, whole.weight)
+    of_mean = tolerance * np.sqrt(peak.squares) * np.sqrt(peak.weight) / weight
+    of_squares = tolerance * peak.squares + 2 * _last_places(peak.leverage) + UNDERFLOW
+    blurred_squares = whole.weight * peak.blur * (_reach(leaving, rest) + peak.blur)
+    return Errors(of_mean + _last_places(whole.mean) + peak.blur, of_squares + blurred_squares)
+
+
+def _last_places(values: Reals) -> Reals:
+    """What the few roundings of one formula can change in these values."""
+    return 4 * EPSILON * abs(values)
+
+
+def _is_possible(whole: Statistics, leaving: Statistics, rest: Statistics, errors: Errors) -> Mask:
+    """Whether the whole can have held the leaving values, and some values have what is left."""
+    low, high = whole.low - errors.mean, whole.high + errors.mean
     # No values between two extremes have more variance than those that lie on them.
-    most = left * (high - centre + doubt) * (centre - low + doubt)
-    is_possible = (low - doubt <= centre) & (centre <= high + doubt) & (rest <= most + noise)
-    is_sound = is_inside & (rest >= -noise) & is_possible & (stays | (abs(distance) <= doubt))
-    refuse(Overdrawn, ~(is_sound & (noise < np.inf)) & (weight > 0))
-    is_flat = stays & (rest <= noise)
-    refuse(Cancelled, stays & ~is_flat & has_lost_digits(rest, peak))
-
-    residue = (residue + shift) - (centre - mean)
-    new = np.array([left, centre.clip(low, high), residue, rest, low, high])
-    new[SQUARES] = np.minimum(rest, left * width**2)
-    # The one value of a class with no spread is known exactly if it is one of its extremes.
-    nearer = np.where(centre - low <= high - centre, low, high)
-    is_exact = is_flat & (abs(centre - nearer) <= doubt)
-    value = np.where(is_exact, nearer, _rounded(centre, doubt))[is_flat]
-    new[MEAN, is_flat] = new[LOW, is_flat] = new[HIGH, is_flat] = value
-    new[RESIDUE, is_flat] = new[SQUARES, is_flat] = 0
-    new[:, ~stays] = EMPTY[:, None]
-    planes[rows, :, ours] = new.T
-    peak, leverage = np.where(is_exact & (blur == 0), 0, [peak, leverage])
-    blur = np.where(is_flat & ~is_exact, doubt, blur)
-    peaks[:, rows, ours] = np.where(stays, [peak_weight, peak, leverage, blur], 0)
-
-    # A class that is gone can leave a column constant too.
-    changed = np.unique(ours[is_flat | ~stays])
-    variances = np.ones(planes.shape[2])
-    variances[changed] = settle_columns(planes, peaks, changed)
-    hidden = np.where(is_exact, doubt**2 * np.maximum(left, 1), noise / left)
-    refuse(Cancelled, is_flat & (width > 0) & (hidden > HIDDEN_VARIANCE * variances[ours]))
+    most_squares = rest.weight * (high - rest.mean) * (rest.mean - low)
+    return (
+        (errors.squares < np.inf)
+        & ((low <= leaving.low) & (leaving.high <= high))
+        & ((low <= rest.mean) & (rest.mean <= high))
+        & ((-errors.squares <= rest.squares) & (rest.squares <= most_squares + errors.squares))
+        & ((rest.weight > 0) | (abs(_distance(whole, leaving)) <= errors.mean))
+    )
 
 
-def _doubt(mean: Reals, weight: Reals, peak_weight: Reals, peak: Reals, share: float) -> Reals:
-    """How far off a mean may be."""
-    return share * np.sqrt(peak) * np.sqrt(peak_weight) / weight + 4 * EPSILON * abs(mean)
+def _one_value(weight: Reals, value: Reals) -> Statistics:
+    zeros = np.zeros(weight.shape)
+    return Statistics(weight, mean=value, residue=zeros, squares=zeros, low=value, high=value)
 
 
-def _rounded(values: Reals, doubt: Reals) -> Reals:
-    """A much shorter decimal that is within the doubt, as a later row may repeat that exactly."""
-    step = 10 ** np.ceil(np.log10(1000 * doubt))
-    short = np.round(values / step) * step
-    return np.where(abs(short - values) <= doubt, short, values)
+def _clipped(rest: Statistics) -> Statistics:
+    """With a mean and squares that its extremes allow."""
+    return rest._replace(
+        mean=rest.mean.clip(rest.low, rest.high),
+        squares=np.minimum(rest.squares, rest.weight * (rest.high - rest.low) ** 2),
+    )
 
 
-@np.errstate(all="ignore")
-def settle_columns(planes: Reals, peaks: Reals, slots: Positions) -> Reals:
-    """Make constant the columns whose classes differ only by rounding.
+def _carried_on(peak: Peaks, errors: Errors, is_flat: Mask, is_known: Mask) -> Peaks:
+    """The peaks for later subtractions. A class whose one value is exact starts afresh."""
+    is_exact = is_known & (peak.blur == 0)
+    return Peaks(
+        peak.weight,
+        squares=np.where(is_exact, 0, peak.squares),
+        leverage=np.where(is_exact, 0, peak.leverage),
+        blur=np.where(is_flat & ~is_known, errors.mean, peak.blur),
+    )
 
-    Returns the scale of each as a variance: within classes, else between them, else its square.
+
+def settled(statistics: Reals, blur: Reals) -> Reals:
+    """A copy in which values that are no further apart than their blur are one value.
+
+    Else a row that repeats a class's one value would give it a variance made of rounding errors,
+    and so would two classes that have the same value. blur: (classes, slots).
     """
-    weight, mean, _, squares = planes[:, : SQUARES + 1, slots].transpose(1, 0, 2)
-    is_seen, total = weight > 0, weight.sum(axis=0)
-    blur = peaks[BLUR][:, slots]
-    doubt = np.where(is_seen, blur + 4 * EPSILON * abs(mean), np.inf)
-    within = squares.sum(axis=0) / total
-    is_constant = (within == 0) & ((mean - doubt).max(axis=0) <= (mean + doubt).min(axis=0))
-    best = doubt.argmin(axis=0), np.arange(len(slots))
-    surest = mean[best]
-    rows, places = np.nonzero(is_seen & is_constant & (blur > 0))
-    for plane in (MEAN, LOW, HIGH):
-        planes[rows, plane, slots[places]] = surest[places]
-    peaks[BLUR, rows, slots[places]] = blur[best][places]
-    shares = weight / total
-    between = (shares * (mean - (shares * mean).sum(axis=0)) ** 2).sum(axis=0)
-    return np.select([within > 0, ~is_constant, surest != 0], [within, between, surest**2], 1.0)
+    result, slots = statistics.copy(), np.flatnonzero(blur.any(axis=0))
+    own, blur = Statistics(*statistics[:, : len(EMPTY), slots].swapaxes(0, 1)), blur[:, slots]
+    is_seen = own.weight > 0
+    is_flat = is_seen & (own.high - own.low <= blur)
+    error = np.where(is_seen, blur + _last_places(own.mean), np.inf)
+    do_classes_agree = (own.mean - error).max(axis=0) <= (own.mean + error).min(axis=0)
+    is_constant = (is_flat == is_seen).all(axis=0) & do_classes_agree
+    surest = own.mean[error.argmin(axis=0), np.arange(len(slots))]
+    flat = _one_value(own.weight, np.where(is_constant, surest, own.mean))
+    result[:, : len(EMPTY), slots] = np.where(is_flat, flat, own).swapaxes(0, 1)
+    return result
+
+
+def _column_scales(statistics: Reals, blur: Reals) -> Reals:
+    """Each column's scale as a variance: within classes, else between them, else its square."""
+    statistics = settled(statistics, blur)
+    weight, means = statistics[:, WEIGHT], statistics[:, MEAN]
+    total = weight.sum(axis=0)
+    mean = (weight / total * means).sum(axis=0)
+    within = statistics[:, SQUARES].sum(axis=0) / total
+    between = (weight / total * (means - mean) ** 2).sum(axis=0)
+    low, high = statistics[:, LOW].min(axis=0), statistics[:, HIGH].max(axis=0)
+    varies = high - low > 2 * _last_places(mean)
+    is_zero = abs(mean) <= blur.max(axis=0)
+    return np.select([within > 0, varies, ~is_zero], [within, between, mean**2], 1.0)

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..kernels.counting.moment_counter import PLANES, MomentCounter, merge_moments, snap_moments
+from ..kernels.counting.moment_counter import PLANES, MomentCounter, merge_moments
 from ..limits import MAX_VALUE, require, require_size
 from ..snapshots import Snapshot, require_within, restored_array
 from .base import Counts, add_into
-from .moment_subtraction import BLUR, EMPTY, settle_columns, subtract_moments
+from .moment_subtraction import EMPTY, Peaks, settled, subtract_moments
 from .rounding import LEAST_WEIGHT, ErrorBound, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
@@ -35,8 +35,15 @@ class Moments(Counts):
         return self.planes.size
 
     def counter(self) -> MomentCounter:
-        blur = None if self.peaks is None else self.peaks[BLUR]
-        return MomentCounter(self.encoder.decoder, self.planes, blur)
+        return MomentCounter(self.encoder.decoder, self.planes)
+
+    def settled(self) -> Self:
+        """For reading: without the spread that is only the rounding error of forgotten rows."""
+        if self.peaks is None:
+            return self
+        result = copy.copy(self)
+        result.planes = settled(self.planes, Peaks(*self.peaks).blur)
+        return result
 
     def has_values(self) -> Mask:
         return self.planes[:, WEIGHT].max(axis=0) > 0
@@ -61,18 +68,11 @@ class Moments(Counts):
         if other.peaks is not None:
             for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
                 add_into(ours, theirs, classes, slots)
-        if self.peaks is None or not self.peaks[BLUR].any():
-            merge_moments(self.planes, planes, classes)
-            return
-        planes, blur = planes.copy(), self.peaks[BLUR]
-        for row, part in zip(classes, planes, strict=True):
-            snap_moments(self.planes[row], part, blur[row])
         merge_moments(self.planes, planes, classes)
-        settle_columns(self.planes, self.peaks, np.flatnonzero(blur.any(axis=0)))
 
     def _own_peaks(self) -> Reals:
         if self.peaks is None:
-            self.peaks = np.zeros((BLUR + 1, self.n_classes, self.encoder.n_slots))
+            self.peaks = np.zeros((len(Peaks._fields), self.n_classes, self.encoder.n_slots))
         return self.peaks
 
     def _of_classes(self, kept: Positions) -> Self:
@@ -101,7 +101,9 @@ class Moments(Counts):
         self.planes[:, WEIGHT] = scaled
         self.planes[:, SQUARES] *= own
         if self.peaks is not None:
-            self.peaks[:BLUR] *= own
+            peaks = Peaks(*self.peaks)
+            for sums in (peaks.weight, peaks.squares, peaks.leverage):
+                sums *= own
 
     def _snapshot(self) -> Snapshot:
         peaks = {} if self.peaks is None else {"peak_moments": self.peaks}

@@ -72,6 +72,7 @@ class Gaussian(Family):
         return Moments(encoder, n_classes, has_runners_up=for_left_out)
 
     def check_scorable(self, counts: Moments, names: Names) -> None:
+        counts = counts.settled()
         low, high = counts.planes[:, LOW].min(axis=0), counts.planes[:, HIGH].max(axis=0)
         if (tiny := (low > -MIN_SCALE) & (low < high) & (high < MIN_SCALE)).any():
             raise ValueError(
@@ -81,6 +82,7 @@ class Gaussian(Family):
             )
 
     def curves(self, counts: Moments, n_threads: int | None = 1, full: Any = None) -> Curves:
+        counts = counts.settled()
         overall, n_columns = counts.overall(), counts.encoder.n_slots
         variances = spreads(overall)
         epsilon = (self.var_smoothing or 0) * float(variances.max())
@@ -104,6 +106,7 @@ class Gaussian(Family):
         return Quadratic(counts.encoder, *self.curves(counts, n_threads, full)[:2], n_threads)
 
     def observed(self, counts: Moments) -> Observed:
+        counts = counts.settled()
         return Observed(counts.planes[:, WEIGHT], counts.planes[:, SQUARES])
 
     def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:

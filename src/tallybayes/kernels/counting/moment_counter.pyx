@@ -80,36 +80,10 @@ cdef void pool(
     pool_ranges(low, high, part_low, part_high, n)
 
 
-cdef void snap(
-    const double* into, intp step, double* part, intp part_step, const double* blur, intp n
-) noexcept nogil:
-    """A cell's one value may be known only to within `blur`. A part that is so near repeats it."""
-    cdef double value, distance
-    cdef intp j
-    for j in range(n):
-        value = into[LOW * step + j]
-        distance = max(part[HIGH * part_step + j] - value, value - part[LOW * part_step + j])
-        if value == into[HIGH * step + j] and 0 <= distance <= blur[j]:
-            part[MEAN * part_step + j] = part[LOW * part_step + j] = value
-            part[HIGH * part_step + j] = value
-            part[RESIDUE * part_step + j] = part[SQUARES * part_step + j] = 0
-
-
 cdef int check_planes(intp n_planes) except -1:
     if n_planes != HIGH + 1 and n_planes != MAX_PLANES:
         raise ValueError("A Gaussian tally has six planes, or eight.")
     return 0
-
-
-def snap_moments(
-    const double[:, ::1] into not None, double[:, ::1] part not None,
-    const double[::1] blur not None,
-):
-    """`snap` for one class. into, part: (planes, columns). blur: (columns,)"""
-    cdef intp n = blur.shape[0]
-    if min(into.shape[0], part.shape[0]) <= HIGH or not into.shape[1] == part.shape[1] == n > 0:
-        raise ValueError("The tallies differ in shape.")
-    snap(&into[0, 0], n, &part[0, 0], n, &blur[0], n)
 
 
 def merge_moments(
@@ -244,23 +218,15 @@ cdef void second_pass(
 cdef class MomentCounter(ValueCounter):
     """Takes each block's moments around its own mean, and merges them as `merge_moments` does.
 
-    moments: (classes, planes, columns). blur: (classes, columns) or None, as for `snap`.
+    moments: (classes, planes, columns).
     """
 
     cdef double[:, :, ::1] moments
-    cdef const double[:, ::1] blur
     cdef intp n_planes
-    cdef bint is_blurred
 
-    def __init__(
-        self, Decoder decoder not None, double[:, :, ::1] moments not None,
-        const double[:, ::1] blur=None,
-    ):
+    def __init__(self, Decoder decoder not None, double[:, :, ::1] moments not None):
         check_planes(moments.shape[1])
         self.decoder, self.moments, self.n_planes = decoder, moments, moments.shape[1]
-        self.blur, self.is_blurred = blur, blur is not None
-        if self.is_blurred and (len(blur), blur.shape[1]) != (len(moments), moments.shape[2]):
-            raise ValueError("The parts of the tally differ in shape.")
         self.shape(len(moments), moments.shape[2], 0, True)
         self.tile, self.block_cells = TILE // 2, 16384
 
@@ -268,8 +234,6 @@ cdef class MomentCounter(ValueCounter):
         self, intp label, intp first, double* part, intp step, intp n
     ) noexcept nogil:
         cdef double* into = &self.moments[label, 0, first]
-        if self.is_blurred:
-            snap(into, self.n_columns, part, step, &self.blur[label, first], n)
         pool(into, self.n_columns, part, step, n, self.n_planes)
 
     cdef int add_block(
