@@ -11,37 +11,44 @@ jobs:
   lint:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      - run: python -m pip install ".[test,lint]"
+          python-version-file: .python-version
+      - run: python -m pip install ".[plot,dask,export]" --group lint
       - run: tools/lint
 
   test:
-    name: ${{ matrix.os }}, Python ${{ matrix.python }}, ${{ matrix.dependencies }}
+    name: ${{ matrix.os }}, Python ${{ matrix.python }}
     runs-on: ${{ matrix.os }}
     strategy:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.x"]
-        dependencies: [newest]
-        include:
-          - os: ubuntu-latest
-            python: "3.11"
-            dependencies: oldest
-            pins: -c tools/oldest.txt
+        python: ["3.14", "3.15"]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
-      - run: python -m pip install ${{ matrix.pins }} ".[test]"
+      - run: python -m pip install ".[plot,dask,export]" --group test
+      - run: python tools/check-latest
+      - run: python -m pytest
+
+  neighbours:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version-file: .python-version
+      - run: python -m pip install ".[plot,dask,export]" --group neighbours
       - run: python -m pytest
 
   postgres:
@@ -54,13 +61,13 @@ jobs:
         ports: ["127.0.0.1:5432:5432"]
         options: --health-cmd "pg_isready -h 127.0.0.1" --health-interval 5s --health-retries 10
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
-      - run: python -m pip install ".[test]"
+          python-version-file: .python-version
+      - run: python -m pip install ".[plot,dask,export]" --group test
       - run: python -m pytest -k export
         env:
           TALLYBAYES_POSTGRES: host=127.0.0.1 user=postgres
@@ -68,11 +75,11 @@ jobs:
   sanitize:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
-      - run: python -m pip install ".[test]"
+          python-version-file: .python-version
+      - run: python -m pip install ".[plot,dask,export]" --group test
       - run: tools/sanitize
