@@ -8,7 +8,6 @@ from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tallybayes as tb
-from tallybayes.model.zero_rows import zero_curves
 
 from . import twins
 from .cases import MODELS, assert_close, make_case
@@ -203,10 +202,7 @@ def test_var_smoothing_is_that_of_the_other_rows(form, smoothing, weights, gaps)
 @pytest.mark.parametrize("weights", [None, "fractional"])
 @pytest.mark.parametrize("gaps", [0, 0.3])
 @pytest.mark.parametrize("n_classes", [3, 11])
-def test_var_smoothing_is_interpolated_for_most_of_many_rows(
-    n_classes, smoothing, weights, gaps, rng, monkeypatch
-):
-    monkeypatch.setattr("tallybayes.model.zero_rows.FEWEST_COLUMNS", 0)
+def test_var_smoothing_with_many_sparse_rows(n_classes, smoothing, weights, gaps, rng):
     options = {"gaps": gaps, "weights": weights, "whole": False, "var_smoothing": smoothing}
     case = make_case("gaussian", 400, 40, n_classes, **options)
     case.values *= rng.random(case.values.shape) < 0.1
@@ -255,18 +251,9 @@ def test_one_outlier_does_not_flatten_the_probabilities(rng, outlier):
 
 @pytest.mark.parametrize("model", [tb.BernoulliNB(), tb.CategoricalNB(), tb.GaussianNB()], ids=repr)
 @pytest.mark.parametrize("has_heavy_row", [False, True])
-def test_weighted_sparse_rows_start_from_a_series(rng, monkeypatch, model, has_heavy_row):
+def test_weighted_sparse_rows_score_as_dense_ones(rng, model, has_heavy_row):
     y, weights = np.arange(300) % 2, rng.uniform(0.2, 3, 300)
     values = rng.integers(1, 4, (300, 400)) * (rng.random((300, 400)) < 0.1 + 0.02 * y[:, None])
     weights[0] = 1e4 if has_heavy_row else 1
-    curves = []
-
-    def spy(*arguments):
-        curves.append(zero_curves(*arguments))
-        return curves[-1]
-
-    monkeypatch.setattr("tallybayes.model.zero_rows.zero_curves", spy)
     expected = tb.loo_predict_proba(model, values, y, weights)
     assert_close(tb.loo_predict_proba(model, scipy.sparse.csr_array(values), y, weights), expected)
-    # The class with the heavy row has no short series.
-    assert np.isfinite(curves[0][:, 0]).tolist() == [not has_heavy_row, True]

@@ -1,19 +1,17 @@
 """Real features: a bell curve per class, with its mean and maximum-likelihood variance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.special
 
-from ..arrays import Positions, Reals
-from ..counts.base import lightest
+from ..arrays import Mask, Positions, Reals
 from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, SQUARES, WEIGHT, Moments
 from ..encoders.base import REALS, Encoder, Names
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import describe_column
 from ..kernels.leave_one_out.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
-from ..kernels.leave_one_out.left_out_smoothed import LeftOutInterpolated
 from ..kernels.likelihoods.curves import fill_curves, spreads
 from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
@@ -25,9 +23,6 @@ MIN_SCALE = 1e-120
 # Arithmetic that should give 0 leaves noise. Values near 0 are taken for that if they are under
 # MAX_NOISE, and dwarfed: a class's by its column's deviation, a whole column's by the largest.
 MAX_NOISE, CLASS_NOISE, COLUMN_NOISE = 1e-4, 1e-4, 1e-11
-# Leave-one-out interpolates between these multiples of var_smoothing.
-NEARBY = 0.01
-NODES = 1 + NEARBY * np.polynomial.chebyshev.chebpts2(6)
 
 
 class Curves(NamedTuple):
@@ -47,6 +42,19 @@ def _noise(low: Reals, high: Reals, deviations: Reals) -> Reals:
     is_all_noise = (high >= 0) & (np.maximum(high, -low) < whole)
     by_class = np.minimum(MAX_NOISE, CLASS_NOISE * deviations)
     return np.where(is_all_noise, whole, by_class) * (low <= 0)
+
+
+def _lone_values(overall: Reals, is_used: Mask) -> Reals:
+    """Columns by 2: the smallest and the largest value, if a refit without it would ignore the
+    column for showing no spread, and else NaN."""
+    lone_values = np.full((len(is_used), 2), np.nan)
+    for side, (end, runner_up) in enumerate(((LOW, NEXT_LOW), (HIGH, NEXT_HIGH))):
+        without = overall.copy()
+        without[end] = overall[runner_up]
+        loses_spread = (spreads(without) == 0) & (spreads(overall) > 0)
+        is_lone = loses_spread | np.isinf(without[end])
+        np.copyto(lone_values[:, side], overall[end], where=is_lone & is_used)
+    return lone_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,32 +130,25 @@ class Gaussian(Family):
     def left_out(self, counts: Moments, shape: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()
         is_used = curves.stand_ins > 0
-        # A refit would ignore a column that shows no spread without its smallest or largest value.
-        lone_values = np.full((len(is_used), 2), np.nan)
-        for side, (end, runner_up) in enumerate(((LOW, NEXT_LOW), (HIGH, NEXT_HIGH))):
-            without = overall.copy()
-            without[end] = overall[runner_up]
-            is_lone = (spreads(without) == 0) & (spreads(overall) > 0) | np.isinf(without[end])
-            np.copyto(lone_values[:, side], overall[end], where=is_lone & is_used)
         borrowed = ((counts.planes[:, WEIGHT] == 0) & is_used).T.copy()
-        moments, is_weighted = np.concatenate([counts.planes, overall[None]]), weights is not None
-
-        def arguments(curves: Curves, lone_values: Reals, is_listed: bool) -> tuple[Any, ...]:
-            listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1) | is_listed
-            term = Quadratic(counts.encoder, *curves[:2], 1, listed).term
-            return term, moments, *curves[2:4], lone_values, borrowed, is_weighted, curves.epsilon
-
-        if not (self.var_smoothing and curves.epsilon):
-            return LeftOutMoments(*arguments(curves, lone_values, False))
-        variances, none = spreads(overall), np.full(lone_values.shape, np.nan)
-        exact = LeftOutSmoothedMoments(
-            self.var_smoothing, variances, *arguments(curves, none, True)
+        smoothing = self.var_smoothing if curves.epsilon else None
+        if smoothing:
+            # No column is ignored, and a row changes the variances of all.
+            lone_values = np.full((len(is_used), 2), np.nan)
+            listed = np.ones(len(is_used), dtype=bool)
+        else:
+            lone_values = _lone_values(overall, is_used)
+            listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1)
+        arguments = (
+            Quadratic(counts.encoder, curves.means, curves.variances, 1, listed).term,
+            np.concatenate([counts.planes, overall[None]]),
+            curves.stand_ins,
+            curves.noise,
+            lone_values,
+            borrowed,
+            weights is not None,
+            curves.epsilon,
         )
-        if overall[WEIGHT].max() * NEARBY < lightest(weights) or curves.epsilon < MIN_SCALE:
-            return exact
-        nearby = (replace(self, var_smoothing=self.var_smoothing * f).curves(counts) for f in NODES)
-        parts = [LeftOutMoments(*arguments(near, none, False)) for near in nearby]
-        # A variance grows at most as its column's weight shrinks.
-        heaviest = NEARBY * overall[WEIGHT].max()
-        lowest = NODES[0] * variances.max() * (1 - heaviest / np.maximum(overall[WEIGHT], heaviest))
-        return LeftOutInterpolated(exact, parts, variances >= lowest, heaviest)
+        if smoothing:
+            return LeftOutSmoothedMoments(smoothing, spreads(overall), *arguments)
+        return LeftOutMoments(*arguments)

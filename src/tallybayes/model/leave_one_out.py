@@ -13,7 +13,6 @@ from .merging import merge_tallies
 from .settings import Settings
 from .tally import Tally
 from .terms import Model, score_rows
-from .zero_rows import interpolate_zero_rows
 
 
 def count_for_left_out(settings: Settings, rows: Rows, n_threads: int | None) -> Tally:
@@ -58,8 +57,6 @@ def left_out_scores(
         (family.left_out(counts, shape, pieces), None, 1.0)
         for (family, counts), shape in zip(tally.families(), model.shapes, strict=True)
     ]
-    for term, _, _ in terms:
-        interpolate_zero_rows(term, rows, n_threads)
     is_alone = (
         class_weights(codes, None if weights is None else np.sign(weights), len(classes)) == 1
     )

@@ -28,9 +28,6 @@ cdef class LeftOut(Term):
     cdef Term finite, zero_term
     cdef bint has_lone_cells, rescores_all
     cdef const uint8_t[::1] listed_always
-    # Whether a sparse row starts from the evidence of a row of zeros.
-    cdef readonly bint starts_from_zeros
-    cdef const double[:, ::1] zero_curves
 
     cdef int wrap(self, Term finite, Term zero_term) except -1
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil

@@ -34,7 +34,7 @@ cdef class LeftOut(Term):
             raise ValueError("The terms differ in shape.")
         self.finite, self.zero_term = finite, zero_term
         self.decoder, self.always = finite.decoder, finite.always
-        self.listed_always, self.zero_curves, self.starts_from_zeros = None, None, True
+        self.listed_always = None
         self.n_classes, self.n_columns = finite.n_classes, finite.n_columns
         return 0
 
@@ -135,8 +135,7 @@ cdef class LeftOut(Term):
             zero_row = <ZeroRow*>work.reserve(ZERO_ROWS, 0) + row.label
             if zero_row.weight != row.weight:
                 zero_row[0] = ZeroRow(row.weight, Evidence(0, 0, 0))
-                if not read_curve(self, row, &zero_row.evidence):
-                    add_zero_row(self, row, &zero_row.evidence)
+                add_zero_row(self, row, &zero_row.evidence)
             total.log += zero_row.evidence.log - replaced.log
             total.zeros += zero_row.evidence.zeros - replaced.zeros
             total.fragile += max(zero_row.evidence.fragile - replaced.fragile, 0)
@@ -145,43 +144,6 @@ cdef class LeftOut(Term):
             row.zeros[row.label] += total.zeros
         row.fragile = row.fragile or total.fragile > 0
         return 0
-
-    def zero_rows(self, intp label, const double[::1] weights not None):
-        """What a row of zeros of each weight adds to its own class, or NaN if that is not all."""
-        require(0 <= label < self.n_classes)
-        cdef double[::1] logs = np.empty(weights.shape[0])
-        cdef Evidence evidence
-        cdef Row row
-        cdef intp k
-        with nogil:
-            for k in range(weights.shape[0]):
-                row.label, row.weight, evidence = label, weights[k], Evidence(0, 0, 0)
-                add_zero_row(self, &row, &evidence)
-                logs[k] = NAN if evidence.zeros or evidence.fragile else evidence.log
-        return logs.base
-
-    def use_curves(self, const double[:, ::1] curves not None):
-        """Before any scoring. For each class: the least and the greatest weight, or NaN, and then
-        the Chebyshev series of `zero_rows` between those."""
-        require(curves.shape[0] == self.n_classes and curves.shape[1] > 2)
-        self.zero_curves = curves
-
-
-cdef bint read_curve(LeftOut term, const Row* row, Evidence* evidence) noexcept nogil:
-    if term.zero_curves is None:
-        return False
-    cdef const double* curve = &term.zero_curves[row.label, 0]
-    if not curve[0] <= row.weight <= curve[1]:
-        return False
-    cdef double x = 0, last = 0, before = 0
-    cdef intp k
-    if curve[0] < curve[1]:
-        x = 2 * (row.weight - curve[0]) / (curve[1] - curve[0]) - 1
-    # Clenshaw's recurrence.
-    for k in range(term.zero_curves.shape[1] - 1, 2, -1):
-        last, before = curve[k] + 2 * x * last - before, last
-    evidence.log = curve[2] + x * last - before
-    return True
 
 
 cdef int add_zero_row(LeftOut term, const Row* row, Evidence* evidence) except -1 nogil:

@@ -199,7 +199,7 @@ cdef class LeftOutSums(LeftOut):
         require(len(totals) == self.n_classes)
         require(log_sums is None or len(log_sums) == self.n_classes)
         self.counts, self.alpha, self.totals, self.log_sums = counts, alpha, totals, log_sums
-        self.trusted, self.complement, self.starts_from_zeros = trusted, complement, False
+        self.trusted, self.complement = trusted, complement
         self.rescores_all, self.has_one_alpha = complement, alpha.min() == alpha.max()
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
@@ -285,7 +285,6 @@ cdef class LeftOutWords(LeftOut):
         require(counts.shape == (self.n_classes, self.n_columns))
         self.counts, self.totals, self.spread = counts, counts.sum(axis=1), (counts > 0).sum(axis=0)
         self.alpha, self.trusted, self.n_words = alpha, trusted, counts.any(axis=0).sum()
-        self.starts_from_zeros = False
 
     cdef inline bint is_lone(self, const Row* row, intp word, double times) noexcept nogil:
         return self.spread[word] == 1 and self.counts[row.label, word] == row.weight * times

@@ -1,6 +1,7 @@
 """Leave-one-out for the Gaussian family."""
 
 from libc.math cimport INFINITY, NAN
+from libc.stdint cimport uint8_t
 
 from ..reading.blocks cimport Entries, Reader, Workspace, column_of
 from ..likelihoods.formulas cimport curvature, log_height, variance_in_use
@@ -37,6 +38,14 @@ cdef class LeftOutMoments(LeftOut):
     column from being constant. `borrowed` marks where a class has no value, and uses all classes'.
     `epsilon` is added to every variance.
     """
+
+    cdef const double[:, :, ::1] moments
+    cdef const double[::1] stand_ins, noise
+    cdef const double[:, ::1] lone_values
+    cdef const uint8_t[::1] has_single_values
+    cdef const uint8_t[:, ::1] borrowed
+    cdef bint any_borrowed, weighted
+    cdef double epsilon
 
     def __init__(
         self, Term finite, moments, stand_ins, noise, lone_values, borrowed, bint weighted,
@@ -83,11 +92,14 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
     `variances` is each column's over all rows. Sparse rows must list all their columns.
     """
 
+    cdef const double[::1] variances
+    cdef double smoothing
+
     def __init__(self, double smoothing, variances, *arguments):
         LeftOutMoments.__init__(self, *arguments)
         require(len(variances) == self.n_columns)
         self.smoothing, self.variances = smoothing, variances
-        self.rescores_all, self.has_lone_cells, self.starts_from_zeros = True, False, False
+        self.rescores_all, self.has_lone_cells = True, False
 
     cdef double epsilon_without(self, const Entries* row, double weight) noexcept nogil:
         """From the columns that the row lists. It is 0 if digits were lost."""
