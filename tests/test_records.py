@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_score
 
 import tallybayes as tb
-from tallybayes.inputs.spelling import Spelling
+from tallybayes.inputs.records.spelling import Spelling
 from tallybayes.kernels.reading.records import RecordReader, all_keys, gather
 
 from .cases import assert_close, assert_same_model
@@ -185,7 +185,7 @@ def test_a_key_is_judged_once(monkeypatch):
 
 
 def test_ever_new_keys_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr("tallybayes.inputs.spelling.MAX_KEYS", 10)
+    monkeypatch.setattr("tallybayes.inputs.records.spelling.MAX_KEYS", 10)
     spelling = Spelling(("age",), ())
     assert not any(spelling[f"id {k}"] for k in range(35))
     assert len(spelling) <= 10

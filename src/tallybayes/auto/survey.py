@@ -12,8 +12,8 @@ from ..encoders.values import ByValue
 from ..families.histogram import ANY_FINITE, bins_of
 from ..inputs.base import describe_column
 from ..inputs.cells import sort_key
-from ..inputs.quantities import MIN_QUANTITIES, refuse_numbers_as_text
 from ..inputs.rows import Rows
+from ..inputs.value_types.quantities import MIN_QUANTITIES, refuse_numbers_as_text
 from ..kernels.common.faults import BadCell
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..kernels.reading.decoding import PLAIN

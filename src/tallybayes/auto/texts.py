@@ -5,8 +5,8 @@ from hashlib import blake2b
 import numpy as np
 
 from ..inputs import Input
-from ..inputs.free_text import require_strings
 from ..inputs.texts import read_texts
+from ..inputs.value_types.free_text import require_strings
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..kernels.text.texts import Texts
 from ..kernels.text.token_counts import TokenCounts

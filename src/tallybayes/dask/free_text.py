@@ -5,9 +5,9 @@ from typing import Any
 
 from ..inputs import as_input
 from ..inputs.cells import Distinct
-from ..inputs.free_text import FREE_TEXT, are_enough, first_values, judge_text
+from ..inputs.columns import column_names
 from ..inputs.labels import check_weights
-from ..inputs.tables import column_names
+from ..inputs.value_types.free_text import FREE_TEXT, are_enough, first_values, judge_text
 from ..model.kinds import declared_kinds
 from ..model.settings import Settings
 

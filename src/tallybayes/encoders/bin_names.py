@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..inputs.times import MOMENTS, UNIT_BY_TYPE
+from ..inputs.value_types.times import MOMENTS, UNIT_BY_TYPE
 
 
 def measure_text(number: float, unit: str | None, digits: int) -> str:

@@ -10,7 +10,7 @@ from ..arrays import Mask, Positions
 from ..inputs import Input
 from ..inputs.base import describe_column
 from ..inputs.rows import Rows
-from ..inputs.times import UNIT_BY_TYPE, seconds
+from ..inputs.value_types.times import UNIT_BY_TYPE, seconds
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..kernels.reading.decoding import PLAIN, Decoder
 from ..limits import require

@@ -10,8 +10,8 @@ from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.base import describe_column
 from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names
-from ..inputs.quantities import refuse_numbers_as_text, telling_cell
 from ..inputs.rows import Rows
+from ..inputs.value_types.quantities import refuse_numbers_as_text, telling_cell
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..limits import MAX_LEVELS, require
 from ..snapshots import Snapshot

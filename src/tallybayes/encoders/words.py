@@ -9,8 +9,8 @@ import scipy.sparse
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
-from ..inputs.free_text import bags_of_words, require_strings
 from ..inputs.sparse import SparseInput
+from ..inputs.value_types.free_text import bags_of_words, require_strings
 from ..kernels.reading.blocks import Reader
 from ..kernels.text.vocabulary import Vocabulary
 from ..limits import require

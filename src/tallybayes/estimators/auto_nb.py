@@ -14,7 +14,7 @@ from ..inputs.cells import NUMBER
 from ..inputs.records import as_records
 from ..inputs.rows import read_rows
 from ..inputs.streams import Batch, is_stream, learn_batches
-from ..inputs.times import UNIT_BY_TYPE
+from ..inputs.value_types.times import UNIT_BY_TYPE
 from ..model.kinds import IGNORE
 from ..model.revision import matched_rows
 from ..storage import auto_arrays

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from ..families import KINDS
 from ..inputs.cells import BOOLEAN, CATEGORY, NUMBER, TEXT
-from ..inputs.free_text import FREE_TEXT
-from ..inputs.times import UNIT_BY_TYPE
+from ..inputs.value_types.free_text import FREE_TEXT
+from ..inputs.value_types.times import UNIT_BY_TYPE
 from ..model.kinds import IGNORE
 from ..model.tally import Tally
 from .attributes import FrozenDict, fitted

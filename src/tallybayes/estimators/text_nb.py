@@ -13,7 +13,7 @@ from ..explain.explanation import Explanation
 from ..inputs.cells import plain
 from ..inputs.labels import Labels, class_positions, require_weight
 from ..inputs.streams import Batch, learn_batches
-from ..inputs.texts import is_stream_of_tables, labelled_texts, read_texts, texts_in
+from ..inputs.texts import is_stream_of_frames, labelled_texts, read_texts, texts_in
 from ..kernels.scoring.scorer import from_joint
 from ..kernels.text.texts import Texts
 from ..storage import text_arrays
@@ -128,7 +128,7 @@ class TextNB(OneModelClassifier[TextModel]):
                 in_place = model is not earlier or batch.is_only
                 model = _with_rows(model, settings, rows, declared, in_place, n_threads)
 
-            learn_batches(add, X, y, sample_weight, is_stream_of_tables(X, y))
+            learn_batches(add, X, y, sample_weight, is_stream_of_frames(X, y))
             assert model
             if model is not earlier:
                 self._model = model.checked()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..inputs.cells import plain
-from ..inputs.times import TICKS_PER_SECOND
+from ..inputs.value_types.times import TICKS_PER_SECOND
 
 
 def json_value(value: Any) -> bool | int | float | str | None:

@@ -15,7 +15,7 @@ from ..encoders.numbers import EqualWidths, LevelCodes
 from ..encoders.numbers_or_times import UNDECIDED
 from ..encoders.values import ByValue
 from ..inputs import as_input, cells
-from ..inputs.times import UNIT_BY_TYPE, seconds
+from ..inputs.value_types.times import UNIT_BY_TYPE, seconds
 from ..kernels.common.faults import BadCell
 from ..kernels.reading.blocks import dense_reader
 from ..kernels.reading.decoding import Decoder

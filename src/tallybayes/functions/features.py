@@ -12,7 +12,7 @@ from ..estimators import BernoulliNB, CategoricalNB
 from ..estimators.parameters import Parameters
 from ..inputs import as_input
 from ..inputs.dense import as_array
-from ..inputs.libraries import recognise_series
+from ..inputs.frames import recognise_series
 from ..inputs.rows import Rows
 from ..limits import MAX_LEVELS
 from ..threads import parallel_map, plan

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..kernels.reading.blocks import Reader
 from .cells import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
-from .quantities import is_quantity
+from .value_types.quantities import is_quantity
 
 # Input that must be converted is taken this many cells at a time.
 CONVERTED_CELLS = 2**19

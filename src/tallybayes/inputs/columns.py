@@ -18,6 +18,19 @@ class HasColumns(Protocol):
     names: tuple[str, ...] | None
 
 
+def column_names(labels: list[Any]) -> tuple[str, ...] | None:
+    if len(set(labels)) < len(labels):
+        repeated = next(label for label in labels if labels.count(label) > 1)
+        raise ValueError(f"Expected unique column names, but X has {repeated!r} twice. Rename one.")
+    is_text = {issubclass(cls, str) for cls in set(map(type, labels))}
+    if len(is_text) > 1:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X has "
+            "other labels too. Convert them with X.columns = X.columns.astype(str)."
+        )
+    return tuple(labels) if is_text == {True} else None
+
+
 def _listing(heading: str, names: set[str]) -> str:
     shown = sorted(names)[:5] + ["..."] * (len(names) > 5)
     return "".join([f"{heading}:\n", *(f"- {name}\n" for name in shown)]) if names else ""

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any
 
-from .libraries import recognise_table
+from .frames import recognise_frame
 from .records import as_records, cells_of
 from .streams import refuse_stream
 
@@ -13,7 +13,7 @@ def split_labels(X: Any, y: Any) -> tuple[Any, Any]:
     if not isinstance(y, str):
         return X, y
     refuse_stream(X)
-    if found := recognise_table(X):
+    if found := recognise_frame(X):
         library, table = found
         names = library.labels(table)
         if names.count(y) > 1:
@@ -37,6 +37,6 @@ def split_labels(X: Any, y: Any) -> tuple[Any, Any]:
 
 def without_column(X: Any, name: str | None) -> Any:
     """X as it is, unless it is a table with this column."""
-    if name is not None and (found := recognise_table(X)) and name in found[0].labels(found[1]):
+    if name is not None and (found := recognise_frame(X)) and name in found[0].labels(found[1]):
         return found[0].without(found[1], name)
     return X

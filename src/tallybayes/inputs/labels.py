@@ -25,7 +25,7 @@ from .cells import (
     type_names,
 )
 from .dense import as_array, as_reals
-from .libraries import densified, recognise_series
+from .frames import densified, recognise_series
 from .warning import warn
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.

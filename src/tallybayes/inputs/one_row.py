@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse
 
 from ..kernels.reading.decoding import PLAIN
-from . import as_input
 from .base import Input
 from .cells import BOOLEAN, NUMBER
+from .columns import column_names
 from .dense import DenseInput, as_array
-from .libraries import recognise_table
+from .forms import as_input
+from .frames import recognise_frame
 from .records import RecordsInput, as_records
 from .streams import refuse_stream
-from .tables import column_names
 
 
 def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
@@ -22,7 +22,7 @@ def as_row(row: Any, fitted_names: tuple[str, ...] | None) -> Input:
     refuse_stream(row)
     if scipy.sparse.issparse(row):
         data = as_input(row.reshape(1, -1) if row.ndim == 1 else row)
-    elif recognise_table(row) or (fitted_names and as_records(row)):
+    elif recognise_frame(row) or (fitted_names and as_records(row)):
         data = as_input(row)
     else:
         names = None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Codes, Positions, Reals
-from . import as_input
 from .base import Input
+from .forms import as_input
 from .label_column import split_labels
 from .labels import check_weights, encode_labels, require_length
 from .records import cells_of

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Reals
+from .frames import ARROW, recognise_frame
 from .labels import check_weights
-from .libraries import ARROW, recognise_table
 
 # Arrow's batches are joined up to this size. Short ones would cost more than their rows, and
 # the first would tell too little of the columns' kinds.
@@ -64,7 +64,7 @@ def refuse_stream(X: Any) -> None:
 def _tables(X: Any) -> Iterator[Any]:
     items = iter(_opener(type(X))(X))
     for first in items:
-        if not recognise_table(first):
+        if not recognise_frame(first):
             # An iterator of single texts or records is a list that has not been written out.
             yield [first, *items]
             return
@@ -78,7 +78,7 @@ def _joined(items: Iterator[Any]) -> Iterator[Any]:
     parts: list[Any] = []
     n_rows = n_bytes = 0
     for item in items:
-        if not (found := recognise_table(item)):
+        if not (found := recognise_frame(item)):
             raise TypeError(f"X is a stream of tables, but also holds a {type(item).__name__}.")
         library, table = found
         if not len(table):

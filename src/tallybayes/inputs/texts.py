@@ -9,10 +9,10 @@ import scipy.sparse
 
 from ..kernels.text.texts import Texts
 from .cells import plain
+from .frames import ARROW, POLARS, recognise_frame, recognise_series
 from .label_column import split_labels, without_column
-from .libraries import ARROW, POLARS, recognise_series, recognise_table
 from .records import RecordsInput, as_records
-from .spelling import spelling_of
+from .records.spelling import spelling_of
 from .streams import is_stream, refuse_stream
 
 WANTED = "a list, array or Series of strings, or a table of one such column"
@@ -26,7 +26,7 @@ def read_texts(X: Any) -> Texts:
     if type(X) is list and X and type(X[0]) is str:
         texts.add_objects(X, _require_missing)
         return texts
-    if table := recognise_table(X):
+    if table := recognise_frame(X):
         _require_one_column(len(table[0].labels(table[1])))
         X = table[0].series(table[1], 0)
     if (column := _arrow_column(X)) is None:
@@ -46,7 +46,7 @@ def texts_in(X: Any, text: str | None, label: str | None) -> Any:
     if text is not None and (records := as_records(X)):
         spelling = spelling_of((text,), () if label is None else (label,))
         return RecordsInput(records).with_names(spelling).values[:, 0].tolist()
-    if text is not None and (table := recognise_table(X)):
+    if text is not None and (table := recognise_frame(X)):
         names = table[0].labels(table[1])
         if names.count(text) == 1:
             return table[0].series(table[1], names.index(text))
@@ -64,11 +64,11 @@ def labelled_texts(
     """The texts, the labels that y holds or names, and the name of the texts' column."""
     features, labels = split_labels(X, y)
     texts = texts_in(features, text, y if isinstance(y, str) else label)
-    names = found[0].labels(found[1]) if (found := recognise_table(texts)) else []
+    names = found[0].labels(found[1]) if (found := recognise_frame(texts)) else []
     return texts, labels, names[0] if len(names) == 1 and isinstance(names[0], str) else None
 
 
-def is_stream_of_tables(X: Any, y: Any) -> bool:
+def is_stream_of_frames(X: Any, y: Any) -> bool:
     """An iterator may hold texts too, and only y can tell that without reading it."""
     return is_stream(X) and (isinstance(y, str) or not isinstance(X, Iterator))
 

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Mask, Positions
 from ..encoders.base import Encoder, Names
 from ..inputs.cells import TEXT
-from ..inputs.free_text import FREE_TEXT, MIN_VALUES, first_values, judge_text
 from ..inputs.rows import Rows
+from ..inputs.value_types.free_text import FREE_TEXT, MIN_VALUES, first_values, judge_text
 from .settings import Settings
 
 # The kind of a column that is never read, and so needs no family.

@@ -12,8 +12,8 @@ from ..inputs.cells import plain_list
 from ..inputs.columns import check_columns
 from ..inputs.label_column import without_column
 from ..inputs.records import RecordsInput
+from ..inputs.records.spelling import Spelling, spelling_of
 from ..inputs.selection import by_name, without, without_ignored
-from ..inputs.spelling import Spelling, spelling_of
 from ..kernels.reading.records import RecordReader
 from ..threads import lock_for
 from .settings import Settings

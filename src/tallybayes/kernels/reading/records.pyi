@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Reals
-from ...inputs.spelling import Spelling
+from ...inputs.records.spelling import Spelling
 
 def gather(
     records: Iterable[Mapping[Any, Any]], names: tuple[str, ...], spelling: Spelling | None = None

@@ -1,30 +1,16 @@
-"""The few steps on a table that each library does fastest with its own vectorised routines.
-
-Narwhals recognises the libraries and names their dtypes. Wrapping every table in it would cost
-more than scoring a row does. Only the library that the user's table came from is ever imported.
-"""
+"""Tell which library a frame or a series is from."""
 
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
 from .arrow import ARROW
-from .base import Library
-from .pandas import PANDAS, densified
+from .library import Library
+from .pandas import PANDAS
 from .polars import POLARS
 
-__all__ = [
-    "ARROW",
-    "PANDAS",
-    "POLARS",
-    "Library",
-    "densified",
-    "recognise_series",
-    "recognise_table",
-]
 
-
-def recognise_table(X: Any) -> tuple[Library, Any] | None:
+def recognise_frame(X: Any) -> tuple[Library, Any] | None:
     if nw.dependencies.is_pandas_dataframe(X):
         return PANDAS, X
     if nw.dependencies.is_polars_dataframe(X):

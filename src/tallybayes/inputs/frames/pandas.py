@@ -8,7 +8,7 @@ from ...arrays import Positions
 from ...kernels.reading.blocks import is_readable
 from ..cells import Distinct, distinct_in_array, plain_list
 from .arrow import ARROW
-from .base import FEW_CATEGORIES, Library, only_used, used_codes
+from .library import FEW_CATEGORIES, Library, only_used, used_codes
 
 
 def densified(array: Any) -> np.ndarray:
@@ -30,25 +30,25 @@ def _reals(series: Any) -> np.ndarray:
 
 
 class Pandas(Library):
-    def labels(self, table: Any) -> list[Any]:
-        return table.columns.tolist()
+    def labels(self, frame: Any) -> list[Any]:
+        return frame.columns.tolist()
 
-    def dtype_keys(self, table: Any) -> list[Any]:
+    def dtype_keys(self, frame: Any) -> list[Any]:
         import pandas as pd
 
         wrappers = (pd.ArrowDtype, pd.SparseDtype)
         return [
-            dtype if type(dtype) in wrappers else type(dtype) for dtype in table.dtypes.tolist()
+            dtype if type(dtype) in wrappers else type(dtype) for dtype in frame.dtypes.tolist()
         ]
 
-    def take(self, table: Any, rows: slice | Positions) -> Any:
+    def take(self, frame: Any, rows: slice | Positions) -> Any:
         try:
-            return table.iloc[rows]
+            return frame.iloc[rows]
         except NotImplementedError, ValueError:
             import pandas as pd
 
             # As in `Arrow.take`, for columns that Arrow holds.
-            return pd.concat([table.iloc[row : row + 1] for row in np.arange(len(table))[rows]])
+            return pd.concat([frame.iloc[row : row + 1] for row in np.arange(len(frame))[rows]])
 
     def value_dtype(self, series: Any) -> str:
         dtype = series.dtype
@@ -57,14 +57,14 @@ class Pandas(Library):
         dtype = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
         return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)).name
 
-    def without(self, table: Any, name: str) -> Any:
+    def without(self, frame: Any, name: str) -> Any:
         # Before pandas 3, `drop` copies.
-        rest = table.copy(deep=False)
+        rest = frame.copy(deep=False)
         del rest[name]
         return rest
 
-    def series(self, table: Any, column: int) -> Any:
-        return table[table.columns[column]]
+    def series(self, frame: Any, column: int) -> Any:
+        return frame[frame.columns[column]]
 
     def distinct(self, series: Any) -> Distinct:
         import pandas as pd
@@ -88,10 +88,10 @@ class Pandas(Library):
         codes, values = array.factorize()
         return Distinct(codes, plain_list(values.tolist()))
 
-    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+    def numbers(self, frame: Any, columns: list[int] | None) -> np.ndarray:
         if columns is not None and len(columns) <= 16:
-            return np.array([_reals(self.series(table, k)) for k in columns], np.float64).T
-        chosen = table if columns is None else table.take(columns, axis=1)
+            return np.array([_reals(self.series(frame, k)) for k in columns], np.float64).T
+        chosen = frame if columns is None else frame.take(columns, axis=1)
         if len(dtypes := set(chosen.dtypes.tolist())) == 1 and isinstance(dtypes.pop(), np.dtype):
             return chosen.to_numpy()
         return chosen.to_numpy(np.float64, na_value=np.nan)
@@ -104,14 +104,14 @@ class Pandas(Library):
     def free_column(self, series: Any) -> np.ndarray | None:
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else None
 
-    def free_array(self, table: Any) -> np.ndarray | None:
+    def free_array(self, frame: Any) -> np.ndarray | None:
         # A frame that is one block, as one made from an array is, shares its memory.
-        if not isinstance(table.dtypes.iloc[0], np.dtype):
+        if not isinstance(frame.dtypes.iloc[0], np.dtype):
             return None
-        head = table.iloc[:1]
+        head = frame.iloc[:1]
         row = head.to_numpy()
         if is_readable(row) and np.may_share_memory(row, head.iloc[:, 0].to_numpy()):
-            return table.to_numpy()
+            return frame.to_numpy()
         return None
 
 

@@ -8,11 +8,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Positions
-from ..kernels.reading.records import all_keys, gather
-from .dense import DenseInput
+from ...arrays import Positions
+from ...kernels.reading.records import all_keys, gather
+from ..dense import DenseInput
+from ..warning import warn
 from .spelling import Spelling
-from .warning import warn
 
 Records = Sequence[Mapping[Any, Any]]
 # A table past this many cells must have a value in one of so many.

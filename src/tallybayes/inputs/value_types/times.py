@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Reals
-from .base import Input
-from .cells import type_name
+from ...arrays import Reals
+from ..base import Input
+from ..cells import type_name
 
 # Seconds since 1970 in UTC, which is also the zone of a time that names none; or since midnight.
 MOMENTS, DURATIONS, CLOCK_TIMES = "dates", "durations", "times of day"

@@ -19,10 +19,10 @@ FEW_CATEGORIES = 128
 
 class Library(ABC):
     @abstractmethod
-    def labels(self, table: Any) -> list[Any]: ...
+    def labels(self, frame: Any) -> list[Any]: ...
 
     @abstractmethod
-    def dtype_keys(self, table: Any) -> list[Any]:
+    def dtype_keys(self, frame: Any) -> list[Any]:
         """For each column, something cheap that tells its sort of dtype from the others.
 
         None for a column whose dtype is better not read before it is needed.
@@ -37,20 +37,20 @@ class Library(ABC):
         """The name of the values' dtype, beneath any encoding. For floats it is NumPy's name."""
 
     @abstractmethod
-    def take(self, table: Any, rows: slice | Positions) -> Any: ...
+    def take(self, frame: Any, rows: slice | Positions) -> Any: ...
 
     @abstractmethod
-    def without(self, table: Any, name: str) -> Any:
-        """A table of the other columns, which copies none of them."""
+    def without(self, frame: Any, name: str) -> Any:
+        """A frame of the other columns, which copies none of them."""
 
     @abstractmethod
-    def series(self, table: Any, column: int) -> Any: ...
+    def series(self, frame: Any, column: int) -> Any: ...
 
     @abstractmethod
     def distinct(self, series: Any) -> Distinct: ...
 
     @abstractmethod
-    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+    def numbers(self, frame: Any, columns: list[int] | None) -> np.ndarray:
         """Columns of numbers or booleans, by default all, with NaN for missing cells."""
 
     def times(self, series: Any) -> np.ndarray | None:
@@ -64,8 +64,8 @@ class Library(ABC):
         array = np.asarray(series)
         return array if array.dtype.kind in "mM" else None
 
-    def free_array(self, table: Any) -> np.ndarray | None:
-        """The whole table as an array of numbers, if that takes no copy."""
+    def free_array(self, frame: Any) -> np.ndarray | None:
+        """The whole frame as an array of numbers, if that takes no copy."""
         return None
 
     @abstractmethod

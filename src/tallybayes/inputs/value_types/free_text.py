@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Codes, Positions, Reals
-from ..kernels.text.tokeniser import Tokeniser
-from ..kernels.text.vocabulary import Vocabulary
-from .base import Input
-from .cells import Distinct, type_name
+from ...arrays import Codes, Positions, Reals
+from ...kernels.text.tokeniser import Tokeniser
+from ...kernels.text.vocabulary import Vocabulary
+from ..base import Input
+from ..cells import Distinct, type_name
+from ..texts import read_texts
 from .quantities import is_quantity
-from .texts import read_texts
 
 FREE_TEXT = "free text"
 # A column is judged by its first values, at most this many.

@@ -7,38 +7,38 @@ import numpy as np
 from ...arrays import Positions
 from ...kernels.reading.distinct import number_values
 from ..cells import Distinct, distinct_in_array, distinct_in_list
-from .base import FEW_CELLS, Library, distinct_times, require_microseconds
+from .library import FEW_CELLS, Library, distinct_times, require_microseconds
 
 PLAIN_DTYPES = {"Float32", "Float64", *(f"{u}Int{n}" for u in ("", "U") for n in (8, 16, 32, 64))}
 
 
 class Polars(Library):
-    def labels(self, table: Any) -> list[Any]:
-        return table.columns
+    def labels(self, frame: Any) -> list[Any]:
+        return frame.columns
 
-    def dtype_keys(self, table: Any) -> list[Any]:
+    def dtype_keys(self, frame: Any) -> list[Any]:
         # To read an Enum's dtype is to copy all its categories, which would dwarf a few rows.
-        if 0 < len(table) <= FEW_CELLS and {str, type(None)} & set(map(type, table.row(0))):
-            return [None] * table.width
-        return list(map(type, table.dtypes))
+        if 0 < len(frame) <= FEW_CELLS and {str, type(None)} & set(map(type, frame.row(0))):
+            return [None] * frame.width
+        return list(map(type, frame.dtypes))
 
     def value_dtype(self, series: Any) -> str:
         return type(series.dtype).__name__.lower()
 
-    def take(self, table: Any, rows: slice | Positions) -> Any:
+    def take(self, frame: Any, rows: slice | Positions) -> Any:
         return (
-            table.slice(rows.start, rows.stop - rows.start)
+            frame.slice(rows.start, rows.stop - rows.start)
             if isinstance(rows, slice)
-            else table[rows]
+            else frame[rows]
         )
 
-    def without(self, table: Any, name: str) -> Any:
+    def without(self, frame: Any, name: str) -> Any:
         # `drop` would take some names for patterns.
-        (rest := table.clone()).drop_in_place(name)
+        (rest := frame.clone()).drop_in_place(name)
         return rest
 
-    def series(self, table: Any, column: int) -> Any:
-        return table.to_series(column)
+    def series(self, frame: Any, column: int) -> Any:
+        return frame.to_series(column)
 
     def distinct(self, series: Any) -> Distinct:
         import polars as pl
@@ -71,17 +71,17 @@ class Polars(Library):
             return series.to_numpy()
         return None
 
-    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+    def numbers(self, frame: Any, columns: list[int] | None) -> np.ndarray:
         import polars as pl
 
-        if len(table) == 1:  # several times faster
-            row = table.row(0)
+        if len(frame) == 1:  # several times faster
+            row = frame.row(0)
             return np.array([row if columns is None else [row[k] for k in columns]], np.float64)
         # A new frame would rename a column named "", maybe to the name of another.
         chosen = (
-            table
+            frame
             if columns is None
-            else pl.DataFrame([table.to_series(k).alias(str(k)) for k in columns])
+            else pl.DataFrame([frame.to_series(k).alias(str(k)) for k in columns])
         )
         # NumPy has no type for decimals, 128-bit integers or booleans with gaps. Polars makes
         # 128 bits of UInt64 and a signed type.

@@ -1,4 +1,4 @@
-"""PyArrow's tables and arrays."""
+"""PyArrow's frames and arrays."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Positions
 from ...kernels.reading.distinct import number_strings
 from ..cells import Distinct, distinct_in_list, plain_list
-from .base import (
+from .library import (
     FEW_CATEGORIES,
     FEW_CELLS,
     Library,
@@ -22,33 +22,33 @@ FEW_STRINGS = 16
 
 
 class Arrow(Library):
-    def labels(self, table: Any) -> list[Any]:
-        return table.schema.names
+    def labels(self, frame: Any) -> list[Any]:
+        return frame.schema.names
 
-    def dtype_keys(self, table: Any) -> list[Any]:
-        return [dtype.id for dtype in table.schema.types]
+    def dtype_keys(self, frame: Any) -> list[Any]:
+        return [dtype.id for dtype in frame.schema.types]
 
-    def take(self, table: Any, rows: slice | Positions) -> Any:
+    def take(self, frame: Any, rows: slice | Positions) -> Any:
         import pyarrow as pa
 
         if isinstance(rows, slice):
-            return table[rows]
+            return frame[rows]
         try:
-            return table.take(rows)
+            return frame.take(rows)
         except pa.ArrowNotImplementedError, pa.ArrowInvalid:
             # Arrow can slice every type, but cannot pick from views or unite all dictionaries.
-            join = pa.concat_tables if isinstance(table, pa.Table) else pa.concat_arrays
-            return join([table[:0], *(table[row : row + 1] for row in rows.tolist())])
+            join = pa.concat_tables if isinstance(frame, pa.Table) else pa.concat_arrays
+            return join([frame[:0], *(frame[row : row + 1] for row in rows.tolist())])
 
     def value_dtype(self, series: Any) -> str:
         name = str(getattr(series.type, "value_type", series.type))
         return {"halffloat": "float16", "float": "float32"}.get(name, name)
 
-    def without(self, table: Any, name: str) -> Any:
-        return table.remove_column(table.schema.names.index(name))
+    def without(self, frame: Any, name: str) -> Any:
+        return frame.remove_column(frame.schema.names.index(name))
 
-    def series(self, table: Any, column: int) -> Any:
-        return table.column(column)
+    def series(self, frame: Any, column: int) -> Any:
+        return frame.column(column)
 
     def distinct(self, series: Any) -> Distinct:
         import pyarrow as pa
@@ -134,10 +134,10 @@ class Arrow(Library):
             return series.chunk(0).to_numpy()
         return None
 
-    def numbers(self, table: Any, columns: list[int] | None) -> np.ndarray:
+    def numbers(self, frame: Any, columns: list[int] | None) -> np.ndarray:
         import pyarrow as pa
 
-        chosen = table if columns is None else table.select(columns)
+        chosen = frame if columns is None else frame.select(columns)
         try:
             batch = chosen.combine_chunks().to_batches()[0]
             return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()

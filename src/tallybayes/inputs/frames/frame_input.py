@@ -1,4 +1,4 @@
-"""pandas, Polars and PyArrow tables."""
+"""pandas, Polars and PyArrow frames."""
 
 import copy
 from collections.abc import Hashable
@@ -8,14 +8,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Positions, Reals
-from ..kernels.reading.blocks import Reader, dense_reader, is_readable
-from .base import CONVERTED_CELLS, Input
-from .cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
-from .dense import ColumnsInput, DenseInput, as_reals, stored_type
-from .libraries import PANDAS, Library
-from .libraries.base import FEW_CELLS
-from .sparse import sparse_input
+from ...arrays import Positions, Reals
+from ...kernels.reading.blocks import Reader, dense_reader, is_readable
+from ..base import CONVERTED_CELLS, Input
+from ..cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
+from ..columns import column_names
+from ..dense import ColumnsInput, DenseInput, as_reals, stored_type
+from ..sparse import sparse_input
+from .library import FEW_CELLS, Library
+from .pandas import PANDAS
 
 
 class Storage(NamedTuple):
@@ -55,72 +56,59 @@ def _is_sparse(key: Any) -> bool:
     return _storage_by_key[key].holds_numbers and hasattr(key, "fill_value")
 
 
-def column_names(labels: list[Any]) -> tuple[str, ...] | None:
-    if len(set(labels)) < len(labels):
-        repeated = next(label for label in labels if labels.count(label) > 1)
-        raise ValueError(f"Expected unique column names, but X has {repeated!r} twice. Rename one.")
-    is_text = {issubclass(cls, str) for cls in set(map(type, labels))}
-    if len(is_text) > 1:
-        raise TypeError(
-            "Feature names are only supported if all input features have string names, but X has "
-            "other labels too. Convert them with X.columns = X.columns.astype(str)."
-        )
-    return tuple(labels) if is_text == {True} else None
-
-
-def table_input(library: Library, table: Any, expected_names: tuple[str, ...] | None) -> Input:
-    labels, keys = library.labels(table), library.dtype_keys(table)
+def frame_input(library: Library, frame: Any, expected_names: tuple[str, ...] | None) -> Input:
+    labels, keys = library.labels(frame), library.dtype_keys(frame)
     names = expected_names if tuple(labels) == expected_names else column_names(labels)
     distinct_keys = set(keys)
     for key in distinct_keys - _storage_by_key.keys():
-        _learn_storage(key, library, library.series(table, keys.index(key)))
+        _learn_storage(key, library, library.series(frame, keys.index(key)))
     has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
     is_sparse = library is PANDAS and any(map(_is_sparse, distinct_keys))
     data = None
-    if len(table) * len(keys) > CONVERTED_CELLS // 8 and len(distinct_keys) == 1:
-        data = _in_place(library, table, names) if has_only_numbers else None
+    if len(frame) * len(keys) > CONVERTED_CELLS // 8 and len(distinct_keys) == 1:
+        data = _in_place(library, frame, names) if has_only_numbers else None
     if data is None:
-        table_type = SparseTableInput if is_sparse else TableInput
-        data = table_type(library, table, names, keys, has_only_numbers)
+        input_type = SparseFrameInput if is_sparse else FrameInput
+        data = input_type(library, frame, names, keys, has_only_numbers)
     if names is None and labels != list(range(len(labels))):
         data.misplaced_labels = frozenset(label for k, label in enumerate(labels) if label != k)
     return data
 
 
-def _in_place(library: Library, table: Any, names: tuple[str, ...] | None) -> Input | None:
+def _in_place(library: Library, frame: Any, names: tuple[str, ...] | None) -> Input | None:
     """For numbers of one dtype: a view of where they lie, unless gaps or chunks prevent that."""
-    if (array := library.free_array(table)) is not None:
+    if (array := library.free_array(frame)) is not None:
         return DenseInput(array, names)
-    # Libraries charge by the column, and a table that is converted in one piece pays them once.
-    if len(table) <= FEW_CELLS:
+    # Libraries charge by the column, and a frame that is converted in one piece pays them once.
+    if len(frame) <= FEW_CELLS:
         return None
     arrays = []
-    for column in range(table.shape[1]):
-        array = library.free_column(library.series(table, column))
+    for column in range(frame.shape[1]):
+        array = library.free_column(library.series(frame, column))
         if array is None or not (is_readable(array) and array.flags.c_contiguous):
             return None
         arrays.append(array)
     return ColumnsInput(arrays, names) if len({array.dtype for array in arrays}) == 1 else None
 
 
-class TableInput(Input):
+class FrameInput(Input):
     needs_no_copy = False
 
     def __init__(
         self,
         library: Library,
-        table: Any,
+        frame: Any,
         names: tuple[str, ...] | None,
         keys: list[Hashable],
         has_only_numbers: bool,
     ) -> None:
-        self.library, self.table, self.names = library, table, names
+        self.library, self.frame, self.names = library, frame, names
         self.keys, self.has_only_numbers = keys, has_only_numbers
-        self.n_rows, self.n_columns = len(table), len(keys)
+        self.n_rows, self.n_columns = len(frame), len(keys)
 
     def _storage(self, column: int) -> Storage:
         if (key := self.keys[column]) is None:
-            series = self.library.series(self.table, column)
+            series = self.library.series(self.frame, column)
             if (key := self.library.dtype_key(series)) not in _storage_by_key:
                 _learn_storage(key, self.library, series)
             self.keys[column] = key
@@ -133,20 +121,20 @@ class TableInput(Input):
         return max(2 * super().converted_rows, fewest)
 
     def take(self, rows: slice | Positions) -> Self:
-        part = self.library.take(self.table, rows)
+        part = self.library.take(self.frame, rows)
         return type(self)(self.library, part, self.names, self.keys, self.has_only_numbers)
 
     def numbers(self, columns: Positions | None) -> Reader:
         chosen = None if columns is None else columns.tolist()
         listed = range(self.n_columns) if chosen is None else chosen
         if self.has_only_numbers or all(self._storage(column).holds_numbers for column in listed):
-            array = self.library.numbers(self.table, chosen)
+            array = self.library.numbers(self.frame, chosen)
             return dense_reader(array if is_readable(array) else array.astype(np.float64))
         reals = np.empty((self.n_rows, len(listed)), order="F")
         for place, column in enumerate(listed):
-            series, converted = self.library.series(self.table, column), None
+            series, converted = self.library.series(self.frame, column), None
             if self._storage(column).holds_numbers:
-                converted = self.library.numbers(self.table, [column])[:, 0]
+                converted = self.library.numbers(self.frame, [column])[:, 0]
             elif isinstance(getattr(series, "dtype", None), np.dtype):
                 converted = as_reals(series.to_numpy())
             if converted is None:
@@ -156,13 +144,13 @@ class TableInput(Input):
         return dense_reader(reals)
 
     def column(self, column: int, rows: slice | None) -> Distinct:
-        series = self.library.series(self.table, column)
+        series = self.library.series(self.frame, column)
         if rows and rows != slice(0, self.n_rows):
             series = self.library.take(series, rows)
         return self.library.distinct(series)
 
     def times(self, column: int) -> np.ndarray | None:
-        return self.library.times(self.library.series(self.table, column))
+        return self.library.times(self.library.series(self.frame, column))
 
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
@@ -179,22 +167,22 @@ class TableInput(Input):
             value_type, name = self._storage(column)
             if value_type in (CATEGORY, None):
                 # Their keys don't tell what is encoded.
-                name = self.library.value_dtype(self.library.series(self.table, column))
+                name = self.library.value_dtype(self.library.series(self.frame, column))
             if name in ("float16", "float32"):
                 found.setdefault(name, []).append(column)
         return {np.dtype(name): np.array(columns) for name, columns in found.items()}
 
 
-class SparseTableInput(TableInput):
-    """A pandas table with sparse columns, which are gathered once: pandas charges dearly for each
-    piece of each. `table` stays whole, and `picked` says which of its rows these are."""
+class SparseFrameInput(FrameInput):
+    """A pandas frame with sparse columns, which are gathered once: pandas charges dearly for each
+    piece of each. `frame` stays whole, and `picked` says which of its rows these are."""
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.picked = np.arange(self.n_rows)
         arrays = {
             column: series.array
-            for column, (_, series) in enumerate(self.table.items())
+            for column, (_, series) in enumerate(self.frame.items())
             if _is_sparse(self.keys[column])
         }
         self.fills = np.full(self.n_columns, np.nan)
@@ -210,7 +198,7 @@ class SparseTableInput(TableInput):
             [k for k in others if self._storage(k).holds_numbers], np.intp
         )
         self.other_columns = np.setdiff1d(others, self.dense_columns)
-        self.dense = self.table.take(self.dense_columns, axis=1)
+        self.dense = self.frame.take(self.dense_columns, axis=1)
 
     @property
     def row_cells(self) -> int:
@@ -255,7 +243,7 @@ class SparseTableInput(TableInput):
     def column(self, column: int, rows: slice | None) -> Distinct:
         picked = self.picked[rows or slice(None)]
         is_run = (np.diff(picked) == 1).all()
-        series = self.library.series(self.table, column)
+        series = self.library.series(self.frame, column)
         return self.library.distinct(
             self.library.take(series, slice(picked[0], picked[-1] + 1) if is_run else picked)
         )

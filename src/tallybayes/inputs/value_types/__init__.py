@@ -1,0 +1,1 @@
+"""Columns that hold more than plain numbers or categories, and how to tell them."""
