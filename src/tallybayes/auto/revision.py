@@ -47,7 +47,7 @@ def without_rows(model: AutoModel, given: Rows, n_threads: int | None) -> AutoMo
         (cells, places), left = np.nonzero(batch), model.counts.cells.copy()
         own, error_bound = (cells, gone.places[places]), gone.error_bound
         left[own] = remainder(
-            left[own], batch[cells, places], error_bound.weights[own[1]], error_bound.share
+            left[own], batch[cells, places], error_bound.weights[own[1]], error_bound.tolerance
         )
         for fault in np.flatnonzero(left[own] < 0)[:1]:
             link = network.starts.searchsorted(cells[fault], "right") - 1

@@ -96,8 +96,8 @@ class Counts(ABC):
     ) -> Reals:
         """The inverse of `add`, in place, leaving exact zeros. Raises `Refused`.
 
-        `error_bound` includes these rows, and `class_count` no longer does. Returns the weight of the
-        values left in each of the other's classes and our columns, as far as the counts show it.
+        `error_bound` includes these rows, and `class_count` no longer does. Returns the weight of
+        the values left in each of the other's classes and our columns, as far as the counts show it.
         """
 
     @abstractmethod
@@ -167,7 +167,7 @@ def subtract_from(
     classes: Positions,
     slots: Positions,
     peaks: Reals,
-    share: float,
+    tolerance: float,
     columns: Positions,
 ) -> None:
     """`target[classes, slots] -= source`, by `remainder`, where the source has anything.
@@ -178,7 +178,9 @@ def subtract_from(
     places, theirs = np.nonzero(source > 0)
     rows, ours = classes[places], slots[theirs]
     is_known = ours >= 0
-    left = remainder(target[rows, ours] * is_known, source[places, theirs], peaks[places], share)
+    left = remainder(
+        target[rows, ours] * is_known, source[places, theirs], peaks[places], tolerance
+    )
     for cell in np.flatnonzero(left < 0)[:1]:
         raise Overdrawn(places[cell], columns[theirs[cell]])
     target[rows[is_known], ours[is_known]] = left[is_known]

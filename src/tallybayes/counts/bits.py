@@ -89,7 +89,9 @@ class BitCounts(Counts):
         layout = np.arange(len(classes)), self.encoder.slots_of(other.encoder)
         for ours, theirs in (ones, other.ones), (zeros, other.weight_of_zeros()):
             peaks = error_bound.weights[classes]
-            subtract_from(ours, theirs, *layout, peaks, error_bound.share, other.encoder.columns)
+            subtract_from(
+                ours, theirs, *layout, peaks, error_bound.tolerance, other.encoder.columns
+            )
         seen = ones + zeros
         totals = seen.max(axis=1)
         if not self.has_marks and (seen.min(axis=1) >= totals * (1 - ROUNDING)).all():

@@ -87,12 +87,14 @@ def subtract_moments(
 
     whole = Statistics(*np.where(ours[:, None] >= 0, statistics[rows, :, ours], EMPTY).T)
     leaving = Statistics(*other[places, : len(EMPTY), theirs].T)
-    weight = remainder(whole.weight, leaving.weight, error_bound.weights[rows], error_bound.share)
+    weight = remainder(
+        whole.weight, leaving.weight, error_bound.weights[rows], error_bound.tolerance
+    )
     refuse(Overdrawn, (weight < 0) | (ours < 0))
 
     rest = _difference(whole, leaving, weight)
     peak = _raised(Peaks(*peaks[:, rows, ours]), whole, leaving, rest)
-    errors = _errors(whole, leaving, rest, peak, error_bound.share)
+    errors = _errors(whole, leaving, rest, peak, error_bound.tolerance)
     refuse(Cancelled, has_lost_digits(weight, peak.weight))
     refuse(Overdrawn, ~_is_possible(whole, leaving, rest, errors) & (whole.weight > 0))
     stays = weight > 0

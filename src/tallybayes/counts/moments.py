@@ -27,48 +27,48 @@ class Moments(Counts):
         super().__init__(encoder, n_classes)
         require_size(n_classes, encoder.n_slots)
         self.has_runners_up = has_runners_up
-        self.planes = np.zeros((n_classes, HIGH + 1 + 2 * has_runners_up, encoder.n_slots))
-        self.planes[:, LOW::2], self.planes[:, HIGH::2] = np.inf, -np.inf
+        self.statistics = np.zeros((n_classes, HIGH + 1 + 2 * has_runners_up, encoder.n_slots))
+        self.statistics[:, LOW::2], self.statistics[:, HIGH::2] = np.inf, -np.inf
 
     @property
     def n_cells(self) -> int:
-        return self.planes.size
+        return self.statistics.size
 
     def counter(self) -> MomentCounter:
-        return MomentCounter(self.encoder.decoder, self.planes)
+        return MomentCounter(self.encoder.decoder, self.statistics)
 
     def settled(self) -> Self:
         """For reading: without the spread that is only the rounding error of forgotten rows."""
         if self.peaks is None:
             return self
         result = copy.copy(self)
-        result.planes = settled(self.planes, Peaks(*self.peaks).blur)
+        result.statistics = settled(self.statistics, Peaks(*self.peaks).blur)
         return result
 
     def has_values(self) -> Mask:
-        return self.planes[:, WEIGHT].max(axis=0) > 0
+        return self.statistics[:, WEIGHT].max(axis=0) > 0
 
     def overall(self) -> Reals:
         """The planes of all classes together."""
-        overall = self.planes[:1].copy()
-        merge_moments(overall, self.planes[1:], np.zeros(self.n_classes - 1, dtype=np.intp))
+        overall = self.statistics[:1].copy()
+        merge_moments(overall, self.statistics[1:], np.zeros(self.n_classes - 1, dtype=np.intp))
         return overall[0]
 
     def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
         return type(self)(encoder, n_classes, all(part.has_runners_up for part in parts))
 
     def add(self, other: Self, classes: Positions) -> None:
-        planes = np.ascontiguousarray(other.planes[:, : self.planes.shape[1]])
+        planes = np.ascontiguousarray(other.statistics[:, : self.statistics.shape[1]])
         if (slots := self.encoder.shared_slots(other.encoder)) is not None:
             shared, planes = (
                 planes[:, :, slots.theirs],
-                self.blank(self.encoder, len(classes), [self]).planes,
+                self.blank(self.encoder, len(classes), [self]).statistics,
             )
             planes[:, :, slots.ours] = shared
         if other.peaks is not None:
             for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
                 add_into(ours, theirs, classes, slots)
-        merge_moments(self.planes, planes, classes)
+        merge_moments(self.statistics, planes, classes)
 
     def _own_peaks(self) -> Reals:
         if self.peaks is None:
@@ -78,7 +78,7 @@ class Moments(Counts):
     def _of_classes(self, kept: Positions) -> Self:
         result = copy.copy(self)
         result.n_classes, result.has_runners_up = len(kept), False
-        result.planes = self.planes[:, : HIGH + 1].take(kept, axis=0)
+        result.statistics = self.statistics[:, : HIGH + 1].take(kept, axis=0)
         result.peaks = None if self.peaks is None else self.peaks.take(kept, axis=1)
         return result
 
@@ -86,20 +86,20 @@ class Moments(Counts):
         self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
     ) -> Reals:
         layout = classes, self.encoder.slots_of(other.encoder), other.encoder.columns
-        subtract_moments(self.planes, self._own_peaks(), other.planes, *layout, error_bound)
+        subtract_moments(self.statistics, self._own_peaks(), other.statistics, *layout, error_bound)
         self.error_bound = error_bound
-        return self.planes[classes, WEIGHT]
+        return self.statistics[classes, WEIGHT]
 
     def clear(self, classes: Positions) -> None:
-        self.planes[classes], self._own_peaks()[:, classes] = EMPTY[:, None], 0
+        self.statistics[classes], self._own_peaks()[:, classes] = EMPTY[:, None], 0
 
     def _scale(self, factors: Reals) -> None:
-        weight = self.planes[:, WEIGHT]
+        weight = self.statistics[:, WEIGHT]
         scaled = decayed(weight, factors[:, None], LEAST_WEIGHT)
         # Squares follow their own weight, so that a variance stays what it was.
         own = np.divide(scaled, weight, out=np.zeros(weight.shape), where=weight > 0)
-        self.planes[:, WEIGHT] = scaled
-        self.planes[:, SQUARES] *= own
+        self.statistics[:, WEIGHT] = scaled
+        self.statistics[:, SQUARES] *= own
         if self.peaks is not None:
             peaks = Peaks(*self.peaks)
             for sums in (peaks.weight, peaks.squares, peaks.leverage):
@@ -107,13 +107,13 @@ class Moments(Counts):
 
     def _snapshot(self) -> Snapshot:
         peaks = {} if self.peaks is None else {"peak_moments": self.peaks}
-        return {}, {"moments": self.planes[:, : HIGH + 1], **peaks}
+        return {}, {"moments": self.statistics[:, : HIGH + 1], **peaks}
 
     def _restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
-        self.planes = restored_array(arrays, "moments", self.planes.shape)
-        weight, mean, residue, squares, low, high = self.planes.transpose(1, 0, 2)
+        self.statistics = restored_array(arrays, "moments", self.statistics.shape)
+        weight, mean, residue, squares, low, high = self.statistics.transpose(1, 0, 2)
         require_within(weight, class_count)
         with np.errstate(all="ignore"):
             size = np.maximum(np.abs(low), np.abs(high))

@@ -20,13 +20,13 @@ LEAST_HEAVIEST, LEAST_WEIGHT, LEAST_COUNT = 1e-50, 1e-100, 1e-250
 
 
 def remainder(
-    whole: Reals, part: Reals, peak: Reals | float = 0.0, share: float = ROUNDING
+    whole: Reals, part: Reals, peak: Reals | float = 0.0, tolerance: float = ROUNDING
 ) -> Reals:
     """`whole - part`, and exactly 0 where only rounding is left. Negative where it is overdrawn.
 
     `peak` is at least what `whole` has ever been, as the errors of that time are still in it.
     """
-    left, own, inherited = whole - part, share * whole, share * peak
+    left, own, inherited = whole - part, tolerance * whole, tolerance * peak
     # The peak may be that of another count, so it cannot explain away a real part of a row.
     most = np.maximum(own, np.minimum(inherited, 1e-3 * part))
     return np.where((-np.maximum(own, inherited) <= left) & (left <= most), 0.0, left)
@@ -64,7 +64,7 @@ class ErrorBound(NamedTuple):
         return cls(np.zeros(n_classes), np.zeros(n_classes), 0.0)
 
     @property
-    def share(self) -> float:
+    def tolerance(self) -> float:
         return min(ROUNDING + EPSILON * self.n_rows, FEW_DIGITS)
 
     def after(self, class_count: Reals, classes: Positions, n_rows: int) -> Self:

@@ -94,7 +94,7 @@ class Sketch(Counts):
             cells >= 0,
             error_bound.weights[classes[labels]],
         )
-        left = remainder(sums[cells] * is_known, part, peaks[first], error_bound.share)
+        left = remainder(sums[cells] * is_known, part, peaks[first], error_bound.tolerance)
         for cell in first[left < 0][:1]:
             raise Overdrawn(labels[cell], other.encoder.columns[theirs[cell]])
         sums[cells[is_known]], self.error_bound = left[is_known], error_bound

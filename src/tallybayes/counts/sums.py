@@ -39,9 +39,9 @@ class _Plain(Counts):
         result.n_classes, result.sums = len(kept), self.sums.take(kept, axis=0)
         return result
 
-    def _subtract(self, other: Self, classes: Positions, peaks: Reals, share: float) -> None:
+    def _subtract(self, other: Self, classes: Positions, peaks: Reals, tolerance: float) -> None:
         slots, columns = self.encoder.slots_of(other.encoder), other.encoder.slot_columns()
-        subtract_from(self.sums, other.sums, classes, slots, peaks, share, columns)
+        subtract_from(self.sums, other.sums, classes, slots, peaks, tolerance, columns)
 
     def clear(self, classes: Positions) -> None:
         self.sums[classes] = 0
@@ -69,10 +69,10 @@ class Sums(_Plain):
     ) -> Reals:
         largest, peaks = other.sums.max(axis=1), (self.error_bound or error_bound).sums.copy()
         peaks[classes] = np.maximum(peaks[classes], self.sums[classes].max(axis=1))
-        self._subtract(other, classes, peaks[classes], error_bound.share)
+        self._subtract(other, classes, peaks[classes], error_bound.tolerance)
         self.error_bound = error_bound._replace(sums=peaks)
         left, weights = self.sums[classes], class_count[classes]
-        is_orphaned = (weights == 0) & (left.max(axis=1) > error_bound.share * peaks[classes])
+        is_orphaned = (weights == 0) & (left.max(axis=1) > error_bound.tolerance * peaks[classes])
         for place in np.flatnonzero(is_orphaned)[:1]:
             raise Overdrawn(place, self.encoder.slot_columns()[left[place].argmax()])
         # One sum may well end at 0, so it is against all that stays that a value can be huge.
@@ -117,7 +117,7 @@ class LevelCounts(_Plain):
     def subtract(
         self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
     ) -> Reals:
-        self._subtract(other, classes, error_bound.weights[classes], error_bound.share)
+        self._subtract(other, classes, error_bound.weights[classes], error_bound.tolerance)
         self.error_bound = error_bound
         return self.encoder.sum_by_column(self.sums[classes])
 

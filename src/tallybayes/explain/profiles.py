@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Positions
-from ..families.likelihoods import Bars, Bells, Profile, Ranks
+from ..families.profiles import Bars, Bells, Profile, Ranks
 from ..model.tally import Tally
 
 

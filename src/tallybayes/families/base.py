@@ -13,7 +13,8 @@ from ..encoders.base import Encoder, Names
 from ..kernels.likelihoods.log_tables import fill_log_shares
 from ..kernels.scoring.terms import Term, new_table
 from ..threads.plan import map_ranges
-from .likelihoods import Likelihood, Observed, Profile
+from .likelihoods import Likelihood, Observed
+from .profiles import Profile
 
 MAX_EDGES = 64
 
@@ -55,7 +56,7 @@ class Family(ABC):
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""
 
     @abstractmethod
-    def left_out(self, counts: Any, shape: Any, weights: Reals | None) -> Term:
+    def left_out(self, counts: Any, likelihood: Any, weights: Reals | None) -> Term:
         """The term that scores the rows that were counted, each without its weight."""
 
     @property
@@ -79,8 +80,9 @@ class Family(ABC):
         return self.likelihood(counts, 1).profile()
 
     @abstractmethod
-    def joint_table(self, counts: Any, prior: Reals | None) -> tuple[Reals, Positions]:
-        """Classes by levels, and where each column starts. With a prior, from the likelihood."""
+    def joint_table(self, counts: Any, class_shares: Reals | None) -> tuple[Reals, Positions]:
+        """Classes by levels, and where each column starts. Given the classes'
+        shares it is P(class, level) by the likelihood, and else the counts."""
 
 
 def observed_bag(sums: Reals) -> Observed:

@@ -55,10 +55,14 @@ class Bernoulli(Family):
             zero_table = table_from((1.0 * (ones == 0) - (zeros == 0)).T)
         return LinearInBits(counts.encoder, np.sum(sums, axis=0), table, zero_table)
 
-    def left_out(self, counts: BitCounts, shape: LinearInBits, weights: Reals | None) -> Term:
+    def left_out(self, counts: BitCounts, likelihood: LinearInBits, weights: Reals | None) -> Term:
         is_whole = weights is None or (weights.sum() < 2**53 and not (weights % 1).any())
         return LeftOutBits(
-            shape.term, shape.zero_term, *self._arguments(counts), trusted_count(weights), is_whole
+            likelihood.kernel,
+            likelihood.zero_kernel,
+            *self._arguments(counts),
+            trusted_count(weights),
+            is_whole,
         )
 
     @property
@@ -80,15 +84,15 @@ class Bernoulli(Family):
         few.totals = counts.totals
         few.ones, few.marked = (part.take(columns, axis=1) for part in (counts.ones, counts.marked))
         family = dataclasses.replace(self, alpha=per_column(self.alpha, columns))
-        shape = family.likelihood(few, 1)
-        return shape, sums - shape.of_zeros
+        likelihood = family.likelihood(few, 1)
+        return likelihood, sums - likelihood.of_zeros
 
     def observed(self, counts: BitCounts) -> Observed:
         return Observed(counts.ones + counts.weight_of_zeros(), counts.ones)
 
-    def joint_table(self, counts: BitCounts, prior: Reals | None) -> tuple[Reals, Positions]:
-        if prior is None:
+    def joint_table(self, counts: BitCounts, class_shares: Reals | None) -> tuple[Reals, Positions]:
+        if class_shares is None:
             levels = np.stack([counts.weight_of_zeros(), counts.ones], axis=2)
         else:
-            levels = np.exp(self.likelihood(counts, 1).log_probs()) * prior[:, None, None]
+            levels = np.exp(self.likelihood(counts, 1).log_probs()) * class_shares[:, None, None]
         return levels.reshape(counts.n_classes, -1), 2 * np.arange(counts.encoder.n_slots + 1)

@@ -36,7 +36,7 @@ def lookup_of_shares(
 
 def left_out_shares(
     counts: LevelCounts,
-    shape: Lookup,
+    likelihood: Lookup,
     alpha: Reals,
     weights: Reals | None,
     *,
@@ -45,7 +45,7 @@ def left_out_shares(
 ) -> Term:
     totals, masses = map(counts.encoder.sum_by_column, (counts.sums, alpha))
     arrays = counts.sums, totals, alpha, masses, slot_weights, kept
-    return LeftOutLevels(shape.term, shape.zero_term, *arrays, trusted_count(weights))
+    return LeftOutLevels(likelihood.kernel, likelihood.zero_kernel, *arrays, trusted_count(weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +79,17 @@ class LevelFamily(Family):
         alpha = self._slot_alphas(counts.encoder)
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
-    def left_out(self, counts: LevelCounts, shape: Lookup, weights: Reals | None) -> Term:
+    def left_out(self, counts: LevelCounts, likelihood: Lookup, weights: Reals | None) -> Term:
         alpha = self._slot_alphas(counts.encoder)
         seen = counts.sums.sum(axis=0) if self.knows_seen_levels_only else None
-        return left_out_shares(counts, shape, alpha, weights, slot_weights=seen)
+        return left_out_shares(counts, likelihood, alpha, weights, slot_weights=seen)
 
-    def joint_table(self, counts: LevelCounts, prior: Reals | None) -> tuple[Reals, Positions]:
-        if prior is None:
+    def joint_table(
+        self, counts: LevelCounts, class_shares: Reals | None
+    ) -> tuple[Reals, Positions]:
+        if class_shares is None:
             return counts.sums, counts.encoder.offsets
-        return self.likelihood(counts, 1).joint(prior)
+        return self.likelihood(counts, 1).joint(class_shares)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ class Complement(Multinomial):
             table *= np.divide(1, sums, out=0 * sums, where=(sums > 0) & (len(columns) > 1))
         return Linear(Encoder(columns, QUERIES), counts.n_classes, table, None)
 
-    def left_out(self, counts: Sums, shape: Linear, weights: Reals | None) -> Term:
+    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> Term:
         others, alpha = _complements(counts.sums, 1), per_column(self.alpha, counts.encoder.columns)
         log_sums = np.log(others + alpha).sum(axis=1) if self.norm else None
-        return self._left_out(counts, others, shape, complement=True, log_sums=log_sums)
+        return self._left_out(counts, others, likelihood, complement=True, log_sums=log_sums)

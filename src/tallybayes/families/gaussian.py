@@ -81,7 +81,7 @@ class Gaussian(Family):
 
     def check_scorable(self, counts: Moments, names: Names) -> None:
         counts = counts.settled()
-        low, high = counts.planes[:, LOW].min(axis=0), counts.planes[:, HIGH].max(axis=0)
+        low, high = counts.statistics[:, LOW].min(axis=0), counts.statistics[:, HIGH].max(axis=0)
         if (tiny := (low > -MIN_SCALE) & (low < high) & (high < MIN_SCALE)).any():
             raise ValueError(
                 f"All values of {describe_column(names, counts.encoder.columns[tiny][0])} are "
@@ -102,7 +102,7 @@ class Gaussian(Family):
         out = np.empty((2, counts.n_classes, n_columns))
         map_ranges(
             lambda *tile: fill_curves(
-                counts.planes, overall, noise, epsilon, stand_ins, out, *tile
+                counts.statistics, overall, noise, epsilon, stand_ins, out, *tile
             ),
             n_columns,
             counts.n_classes,
@@ -115,22 +115,23 @@ class Gaussian(Family):
 
     def observed(self, counts: Moments) -> Observed:
         counts = counts.settled()
-        return Observed(counts.planes[:, WEIGHT], counts.planes[:, SQUARES])
+        return Observed(counts.statistics[:, WEIGHT], counts.statistics[:, SQUARES])
 
-    def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Moments, class_shares: Reals | None) -> tuple[Reals, Positions]:
         means, variances = self.curves(counts)[:2]
         deviations = np.where(variances > 0, np.sqrt(variances), 1)
         return cut_distributions(
             means,
             deviations,
-            (counts.planes[:, WEIGHT] if prior is None else prior[:, None]) * (variances > 0),
+            (counts.statistics[:, WEIGHT] if class_shares is None else class_shares[:, None])
+            * (variances > 0),
             lambda edges: scipy.special.ndtr((edges - means) / deviations),
         )
 
-    def left_out(self, counts: Moments, shape: Quadratic, weights: Reals | None) -> Term:
+    def left_out(self, counts: Moments, likelihood: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()
         is_used = curves.stand_ins > 0
-        borrowed = ((counts.planes[:, WEIGHT] == 0) & is_used).T.copy()
+        borrowed = ((counts.statistics[:, WEIGHT] == 0) & is_used).T.copy()
         smoothing = self.var_smoothing if curves.epsilon else None
         if smoothing:
             # No column is ignored, and a row changes the variances of all.
@@ -140,8 +141,8 @@ class Gaussian(Family):
             lone_values = _lone_values(overall, is_used)
             listed = borrowed.any(axis=1) | (lone_values == 0).any(axis=1)
         arguments = (
-            Quadratic(counts.encoder, curves.means, curves.variances, 1, listed).term,
-            np.concatenate([counts.planes, overall[None]]),
+            Quadratic(counts.encoder, curves.means, curves.variances, 1, listed).kernel,
+            np.concatenate([counts.statistics, overall[None]]),
             curves.stand_ins,
             curves.noise,
             lone_values,

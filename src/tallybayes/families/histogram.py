@@ -18,7 +18,8 @@ from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family
 from .categorical import left_out_shares, lookup_of_shares
-from .likelihoods import Lookup, Profile, Ranks
+from .likelihoods import Lookup
+from .profiles import Profile, Ranks
 
 ANY_FINITE = Decoder(sys.float_info.max, signed_values=True, whole_values=False, gaps_allowed=True)
 # Sorting a column's keys and smoothing its bins cost about as much as this many logarithms a key.
@@ -92,15 +93,15 @@ class Histogram(Family):
     def likelihood(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
         return self._lookup(_smoothed(counts, n_threads, full), n_threads)
 
-    def left_out(self, counts: Sketch, shape: Lookup, weights: Reals | None) -> Term:
+    def left_out(self, counts: Sketch, likelihood: Lookup, weights: Reals | None) -> Term:
         binned, shares, kept = _smoothed(counts, 1)
-        return left_out_shares(binned, shape, self._slot_alphas(shares), weights, kept=kept)
+        return left_out_shares(binned, likelihood, self._slot_alphas(shares), weights, kept=kept)
 
-    def joint_table(self, counts: Sketch, prior: Reals | None) -> tuple[Reals, Positions]:
-        if prior is None:
+    def joint_table(self, counts: Sketch, class_shares: Reals | None) -> tuple[Reals, Positions]:
+        if class_shares is None:
             binned = _binned(counts, 1)
             return binned.sums, binned.encoder.offsets
-        return self.likelihood(counts, 1).joint(prior)
+        return self.likelihood(counts, 1).joint(class_shares)
 
     def profile(self, counts: Sketch) -> Profile:
         smoothed = _smoothed(counts, 1)

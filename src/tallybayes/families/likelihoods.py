@@ -29,6 +29,7 @@ from ..kernels.scoring.terms import (
     new_table,
 )
 from ..threads.plan import map_ranges
+from .profiles import Bars, Bells, Profile, rate_profile
 
 Classes = slice | list[int]
 SHOWN_WORDS = 8
@@ -43,37 +44,6 @@ class Observed(NamedTuple):
     sums: Reals | None = None
 
 
-class Bells(NamedTuple):
-    means: Reals
-    deviations: Reals
-    unit: str | None
-
-
-class Bars(NamedTuple):
-    """A height per class and level."""
-
-    levels: list[Any]
-    heights: Reals
-
-
-class Ranks(NamedTuple):
-    """Bins as wide as their shares of all rows, and per class how much more than that it has."""
-
-    shares: Reals
-    heights: Reals
-    edges: Reals
-    unit: str | None
-
-
-class Profile(NamedTuple):
-    """For pictures: typical values as classes by columns, how far classes differ in each column
-    from 0 to about 1, and the distribution of a column."""
-
-    typical: Reals
-    contrast: Reals
-    distribution: Callable[[int], Any]
-
-
 def table_from(rows: np.ndarray) -> Reals:
     table = new_table(len(rows), rows.shape[1])
     table[:] = 0
@@ -86,9 +56,9 @@ class Likelihood(ABC):
 
     encoder: Encoder
     table: Reals
-    term: Term
+    kernel: Term
     zero_table: Reals | None = None
-    zero_term: Term | None = None
+    zero_kernel: Term | None = None
 
     @functools.cached_property
     def odds(self) -> Odds:
@@ -121,7 +91,7 @@ class Likelihood(ABC):
 
     def log_probs(self) -> Reals:
         """The table as classes by slots, with -inf for zero factors."""
-        cells = slice(self.encoder.n_slots), slice(self.term.n_classes)
+        cells = slice(self.encoder.n_slots), slice(self.kernel.n_classes)
         logs = np.array(self.table[cells].T, order="C")
         if self.zero_table is not None:
             logs[self.zero_table[cells].T > 0] = -np.inf
@@ -137,9 +107,9 @@ class Lookup(Likelihood):
         self, encoder: Levels, n_classes: int, table: Reals, zero_table: Reals | None
     ) -> None:
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        self.term = LookupTerm(encoder.decoder, table, n_classes)
+        self.kernel = LookupTerm(encoder.decoder, table, n_classes)
         if zero_table is not None:
-            self.zero_term = LookupTerm(encoder.decoder, zero_table, n_classes)
+            self.zero_kernel = LookupTerm(encoder.decoder, zero_table, n_classes)
 
     def levels_in(self, row: Input) -> np.ndarray:
         levels = np.empty((1, len(self.encoder.columns)), dtype=np.int32)
@@ -148,7 +118,7 @@ class Lookup(Likelihood):
 
     def _odds(self, *, zero_factors: bool) -> Odds:
         levels, table = self.encoder, self._table(zero_factors)
-        return LookupOdds(levels.decoder, table, self.term.n_classes, levels.columns)
+        return LookupOdds(levels.decoder, table, self.kernel.n_classes, levels.columns)
 
     def skipped(self, row: Input) -> Mask:
         levels = self.levels_in(row)
@@ -161,9 +131,9 @@ class Lookup(Likelihood):
         ).tolist()
         return {int(encoder.columns[k]): encoder.level_note(k, levels[k]) for k in places}
 
-    def joint(self, prior: Reals) -> tuple[Reals, Positions]:
+    def joint(self, class_shares: Reals) -> tuple[Reals, Positions]:
         """P(class, level) as classes by slots, and where each column starts."""
-        return np.exp(self.log_probs()) * prior[:, None], self.encoder.offsets
+        return np.exp(self.log_probs()) * class_shares[:, None], self.encoder.offsets
 
     def log_probs(self) -> Reals:
         logs = super().log_probs()
@@ -191,9 +161,9 @@ class Linear(Likelihood):
         self, encoder: Encoder, n_classes: int, table: Reals, zero_table: Reals | None
     ) -> None:
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        self.term = LinearTerm(encoder.decoder, table, encoder.n_slots, n_classes)
+        self.kernel = LinearTerm(encoder.decoder, table, encoder.n_slots, n_classes)
         if zero_table is not None:
-            self.zero_term = ZeroRateTerm(encoder.decoder, zero_table, encoder.n_slots, n_classes)
+            self.zero_kernel = ZeroRateTerm(encoder.decoder, zero_table, encoder.n_slots, n_classes)
 
     def _constants(self, classes: Classes) -> tuple[Any, Any]:
         """What a 0 adds, and its zero factors."""
@@ -201,7 +171,7 @@ class Linear(Likelihood):
         return self.table[n : 2 * n, classes] if self.encoder.decoder.gaps_allowed else 0, 0
 
     def _odds(self, *, zero_factors: bool) -> Odds:
-        encoder, n_classes = self.encoder, self.term.n_classes
+        encoder, n_classes = self.encoder, self.kernel.n_classes
         constants = self._constants(slice(n_classes))[zero_factors]
         constants = constants if np.ndim(constants) else None
         slopes = self._table(zero_factors)
@@ -210,7 +180,7 @@ class Linear(Likelihood):
     def scores_at(self, values: Reals, slots: Any = None) -> Reals:
         """Values by classes, with -inf for zero factors. By default, there is a value per slot."""
         slots = np.arange(self.encoder.n_slots) if slots is None else slots
-        x, classes = values[:, None], slice(self.term.n_classes)
+        x, classes = values[:, None], slice(self.kernel.n_classes)
         finite, zeros = (c[slots] if np.ndim(c) else c for c in self._constants(classes))
         scores = finite + x * self.table[slots, classes]
         if self.zero_table is not None:
@@ -230,13 +200,6 @@ class Linear(Likelihood):
         return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
 
 
-def rate_profile(rates: Reals, name: str, roots: Reals) -> Profile:
-    def distribution(place: int) -> Bars:
-        return Bars([f"{name}, up to {rates[:, place].max():.2g}"], rates[:, [place]])
-
-    return Profile(rates, roots.var(axis=0), distribution)
-
-
 class LinearInWords(Linear):
     """A cell adds the slope of each of its words."""
 
@@ -244,7 +207,7 @@ class LinearInWords(Linear):
 
     def _odds(self, *, zero_factors: bool) -> Odds:
         words, slopes = self.encoder, self._table(zero_factors)
-        return BagOdds(words.decoder, slopes, self.term.n_classes, words.read_columns)
+        return BagOdds(words.decoder, slopes, self.kernel.n_classes, words.read_columns)
 
     def skipped(self, row: Input) -> Mask:
         return ~np.isin(self.encoder.columns, self.encoder.read_columns[self._values(row) > 0])
@@ -266,7 +229,7 @@ class LinearInWords(Linear):
             return Bars([words[slot] for slot in slots[place][shown]], shares[place][:, shown])
 
         return Profile(
-            np.full((self.term.n_classes, len(slots)), np.nan),
+            np.full((self.kernel.n_classes, len(slots)), np.nan),
             np.array([part.sum() if len(part) else -1.0 for part in contrasts]),
             distribution,
         )
@@ -291,10 +254,10 @@ class LinearInBits(Linear):
         def constants(part: int) -> Callable[[], Reals]:
             return lambda: table_from(_bit_constants(table, zero_table, n, classes)[part])
 
-        self.term = BitTerm(encoder.decoder, table, n, of_zeros, constants(0))
+        self.kernel = BitTerm(encoder.decoder, table, n, of_zeros, constants(0))
         if zero_table is not None:
             n_zeros = (zero_table[:n, classes] < 0).sum(axis=0)
-            self.zero_term = BitTerm(encoder.decoder, zero_table, n, n_zeros, constants(1))
+            self.zero_kernel = BitTerm(encoder.decoder, zero_table, n, n_zeros, constants(1))
 
     def _constants(self, classes: Classes) -> tuple[Any, Any]:
         return _bit_constants(self.table, self.zero_table, self.encoder.n_slots, classes)
@@ -345,7 +308,7 @@ class Quadratic(Likelihood):
         )
         log_heights, at_zero = np.sum(sums, axis=0)
         self._always = always
-        self.term = QuadraticTerm(encoder.decoder, table, log_heights, at_zero, always)
+        self.kernel = QuadraticTerm(encoder.decoder, table, log_heights, at_zero, always)
 
     def _odds(self, *, zero_factors: bool) -> Odds:
         decoder, columns = self.encoder.decoder, self.encoder.columns

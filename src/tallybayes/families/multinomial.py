@@ -12,7 +12,8 @@ from ..kernels.leave_one_out.left_out_counts import LeftOutSums
 from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family, log_probabilities, observed_bag, per_column, trusted_count
-from .likelihoods import Linear, Observed, Profile, rate_profile
+from .likelihoods import Linear, Observed
+from .profiles import Profile, rate_profile
 
 COUNTS = real_decoder(signed=False, gaps_allowed=False)
 # Rescaled new rows can fall below 0, and the formula has a value for them.
@@ -46,15 +47,17 @@ class Multinomial(Family):
         tables = self._tables(counts.sums, columns, 1.0, n_threads)
         return Linear(Encoder(columns, QUERIES), counts.n_classes, *tables)
 
-    def left_out(self, counts: Sums, shape: Linear, weights: Reals | None) -> Term:
-        return self._left_out(counts, counts.sums, shape)
+    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> Term:
+        return self._left_out(counts, counts.sums, likelihood)
 
-    def _left_out(self, counts: Sums, sums: Reals, shape: Linear, **options: Any) -> Term:
+    def _left_out(self, counts: Sums, sums: Reals, likelihood: Linear, **options: Any) -> Term:
         alpha = per_column(self.alpha, counts.encoder.columns)
         # The smallest counts among a sample of cells stand for the smallest that a row adds.
         trusted = trusted_count(counts.sums.ravel()[:: counts.sums.size // 4096 | 1])
         totals = self._totals(sums, alpha, 1)
-        return LeftOutSums(shape.term, shape.zero_term, sums, alpha, totals, trusted, **options)
+        return LeftOutSums(
+            likelihood.kernel, likelihood.zero_kernel, sums, alpha, totals, trusted, **options
+        )
 
     @property
     def has_class_sums(self) -> bool:
@@ -76,11 +79,11 @@ class Multinomial(Family):
     def observed(self, counts: Sums) -> Observed:
         return observed_bag(counts.sums)
 
-    def joint_table(self, counts: Sums, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: Sums, class_shares: Reals | None) -> tuple[Reals, Positions]:
         """Of all that was counted, a feature's two levels are its own counts and the others'."""
         own = counts.sums
-        if prior is not None:
-            own = np.exp(self.likelihood(counts, 1).log_probs()) * prior[:, None]
+        if class_shares is not None:
+            own = np.exp(self.likelihood(counts, 1).log_probs()) * class_shares[:, None]
         levels = np.stack([np.maximum(own.sum(axis=1, keepdims=True) - own, 0), own], axis=2)
         return levels.reshape(len(own), -1), 2 * np.arange(own.shape[1] + 1)
 

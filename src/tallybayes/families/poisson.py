@@ -25,10 +25,10 @@ class Poisson(RateFamily):
         log_rate = np.log(np.where(events > 0, events, 1)) - np.log(exposure)
         return log_rate, -events / exposure, events == 0
 
-    def joint_table(self, counts: Moments, prior: Reals | None) -> tuple[Reals, Positions]:
-        rates, weights = counts.planes[:, MEAN], counts.planes[:, WEIGHT]
-        if prior is not None:
-            rates, weights = -self.lines(counts)[1], prior[:, None]
+    def joint_table(self, counts: Moments, class_shares: Reals | None) -> tuple[Reals, Positions]:
+        rates, weights = counts.statistics[:, MEAN], counts.statistics[:, WEIGHT]
+        if class_shares is not None:
+            rates, weights = -self.lines(counts)[1], class_shares[:, None]
         return cut_distributions(
             rates, np.sqrt(rates), weights, lambda edges: pdtr(np.floor(edges.clip(0)), rates)
         )

@@ -39,8 +39,8 @@ class RateFamily(Family):
         )
 
     def _sums(self, counts: Moments) -> tuple[Reals, Reals, Reals, Reals]:
-        weight = counts.planes[:, WEIGHT]
-        total = weight * counts.planes[:, MEAN]
+        weight = counts.statistics[:, WEIGHT]
+        total = weight * counts.statistics[:, MEAN]
         return total, weight, total.sum(axis=0), weight.sum(axis=0)
 
     def lines(self, counts: Moments) -> Reals:
@@ -57,7 +57,7 @@ class RateFamily(Family):
         total, weight = self._sums(counts)[:2]
         return Observed(weight, total)
 
-    def left_out(self, counts: Moments, shape: Linear, weights: Reals | None) -> Term:
+    def left_out(self, counts: Moments, likelihood: Linear, weights: Reals | None) -> Term:
         total, weight, grand_total, grand_weight = self._sums(counts)
 
         def formula(x: Reals, labels: Codes, weights: Reals) -> tuple[Reals, Reals, Mask]:
@@ -83,4 +83,4 @@ class RateFamily(Family):
                 zeros[:, c] = (x * impossible).sum(axis=1)
             return finite, zeros, np.any(lost, axis=(0, 2))
 
-        return LeftOutByFormula(shape.term, formula)
+        return LeftOutByFormula(likelihood.kernel, formula)

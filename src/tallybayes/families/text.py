@@ -36,18 +36,21 @@ class Text(Family):
                 table[np.flatnonzero(~is_known)] = 0
         return LinearInWords(counts.encoder, counts.n_classes, *tables)
 
-    def left_out(self, counts: WordSums, shape: LinearInWords, weights: Reals | None) -> Term:
+    def left_out(self, counts: WordSums, likelihood: LinearInWords, weights: Reals | None) -> Term:
         alpha, trusted = float(self.alpha), trusted_count(weights)
-        return LeftOutWords(shape.term, shape.zero_term, counts.sums, alpha, trusted)
+        return LeftOutWords(likelihood.kernel, likelihood.zero_kernel, counts.sums, alpha, trusted)
 
     def observed(self, counts: WordSums) -> Observed:
         return observed_bag(counts.sums)
 
-    def joint_table(self, counts: WordSums, prior: Reals | None) -> tuple[Reals, Positions]:
+    def joint_table(self, counts: WordSums, class_shares: Reals | None) -> tuple[Reals, Positions]:
         """A column's levels are its words, as if one of them were drawn."""
         slots = counts.encoder.slots_by_column()
-        if prior is None:
+        if class_shares is None:
             parts = [counts.sums[:, own] for own in slots]
         else:
-            parts = [shares * prior[:, None] for shares in self.likelihood(counts, 1).word_shares()]
+            parts = [
+                shares * class_shares[:, None]
+                for shares in self.likelihood(counts, 1).word_shares()
+            ]
         return np.ascontiguousarray(np.hstack(parts)), np.cumsum([0, *map(len, slots)])

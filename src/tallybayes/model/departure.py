@@ -82,7 +82,7 @@ class Departure(NamedTuple):
         before, after = model.class_count, model.class_count.copy()
         error_bound = (error_bound or ErrorBound.none(len(before))).after(before, places, n_rows)
         after[places] = left = remainder(
-            before[places], weights, error_bound.weights[places], error_bound.share
+            before[places], weights, error_bound.weights[places], error_bound.tolerance
         )
         for place in np.flatnonzero(left < 0)[:1]:
             raise Overdrawn(place)

@@ -93,7 +93,7 @@ def _subtract(counts: Counts, part: Counts, gone: Departure) -> None:
     most, left = seen.max(axis=1), gone.class_count[gone.places]
     # Missing cells have no count of their own, but it must not be negative either.
     for place in np.flatnonzero(
-        most - left > gone.error_bound.share * gone.error_bound.weights[gone.places]
+        most - left > gone.error_bound.tolerance * gone.error_bound.weights[gone.places]
     )[:1]:
         raise Overdrawn(place, counts.encoder.columns[seen[place].argmax()])
     # Rounding errors of a far heavier past must not leave a column heavier than its class.

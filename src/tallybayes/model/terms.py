@@ -36,8 +36,8 @@ class Model:
         self.owner, self.classes = tally.settings.owner, tally.classes
         self.log_prior, self.shapes, self.weights = log_prior, shapes, weights
         self.encoders = [shape.encoder for shape in shapes]
-        terms = [(s.term, s.zero_term, w) for s, w in zip(shapes, weights, strict=True)]
-        self.scorer = Scorer(log_prior, terms, any(s.zero_term is not None for s in shapes))
+        terms = [(s.kernel, s.zero_kernel, w) for s, w in zip(shapes, weights, strict=True)]
+        self.scorer = Scorer(log_prior, terms, any(s.zero_kernel is not None for s in shapes))
         # How many rows of a plain array may go straight to the kernel.
         self.direct_rows = 0
         widths = [len(e.columns) for e in self.encoders if e.reads_numbers]

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from ..encoders.bin_names import distinct_texts
 from ..explain.explanation import short_text
 from ..explain.profiles import Profiles
-from ..families.likelihoods import Bars, Bells, Ranks
+from ..families.profiles import Bars, Bells, Ranks
 from .canvas import (
     MAX_LEGEND,
     NEUTRAL,

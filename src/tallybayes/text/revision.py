@@ -52,7 +52,7 @@ def _subtracted(
     found = _find(ends, lengths, labels, numbers[: len(own_lengths)].repeat(own_lengths), classes)
     whole, is_known = np.zeros(len(part)), found >= 0
     whole[is_known] = sums[found[is_known]]
-    left = remainder(whole, part, error_bound.weights[classes], error_bound.share)
+    left = remainder(whole, part, error_bound.weights[classes], error_bound.tolerance)
     sums[found[is_known]] = np.maximum(left[is_known], 0)
     orphans = np.flatnonzero(np.isin(labels, gone.emptied)) if len(gone.emptied) else found[:0]
     # Once terms have been dropped, a count can lack what a text once added to it.
@@ -60,7 +60,7 @@ def _subtracted(
         for cell in np.flatnonzero(left < 0)[:1]:
             raise Overdrawn(places[cell])
         for cell in orphans[
-            sums[orphans] > error_bound.share * error_bound.weights[labels[orphans]]
+            sums[orphans] > error_bound.tolerance * error_bound.weights[labels[orphans]]
         ][:1]:
             raise Overdrawn(np.flatnonzero(gone.places == labels[cell])[0])
     sums[orphans] = 0

@@ -4,7 +4,8 @@ import numpy as np
 
 from ...auto.state import AutoModel
 from ...encoders.levels import runs
-from ...families.likelihoods import Bars, Lookup, Profile, Ranks, table_from
+from ...families.likelihoods import Lookup, table_from
+from ...families.profiles import Bars, Profile, Ranks
 from ..chance import ratio
 from ..profiles import Profiles
 from .levels import PlaneLevels
