@@ -28,11 +28,9 @@ def test_workloads_have_enough_tasks(name, scale, fewest):
     n_rows *= scale
     spans = plan.counting_spans(n_rows, n_rows * row_cells * cell_work, n_cells, None)
     first_step = plan.steps(spans[0][1], row_cells, None)[0][1] * row_cells * cell_work
-    shares = plan.counting_tiles(
-        first_step, n_columns, n_classes, MANY // len(spans), sparse=sparse
-    )
-    assert len(spans) * len(shares) >= fewest
-    assert (len(spans) - 1) * n_cells <= plan.SCRATCH_CELLS[1]
+    tiles = plan.counting_tiles(first_step, n_columns, n_classes, MANY // len(spans), sparse=sparse)
+    assert len(spans) * len(tiles) >= fewest
+    assert (len(spans) - 1) * n_cells <= plan.MAX_SCRATCH_CELLS
     work = plan.row_scoring_work(row_cells, n_classes, sparse=sparse)
     assert len(plan.scoring_spans(n_rows, work, 2048, None)) >= fewest
 
@@ -45,7 +43,7 @@ def test_tables_have_enough_tasks(n_rows, fewest):
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("by_class", [False, True])
-def test_shares_own_each_cell_once(rng, sparse, by_class):
+def test_tiles_own_each_cell_once(rng, sparse, by_class):
     for n_columns, n_classes, n_threads in rng.integers(1, [900, 30, 70], (50, 3)):
         owners = np.zeros((n_classes, n_columns))
         for columns, classes in plan.counting_tiles(
@@ -64,23 +62,23 @@ def test_small_work_stays_on_the_calling_thread():
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("weights", [None, "fractional"])
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
-def test_no_share_of_columns_or_classes_changes_a_bit(monkeypatch, name, weights, form):
+def test_no_tile_of_columns_or_classes_changes_a_bit(monkeypatch, name, weights, form):
     case = make_case(name, 2400, 700, 3, gaps=0.0002, weights=weights, whole=False)
-    X, cuts, counting_tiles = form(case.values), [], plan.counting_shares
+    X, cuts, counting_tiles = form(case.values), [], plan.counting_tiles
 
     def recorded(*arguments, **options):
         cuts.append(counting_tiles(*arguments, **options))
         return cuts[-1]
 
     monkeypatch.setattr(plan, "MIN_SHARED_WORK", 2**15)
-    monkeypatch.setattr(plan, "SCRATCH_CELLS", (0, 0))
+    monkeypatch.setattr(plan, "MAX_SCRATCH_CELLS", 0)
     monkeypatch.setattr(plan, "counting_tiles", recorded)
     one, *others = (case.fit(X, n_threads=n).predict_log_proba(X) for n in (1, 2, 7, 33))
     for other in others:
         np.testing.assert_array_equal(other, one)
     # All classes of a histogram's column share its keys.
     for side in (0,) if name == "histogram" else (0, 1):
-        assert any(len({share[side] for share in shares}) > 1 for shares in cuts)
+        assert any(len({tile[side] for tile in tiles}) > 1 for tiles in cuts)
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda y: y.astype(str), lambda y: y.astype(float)])

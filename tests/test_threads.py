@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse
+import threadpoolctl
 
 import tallybayes as tb
+from tallybayes.threads.blas import one_blas_thread
 
 from .cases import MODELS, make_case
 
@@ -26,7 +28,7 @@ from .cases import MODELS, make_case
         ((2000, 600, 500), np.asarray),
         ((2000, 700, 400), scipy.sparse.csr_array),
     ],
-    ids=["spans", "shared columns", "shared classes"],
+    ids=["spans", "tiles of columns", "tiles of classes"],
 )
 def test_results_do_not_depend_on_threads(name, shape, form):
     if name == "mixed" and shape[1] > 20:
@@ -96,12 +98,49 @@ def test_in_a_child_process(method):
         assert pool.apply_async(learn_more, [model]).get(60) == (0, 400_000)
 
 
-def run_script(code):
+def run_script(code, *options):
     result = subprocess.run(
-        [sys.executable, "-c", f"if True:\n{code}"], capture_output=True, text=True, timeout=120
+        [sys.executable, *options, "-c", f"if True:\n{code}"],
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.split()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("inherit", [0, 1])
+def test_each_task_has_its_callers_context(inherit):
+    code = """
+        import threading, numpy as np
+        from tallybayes.threads import parallel_map
+        on_three_threads = threading.Barrier(3, timeout=60)
+        def error_state(_):
+            on_three_threads.wait()
+            return np.geterr()["divide"]
+        with np.errstate(all="raise"):
+            print(*parallel_map(error_state, range(3), 3))
+        print(*parallel_map(error_state, range(3), 3))
+    """
+    assert run_script(code, f"-Xthread_inherit_context={inherit}") == ["raise"] * 3 + ["warn"] * 3
+
+
+def test_the_last_caller_to_leave_gives_blas_its_threads_back():
+    blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+    if not blas.info():
+        pytest.skip("the threads of this BLAS cannot be limited")
+
+    def thread_counts():
+        return {library["num_threads"] for library in blas.info()}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with blas.limit(limits=2):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert 1 in thread_counts()
+        assert thread_counts() == {2}
 
 
 @pytest.mark.slow

@@ -4,14 +4,24 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from .pool import lock_for
 
-# By process: how many callers are inside, and what gives BLAS its threads back.
-_inside: dict[int, tuple[int, Any]] = {}
+
+@dataclass
+class _Hold:
+    """What gives BLAS its threads back, and how many callers still need it to wait."""
+
+    limit: Any
+    n_callers: int = 0
+
+
+# By process, as the callers that were inside at a fork never leave in the child.
+_holds: dict[int, _Hold] = {}
 
 
 @functools.cache
@@ -26,14 +36,15 @@ def one_blas_thread() -> Iterator[None]:
     The limit is the whole process's, so the last caller to leave lifts it.
     """
     with lock_for(_controller):
-        n, limit = _inside.get(os.getpid()) or (0, _controller().limit(limits=1))
-        _inside[os.getpid()] = n + 1, limit
+        if os.getpid() not in _holds:
+            _holds[os.getpid()] = _Hold(_controller().limit(limits=1))
+        hold = _holds[os.getpid()]
+        hold.n_callers += 1
     try:
         yield
     finally:
         with lock_for(_controller):
-            n, limit = _inside.pop(os.getpid())
-            if n > 1:
-                _inside[os.getpid()] = n - 1, limit
-            else:
-                limit.restore_original_limits()
+            hold.n_callers -= 1
+            if hold.n_callers == 0:
+                del _holds[os.getpid()]
+                hold.limit.restore_original_limits()

@@ -1,6 +1,7 @@
 """A kept pool of Python threads, and locks that survive a fork."""
 
 import contextlib
+import contextvars
 import functools
 import os
 import queue
@@ -12,7 +13,10 @@ from typing import Any
 
 import joblib
 
+# More than most machines have cores. The pool starts only those that are asked for.
 MAX_THREADS = 256
+# In place of a task's number, for an interrupt of the calling thread.
+CALLER = -1
 
 _pool: ThreadPoolExecutor
 _locks: weakref.WeakKeyDictionary[Any, threading.RLock]
@@ -38,15 +42,29 @@ def lock_for(owner: object) -> threading.RLock:
 
 
 def thread_count(n_threads: int | None) -> int:
-    if n_threads is not None:
-        return min(n_threads, MAX_THREADS)
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(_cpu_count(), MAX_THREADS, (limit.isdecimal() and int(limit)) or MAX_THREADS)
+    if n_threads is None:
+        n_threads = _cpu_count()
+        # OpenMP's setting may list a number for each depth of nesting.
+        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        if limit.isdecimal() and int(limit) > 0:
+            n_threads = min(n_threads, int(limit))
+    return min(n_threads, MAX_THREADS)
+
+
+def _start_helpers(work: Callable[[], None], n_helpers: int) -> None:
+    # At interpreter exit, or if the system has no thread to give, the caller does it all.
+    with contextlib.suppress(RuntimeError):
+        for _ in range(n_helpers):
+            # NumPy's error state and the filters of warnings must be this caller's, and not those
+            # of whoever started the thread. A context can only be in one thread at a time.
+            _pool.submit(contextvars.copy_context().run, work)
 
 
 def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
     """Exhaust the iterators. After an error or Ctrl-C, each stops at the end of its step."""
-    pending = list(enumerate(tasks))[::-1]
+    pending = list(enumerate(tasks))
+    pending.reverse()
+    # By the task's number, so that the error that is raised is the earliest task's.
     errors: dict[int, BaseException] = {}
     # A helper that the system refused a thread stays queued, and may join at any time. So the
     # caller waits for the tasks that were begun, and not for the helpers that it knows of.
@@ -56,27 +74,26 @@ def run(tasks: Sequence[Iterator[object]], n_threads: int | None) -> None:
         while pending:
             try:
                 number, task = pending.pop()
-            except IndexError:
+            except IndexError:  # another thread took the last one
                 return
             try:
-                for _ in () if errors else task:
-                    if errors:
-                        break
+                if not errors:
+                    for _ in task:
+                        if errors:
+                            break
             except Exception as error:
                 errors[number] = error
             finally:
                 ended.put(None)
 
     try:
-        # At interpreter exit, or if the system has no thread to give, this one does it all.
-        with contextlib.suppress(RuntimeError):
-            for _ in range(min(len(tasks), thread_count(n_threads)) - 1 if len(tasks) > 1 else 0):
-                _pool.submit(work)
+        if len(tasks) > 1:
+            _start_helpers(work, min(len(tasks), thread_count(n_threads)) - 1)
         work()
         for _ in tasks:
             ended.get()
     except BaseException as interrupt:
-        errors[-1] = interrupt
+        errors[CALLER] = interrupt
         raise
     if errors:
         raise errors[min(errors)]
