@@ -14,6 +14,9 @@ import tallybayes as tb
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAGGING = {"imblearn", "skl2onnx", "sparse"}
+# An environment without one of these skips only the sections that import it.
+OPTIONAL = LAGGING | {"mlflow", "onnxruntime"}
 PUBLIC = [
     *tb.__all__,
     *(
@@ -24,11 +27,35 @@ PUBLIC = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def sections(page):
+    """The text under each heading, with the optional libraries that it needs."""
+    so_far = frozenset()
+    for text in re.split(r"^(?=## )", page.read_text(encoding="utf-8"), flags=re.M):
+        imported = OPTIONAL.intersection(re.findall(r"^(?:>>> )?(?:import|from) (\w+)", text, re.M))
+        # A section that imports one may build on the earlier sections that did.
+        so_far |= imported
+        yield text, so_far if imported else frozenset()
+
+
+def runs_of_pages():
+    """Each page without optional libraries, and again for each section that needs some."""
+    for page in PAGES:
+        for libraries in sorted({needs for _, needs in sections(page)}, key=sorted):
+            marks = [pytest.mark.neighbours] if libraries & LAGGING else []
+            name = "-".join([page.name, *sorted(libraries)])
+            yield pytest.param(page, libraries, marks=marks, id=name)
+
+
+@pytest.mark.parametrize(("page", "libraries"), list(runs_of_pages()))
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_pages(page, tmp_path, monkeypatch):
+def test_pages(page, libraries, tmp_path, monkeypatch, request):
+    for library in libraries:
+        pytest.importorskip(library)
+    if "mlflow" in libraries:
+        request.applymarker(pytest.mark.xfail(reason="a pickled state holds internal types"))
     monkeypatch.chdir(tmp_path)
-    text, names, runner = page.read_text(encoding="utf-8"), {}, doctest.DocTestRunner()
+    text = "".join(text for text, needs in sections(page) if needs <= libraries)
+    names, runner = {}, doctest.DocTestRunner()
     for language, code in re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.S | re.M):
         if language == "python":
             exec(code, names)
