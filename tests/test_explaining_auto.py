@@ -130,10 +130,8 @@ def test_the_card_alone_gives_the_scores(rng):
     )
     model = tb.AutoNB().fit(X, y)
     card = pd.DataFrame(model.scorecard())
-    assert card["given"].notna().any()
-    conditions = [
-        set(text.split(", ")) if isinstance(text, str) else set() for text in card["given"]
-    ]
+    assert (card["given"] != "").any()
+    conditions = [set(text.split(", ")) if text else set() for text in card["given"]]
     for row in range(10):
         facts = {f"{name} = {value}" for name, value in X.iloc[row].items()}
         applies = (card["feature"] + " = " + card["level"]).isin(facts).to_numpy() & [
@@ -146,12 +144,15 @@ def test_the_card_alone_gives_the_scores(rng):
 def test_the_card_of_a_table(model, table):
     X, y = table
     card = pd.DataFrame(model.scorecard())
-    alone = card[card["given"].isna()]
+    alone = card[card["given"] == ""]
     assert set(card["feature"]) == set(X) - {"id", "empty"}
     assert (alone.groupby("feature")["count"].sum() == 3000).all()
-    assert set(alone["level"][alone["feature"] == TRICKY]) == {False, True}
+    assert set(alone["level"][alone["feature"] == TRICKY]) == {"False", "True"}
     size = alone[alone["feature"] == "size"]
-    assert size["count"][size["level"].isna()].tolist() == np.bincount(y[X["size"].isna()]).tolist()
+    assert (
+        size["count"][size["level"] == "(missing)"].tolist()
+        == np.bincount(y[X["size"].isna()]).tolist()
+    )
     for _, row in size.dropna(subset="low")[::20].iterrows():
         assert (
             row["count"]

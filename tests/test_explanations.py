@@ -41,6 +41,27 @@ def test_the_table():
     ]
 
 
+def test_the_largest_weights_are_shown_whatever_their_sign():
+    weights = np.array([*np.linspace(1, 0.14, 10), -0.001, -0.002, -2])
+    names = np.array([f"f{j}" for j in range(13)])
+    found = tb.Explanation("a", "b", 0, names, np.ones(13), weights, np.zeros(13, bool))
+    shown = [*names[:9], "f12"]
+    assert [line.feature for line in found.lines()] == ["prior", *shown, "3 other features"]
+    assert "f8" in found._repr_html_()
+    assert "f8 = 1" in drawn_texts(tb.plot.evidence(found))
+
+
+@pytest.mark.parametrize("model", [tb.MixedNB(), tb.AutoNB()], ids=repr)
+def test_many_levels_are_drawn_sorted_with_both_extremes(model, rng):
+    codes = rng.permutation(60).repeat(np.linspace(400, 40, 60).astype(int))
+    y = rng.random(len(codes)) < np.linspace(0.05, 0.9, len(codes))
+    model.fit(pd.DataFrame({"grade": [f"g{code}" for code in codes]}), y)
+    card = pd.DataFrame(model.scorecard())
+    odds = np.sort(card["log_odds"][card["class"]])[::-1]
+    drawn = [bar.get_width() for bar in tb.plot.log_odds(model, "grade").patches]
+    np.testing.assert_allclose(drawn, [*odds[:20], *odds[-20:]], atol=1e-5)
+
+
 def test_many_features_stay_short_and_add_up():
     case = make_case("gaussian", 60, 300, gaps=0.1)
     found = case.fit().explain(case.values[0])

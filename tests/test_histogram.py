@@ -132,7 +132,7 @@ def test_a_row_with_a_new_value_is_added_in_place(rng, monkeypatch):
 
 
 MOMENTS = np.datetime64("2021-03-27T12:00:00.000") + np.arange(90) * np.timedelta64(3_601_123, "ms")
-MOMENTS[5] = np.datetime64("NaT")
+MOMENTS[5] = np.datetime64("NaT", "s")
 SPANS = MOMENTS - MOMENTS[9]
 CLOCK = pd.Series(MOMENTS).dt.time
 DAYS = MOMENTS.astype("M8[D]")
@@ -238,11 +238,12 @@ def test_explanations_show_the_value_and_its_bin():
     model = tb.MixedNB().fit(X, list("AABB"))
     found = model.explain({"size": 2.2, "day": datetime.date(2024, 1, 3)})
     assert found.values[0] == 2.2
-    assert found.bins == {0: "1.5 to 2.5", 1: "2024-01-02 to 2024-01-04"}
+    assert found.bins == {0: "1.5 to 2.5", 1: "2024-01-03 to 2024-01-04"}
     assert "2.2 (1.5 to 2.5)" in repr(found)
-    assert model.explain({"size": 99, "day": None}).bins == {0: "over 3.5"}
+    assert model.explain({"size": 99, "day": None}).bins == {0: "over 3"}
+    assert "2 (" not in repr(model.explain({"size": 2, "day": None}))
     ax = tb.plot.class_profiles(model)
-    assert {"1.5", "2024-01-02"} <= {text.get_text() for text in ax.texts}
+    assert {"2", "2024-01-02"} <= {text.get_text() for text in ax.texts}
     plt.close(ax.figure)
 
 

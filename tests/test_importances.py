@@ -14,11 +14,23 @@ from .cases import MODELS, assert_close, cases, make_case
 @pytest.mark.parametrize("name", MODELS)
 @given(data=st.data())
 def test_they_are_shares(name, data):
+    """Drawn labels may tell nothing. The next test rules out that all are always 0."""
     case = data.draw(cases(name))
     found = case.fit().feature_importances_
     assert found.shape == (len(case.kinds),)
     assert (found >= 0).all()
-    assert found.sum() == pytest.approx(1) or not found.any()
+    if found.any():
+        assert found.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_features_that_tell_the_classes_apart_share_all_of_it(name, rng):
+    y = np.arange(600) % 2
+    X = 1.0 * (rng.random((600, 3)) < np.where(y[:, None], [0.9, 0.3, 0.5], [0.1, 0.7, 0.5]))
+    model = tb.MixedNB() if name == "mixed" else make_case(name, n_columns=3).model()
+    found = model.fit(X, y).feature_importances_
+    assert found.sum() == pytest.approx(1)
+    assert found[0] > found[1] > found[2] >= 0
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,9 @@ class Columns:
         bins = categories = None
         if (old := self.bins) and numbers.any():
             edges = old.edges[old.live_slots()][numbers.repeat(old.widths)]
-            bins = Bins(old.source.select(numbers), old.widths[numbers], edges)
+            bins = Bins(
+                old.source.select(numbers), old.widths[numbers], edges, old.whole_below[numbers]
+            )
         if self.categories and others.any():
             categories = self.categories.select(others)
         return type(self)(bins, categories)
@@ -130,6 +132,7 @@ class Columns:
         facts["categories"] = self.categories and self.categories.snapshot()[0]
         edges = self.bins.edges[self.bins.live_slots()] if self.bins else np.zeros(0)
         widths = self.sizes[: self.n_numbers] - 1
+        facts["whole_below"] = self.bins and self.bins.whole_below.tolist()
         return facts, {"columns": self.positions, "widths": widths, "edges": edges}
 
     @classmethod
@@ -150,7 +153,10 @@ class Columns:
             rises = np.isfinite(edges) & np.append(edges[:-1] < edges[1:], True)
             require(np.where(is_last, edges == np.inf, rises).all(), "the edges do not rise")
             source = NumbersOrTimes(numbers, ANY_FINITE).restored(facts["numbers"], {})
-            bins = Bins(source, widths, edges)
+            # Files of format 2 may lack it, and their bins are then named by their edges.
+            whole_below = np.array(facts.get("whole_below", [0] * len(widths)), dtype=float)
+            require(whole_below.shape == widths.shape, "the bins' names do not fit the columns")
+            bins = Bins(source, widths, edges, whole_below)
         if len(others):
             categories = ByValue(others, True).restored(facts["categories"], {})
             require(categories.widths.max() < UNKNOWN, "a column has too many levels")

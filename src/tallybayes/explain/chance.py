@@ -7,22 +7,22 @@ one. Weights count as rows.
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..arrays import Mask, Positions, Reals
 
 # Bins are smoothed into far fewer than they are, so they are also judged in this many groups.
 BIN_GROUPS = 8
+# Fewer levels than these are categories, however few rows they have.
 FEWEST_IDENTIFIERS = 10
 
 
-def ratio(top: Reals, bottom: Reals) -> Reals:
+def ratio(top: Reals, bottom: Reals | float) -> Reals:
     """0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def _by_column(values: ArrayLike, offsets: Positions) -> Reals:
-    return np.add.reduceat(values, offsets[:-1], axis=-1, dtype=float)
+def _by_column(values: np.ndarray, offsets: Positions) -> Reals:
+    return np.add.reduceat(values, offsets[:-1], axis=-1, dtype=np.float64)
 
 
 def expected_counts(counts: Reals, offsets: Positions) -> Reals:
@@ -54,7 +54,7 @@ def share_beyond_chance(counts: Reals, offsets: Positions) -> Reals:
 def share_beyond_chance_in_bins(counts: Reals, offsets: Positions, widths: Positions) -> Reals:
     """The same for levels that have an order, of which column j has widths[j]."""
     starts = offsets[:-1, None] + widths[:, None] * np.arange(BIN_GROUPS) // BIN_GROUPS
-    starts = np.append(np.unique(starts), offsets[-1])
+    starts = np.union1d(starts, offsets[-1:])
     fine = share_beyond_chance(counts, offsets)
     groups = _by_column(counts, starts), starts.searchsorted(offsets)
     coarse, floor = share_beyond_chance(*groups), 1 / np.maximum(np.diff(groups[1]) - 1, 1)

@@ -18,12 +18,12 @@ from ..text.state import TextModel
 from ..threads import lock_for
 from . import words
 from .chance import are_identifiers
-from .courses import Course, course_of
+from .counted_terms import counted_terms
+from .effect_curves import EffectCurve, effect_curve_of
 from .explanation import Explanation, explain
 from .importances import importances
-from .parts import parts_of
 from .profiles import Profiles
-from .scorecard import Card, scorecard, section_of
+from .scorecard import Card, scorecard, section_of, with_plain_types
 from .term_splitter import TermSplitter
 
 
@@ -64,7 +64,7 @@ class TableExplainer(Explainer):
     def profiles(self) -> Profiles: ...
 
     @abstractmethod
-    def course(self, column: int) -> Course | None:
+    def effect_curve(self, column: int) -> EffectCurve | None:
         """None for a column that the model does not use."""
 
 
@@ -91,18 +91,21 @@ class TallyExplainer(TableExplainer):
 
     def importances(self) -> Reals:
         with lock_for(self.tally):
-            return importances(parts_of(self.tally, self.model), self.n_columns)
+            return importances(counted_terms(self.tally, self.model), self.n_columns)
 
     def scorecard(self) -> Card:
         with lock_for(self.tally):
-            sections = map(section_of, parts_of(self.tally, self.model))
-            return scorecard(sections, self.feature_labels(), self.classes, self.model.log_prior)
+            sections = map(section_of, counted_terms(self.tally, self.model))
+            card = scorecard(sections, self.feature_labels(), self.classes, self.model.log_prior)
+        return with_plain_types(card)
 
     def identifiers(self) -> Mask:
         found = np.zeros(self.n_columns, dtype=bool)
         with lock_for(self.tally):
-            for shape, observed, _ in parts_of(self.tally, self.model):
-                if isinstance(shape, Lookup) and not isinstance(levels := shape.encoder, Bins):
+            for likelihood, observed, _ in counted_terms(self.tally, self.model):
+                if isinstance(likelihood, Lookup) and not isinstance(
+                    levels := likelihood.encoder, Bins
+                ):
                     found[levels.columns] = are_identifiers(observed.weights, levels.offsets)
         return found
 
@@ -110,11 +113,11 @@ class TallyExplainer(TableExplainer):
         with lock_for(self.tally):
             return Profiles.of_tally(self.tally)
 
-    def course(self, column: int) -> Course | None:
+    def effect_curve(self, column: int) -> EffectCurve | None:
         with lock_for(self.tally):
-            for part in parts_of(self.tally, self.model):
-                if column in part.shape.encoder.columns:
-                    return course_of(part, column)
+            for term in counted_terms(self.tally, self.model):
+                if column in term.likelihood.encoder.columns:
+                    return effect_curve_of(term, column)
         return None
 
 
@@ -130,9 +133,10 @@ class TextExplainer(Explainer):
         return words.text_contributions(self.model, texts, label, against, n_threads)
 
     def importances(self) -> Reals:
-        has_terms = any(self.model.counts.vocabulary.sizes)
-        return np.array([float(has_terms and np.count_nonzero(self.model.class_count) > 1)])
+        has_tokens = any(self.model.counts.vocabulary.sizes)
+        return np.array([float(has_tokens and np.count_nonzero(self.model.class_count) > 1)])
 
     def scorecard(self) -> Card:
         with lock_for(self.model):
-            return words.text_scorecard(self.model, self.model.log_priors()[1])
+            card = words.text_scorecard(self.model, self.model.log_priors()[1])
+        return with_plain_types(card)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals, frozen
+from ..encoders.bin_names import number_text
+from ..encoders.bins import Bins
 from ..inputs import Input
 from ..inputs.cells import plain
 from ..inputs.columns import feature_labels
@@ -19,9 +21,13 @@ from .contributions import Splitter
 from .json_values import json_value
 from .term_splitter import TermSplitter
 
-SHOWN_PER_SIDE = 5
+# With the prior, the rest and the total, the table fits half a terminal.
+SHOWN_FEATURES = 10
+# The footnote stays within a line or two.
 SHOWN_SKIPPED = 8
+# More would make the column `given` wider than all the others.
 SHOWN_PARENTS = 3
+# Characters in a cell, so that two cells fit a terminal.
 MAX_TEXT = 40
 
 
@@ -33,7 +39,11 @@ class Line(NamedTuple):
 
 def short_text(value: Any) -> str:
     """A value on one line of a table, with no control characters."""
-    text = f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+    if isinstance(value, float | np.floating):
+        # It may be a code, which takes no commas.
+        text = number_text(float(value)).replace(",", "")
+    else:
+        text = str(value)
     text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 3] + "..."
 
@@ -70,16 +80,13 @@ class Explanation:
         return self.prior + float(self.weights.sum())
 
     def _shown(self) -> Positions:
-        order = np.argsort(-self.weights, kind="stable")
-        return np.concatenate(
-            [
-                order[self.weights[order] > 0][:SHOWN_PER_SIDE],
-                order[self.weights[order] < 0][-SHOWN_PER_SIDE:],
-            ]
-        )
+        """The features whose weights are largest in size, from most for to most against."""
+        largest = np.argsort(-np.abs(self.weights), kind="stable")[:SHOWN_FEATURES]
+        largest = largest[self.weights[largest] != 0]
+        return largest[np.argsort(-self.weights[largest], kind="stable")]
 
     def lines(self) -> list[Line]:
-        """The prior, the strongest evidence on both sides, and one line for all the rest."""
+        """The prior, the largest weights by size, and one line for all the rest."""
         shown = self._shown()
         lines = [Line("prior", "", self.prior)]
         lines += [
@@ -89,7 +96,7 @@ class Explanation:
         rest = ~self.skipped
         rest[shown] = False
         if n_rest := int(rest.sum()):
-            name = f"{n_rest:,} other feature{'s' * (n_rest > 1)}"
+            name = "1 other feature" if n_rest == 1 else f"{n_rest:,} other features"
             lines.append(Line(name, "", float(self.weights[rest].sum())))
         return lines
 
@@ -110,9 +117,15 @@ class Explanation:
         }
 
     def _value_text(self, feature: int) -> str:
-        value, found = self.values[feature], (self.bins or {}).get(feature)
-        text = "missing" if plain(value) is None else short_text(value)
-        return f"{text} ({found})" if found else text
+        value = self.values[feature]
+        if plain(value) is None:
+            return "missing"
+        bin_name = (self.bins or {}).get(feature)
+        if not bin_name:
+            return short_text(value)
+        is_number = type(plain(value)) in (int, float)
+        text = number_text(float(value)) if is_number else short_text(value)
+        return text if text == bin_name else f"{text} ({bin_name})"
 
     def conditions(self) -> list[str]:
         """For each of the `lines`, the parents of its feature in words, or "" if it has none."""
@@ -125,9 +138,13 @@ class Explanation:
         return texts
 
     def _cells(self) -> list[tuple[str, ...]]:
-        lines, given = [*self.lines(), Line("total", "", self.log_odds)], [*self.conditions(), ""]
-        rows = [(f, v, f"{w:+.3f}", text) for (f, v, w), text in zip(lines, given, strict=True)]
-        return [row[: 3 + any(given)] for row in [("feature", "value", "log odds", "given"), *rows]]
+        lines = [*self.lines(), Line("total", "", self.log_odds)]
+        rows: list[tuple[str, ...]] = [("feature", "value", "log odds")]
+        rows += [(line.feature, line.value, f"{line.weight:+.3f}") for line in lines]
+        conditions = self.conditions()
+        if not any(conditions):
+            return rows
+        return [(*row, given) for row, given in zip(rows, ["given", *conditions, ""], strict=True)]
 
     @property
     def title(self) -> str:
@@ -158,11 +175,11 @@ class Explanation:
             # In an element of its own, a dollar sign cannot open a formula in a notebook.
             return html.escape(words).replace("$", "<span>$</span>")
 
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{text(cell)}</{tag}>" for cell in cells) + "</tr>"
-            for number, cells in enumerate(self._cells())
-            for tag in ["td" if number else "th"]
-        )
+        def row(cells: tuple[str, ...], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{text(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        heading, *body = self._cells()
+        rows = row(heading, "th") + "".join(row(cells, "td") for cells in body)
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{text(self.title)}'
             f"</caption>{rows}</table><p>{text(self._footnote())}</p></div>"
@@ -200,7 +217,8 @@ def explain(
     skipped[tally.ignored] = False
     for counts in tally.counts.values():
         skipped[counts.encoder.columns] = False
-    for shape in model.shapes:
-        skipped[shape.encoder.columns] = shape.skipped(data)
-        bins |= shape.cell_notes(data)
+    for likelihood in model.shapes:
+        skipped[likelihood.encoder.columns] = likelihood.skipped(data)
+        if isinstance(likelihood.encoder, Bins):
+            bins |= likelihood.encoder.names_in_row(data)
     return dataclasses.replace(found, skipped=frozen(skipped), bins=bins)

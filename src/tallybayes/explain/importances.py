@@ -15,16 +15,18 @@ from ..arrays import Reals
 from ..encoders.bins import Bins
 from ..families.likelihoods import Likelihood, Linear, LinearInWords, Lookup, Observed, Quadratic
 from .chance import expected_counts, ratio, share_beyond_chance, share_beyond_chance_in_bins
-from .parts import Part
+from .counted_terms import CountedTerm
 
 # With alpha=0, what was never seen would weigh infinitely. It is taken as seen half a time.
 ZERO_FACTOR = np.log(0.5)
+# A smaller relative difference between two sums is their rounding error.
+TOLERANCE = 1e-12
 
 
-def importances(parts: Iterable[Part], n_columns: int) -> Reals:
+def importances(terms: Iterable[CountedTerm], n_columns: int) -> Reals:
     found = np.zeros(n_columns)
-    for shape, observed, weight in parts:
-        found[shape.encoder.columns] = weight * separation(shape, observed).clip(0)
+    for likelihood, observed, weight in terms:
+        found[likelihood.encoder.columns] = weight * separation(likelihood, observed).clip(0)
     return as_shares(found)
 
 
@@ -33,15 +35,15 @@ def as_shares(separations: Reals) -> Reals:
 
 
 @functools.singledispatch
-def separation(shape: Likelihood, observed: Observed) -> Reals:
-    raise NotImplementedError(type(shape))
+def separation(likelihood: Likelihood, observed: Observed) -> Reals:
+    raise NotImplementedError(type(likelihood))
 
 
-def _slot_separations(shape: Likelihood, counts: Reals, expected: Reals) -> Reals:
+def _slot_separations(likelihood: Likelihood, counts: Reals, expected: Reals) -> Reals:
     cells = slice(counts.shape[1]), slice(len(counts))
-    scores = shape.table[cells]
-    if shape.zero_table is not None:
-        scores = scores + ZERO_FACTOR * shape.zero_table[cells]
+    scores = likelihood.table[cells]
+    if likelihood.zero_table is not None:
+        scores = scores + ZERO_FACTOR * likelihood.zero_table[cells]
     return weighed_surplus(scores, counts, expected)
 
 
@@ -49,14 +51,14 @@ def weighed_surplus(scores: Reals, counts: Reals, expected: Reals) -> Reals:
     """For each slot, the sum over classes of score * (count - expected). Scores are by slot."""
     surplus = counts - expected
     # Or a feature that says nothing would get all importance, for its rounding errors.
-    surplus[np.abs(surplus) <= 1e-12 * counts] = 0
+    surplus[np.abs(surplus) <= TOLERANCE * counts] = 0
     return np.einsum("sc,cs->s", scores, surplus)
 
 
 @separation.register
-def _of_lookup(shape: Lookup, observed: Observed) -> Reals:
-    levels, counts = shape.encoder, observed.weights
-    by_slot = _slot_separations(shape, counts, expected_counts(counts, levels.offsets))
+def _of_lookup(likelihood: Lookup, observed: Observed) -> Reals:
+    levels, counts = likelihood.encoder, observed.weights
+    by_slot = _slot_separations(likelihood, counts, expected_counts(counts, levels.offsets))
     if isinstance(levels, Bins):
         share = share_beyond_chance_in_bins(counts, levels.offsets, levels.widths)
     else:
@@ -65,32 +67,34 @@ def _of_lookup(shape: Lookup, observed: Observed) -> Reals:
 
 
 @separation.register
-def _of_linear(shape: Linear, observed: Observed) -> Reals:
+def _of_linear(likelihood: Linear, observed: Observed) -> Reals:
     weights, sums = observed
     assert sums is not None
-    return _slot_separations(shape, sums, ratio(weights, weights.sum(axis=0)) * sums.sum(axis=0))
+    return _slot_separations(
+        likelihood, sums, ratio(weights, weights.sum(axis=0)) * sums.sum(axis=0)
+    )
 
 
 @separation.register
-def _of_words(shape: LinearInWords, observed: Observed) -> Reals:
-    by_word, sums, found = _of_linear(shape, observed), np.asarray(observed.sums), []
-    for own in shape.encoder.slots_by_column():
+def _of_words(likelihood: LinearInWords, observed: Observed) -> Reals:
+    by_word, sums, found = _of_linear(likelihood, observed), np.asarray(observed.sums), []
+    for own in likelihood.encoder.slots_by_column():
         share = share_beyond_chance(sums[:, own], np.array([0, len(own)]))[0] if len(own) else 0
         found.append(share * by_word[own].sum())
     return np.array(found)
 
 
 @separation.register
-def _of_quadratic(shape: Quadratic, observed: Observed) -> Reals:
+def _of_quadratic(likelihood: Quadratic, observed: Observed) -> Reals:
     """The mean squared distance from a class's mean, over all rows and over its own."""
     weights, squares = observed
     shares, within = ratio(weights, weights.sum(axis=0)), ratio(np.asarray(squares), weights)
-    means = shape.means - shape.means[0]
+    means = likelihood.means - likelihood.means[0]
     between = (means - (shares * means).sum(axis=0)) ** 2
     overall = (shares * (within + between)).sum(axis=0)
     excess = overall + between - within
-    excess[np.abs(excess) <= 1e-12 * overall] = 0
+    excess[np.abs(excess) <= TOLERANCE * overall] = 0
     with np.errstate(over="ignore"):
-        gaps = ratio(excess, 2 * shape.variances).clip(-0.5, sys.float_info.max)
+        gaps = ratio(excess, 2 * likelihood.variances).clip(-0.5, sys.float_info.max)
     # Other classes' rows lie so far out on a narrow curve that it would swamp all other features.
     return (weights * np.log1p(gaps)).sum(axis=0)

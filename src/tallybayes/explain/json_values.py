@@ -34,4 +34,5 @@ def json_value(value: Any) -> bool | int | float | str | None:
 def _duration(ticks: int, per_second: int) -> str:
     whole, rest = divmod(abs(ticks), per_second)
     fraction = f".{str(per_second + rest)[1:]}".rstrip(".0")
-    return f"{'-' * (ticks < 0)}PT{whole}{fraction}S"
+    sign = "-" if ticks < 0 else ""
+    return f"{sign}PT{whole}{fraction}S"

@@ -13,20 +13,20 @@ class Profiles:
     """The `Profile` of every kind of column in one. A column with no kind has a contrast of -1."""
 
     def __init__(
-        self, n_classes: int, n_columns: int, parts: list[tuple[Positions, Profile]]
+        self, n_classes: int, n_columns: int, by_kind: list[tuple[Positions, Profile]]
     ) -> None:
         self.typical = np.full((n_classes, n_columns), np.nan)
         self.contrast = np.full(n_columns, -1.0)
-        self._parts = parts
-        for columns, profile in parts:
+        self._by_kind = by_kind
+        for columns, profile in by_kind:
             self.typical[:, columns], self.contrast[columns] = profile.typical, profile.contrast
 
     @classmethod
     def of_tally(cls, tally: Tally) -> Self:
         tally.check_scorable()
-        parts = [(c.encoder.columns, family.profile(c)) for family, c in tally.families()]
-        return cls(len(tally.classes), tally.n_columns, parts)
+        by_kind = [(c.encoder.columns, family.profile(c)) for family, c in tally.families()]
+        return cls(len(tally.classes), tally.n_columns, by_kind)
 
     def distribution(self, column: int) -> Bells | Bars | Ranks:
-        columns, profile = next(part for part in self._parts if column in part[0])
+        columns, profile = next((own, profile) for own, profile in self._by_kind if column in own)
         return profile.distribution(int(columns.searchsorted(column)))

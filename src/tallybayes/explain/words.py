@@ -1,4 +1,4 @@
-"""What a text model holds, in words: the evidence in one text, and the strongest terms."""
+"""What a text model holds, in words: the evidence in one text, and the strongest tokens."""
 
 from typing import Any
 
@@ -34,19 +34,27 @@ def explain_text(model: TextModel, texts: Texts, label: Any, against: Any) -> Ex
         first, second = pairs[0].tolist()
         odds = model.scorer().evidence(texts, 0, first, second)
         priors = model.log_priors()
-    tokens = Tokeniser([False] * 3).words_of(texts, 0)
-    numbers, words = number_objects(np.fromiter((word for word, _ in tokens), object))
-    weights, is_known = np.zeros(len(words)), np.zeros(len(words), dtype=bool)
-    for block_odds, (terms, *owners) in zip(odds, _occurrences(tokens), strict=True):
-        if len(block_odds):
-            shares, is_counted = _shares(block_odds, terms)
-            for owner in owners:
-                weights += np.bincount(numbers[owner], shares / 2, len(words))
-                is_known[numbers[owner[is_counted]]] = True
+    words, times, weights, is_known = _by_word(texts, odds)
     prior = float(prior_odds(priors[int(is_known.any())], pairs)[0])
-    features, times = np.array(words, dtype=object), np.bincount(numbers)
-    shown = frozen(features), frozen(times), frozen(weights), frozen(~is_known)
+    shown = frozen(words), frozen(times), frozen(weights), frozen(~is_known)
     return Explanation(classes[first], classes[second], prior, *shown)
+
+
+def _by_word(texts: Texts, odds: Any) -> tuple[np.ndarray, Positions, Reals, Mask]:
+    """The distinct words, how often each comes, its log odds, and whether a token of it is known.
+
+    `odds` has, by token type, the log odds of the text's distinct tokens.
+    """
+    spaced_words = Tokeniser([False] * len(NAMES)).words_of(texts, 0)
+    numbers, words = number_objects(np.fromiter((word for word, _ in spaced_words), object))
+    weights, is_known = np.zeros(len(words)), np.zeros(len(words), dtype=bool)
+    for token_odds, (tokens, *owners) in zip(odds, _occurrences(spaced_words), strict=True):
+        if len(token_odds):
+            each, is_counted = _odds_by_occurrence(token_odds, tokens)
+            for owner in owners:
+                weights += np.bincount(numbers[owner], each / len(owners), len(words))
+                is_known[numbers[owner[is_counted]]] = True
+    return np.array(words, dtype=object), np.bincount(numbers), weights, is_known
 
 
 def text_contributions(
@@ -57,7 +65,7 @@ def text_contributions(
     with lock_for(model):
         scores, (bare, with_offsets) = model.scores(texts, n_threads), model.log_priors()
         pairs = pick_pairs(scores, *given)
-        # A text with no known term scores exactly the prior, without the offsets.
+        # A text with no known token scores exactly the prior, without the offsets.
         is_known = (scores != bare).any(axis=1)
         priors = np.where(is_known, prior_odds(with_offsets, pairs), prior_odds(bare, pairs))
         if np.isinf(priors).any():
@@ -69,13 +77,15 @@ def text_contributions(
     return np.column_stack([np.where(is_known, evidence[:, 0] - evidence[:, 1], 0), priors])
 
 
-def _occurrences(tokens: list[tuple[str, bool]]) -> list[tuple[list[Any], Positions, Positions]]:
-    """By block: the terms as they come, and for each the two tokens that share its credit.
+def _occurrences(
+    spaced_words: list[tuple[str, bool]],
+) -> list[tuple[list[Any], Positions, Positions]]:
+    """By token type: the tokens as they come, and for each the two words that share its credit.
 
     A triple belongs to the word of its middle character, or to both words around a space.
     """
-    words, places = [word for word, _ in tokens], np.arange(len(tokens))
-    pieces = [" " * is_spaced + word for word, is_spaced in tokens]
+    words, places = [word for word, _ in spaced_words], np.arange(len(spaced_words))
+    pieces = [f" {word}" if is_spaced else word for word, is_spaced in spaced_words]
     line = "".join(pieces) + " "
     owners = places.repeat([len(piece) for piece in pieces])[1:]
     is_space = np.array([character == " " for character in line[1:-1]], dtype=bool)
@@ -86,44 +96,44 @@ def _occurrences(tokens: list[tuple[str, bool]]) -> list[tuple[list[Any], Positi
     ]
 
 
-def _shares(odds: Reals, terms: list[Any]) -> tuple[Reals, Mask]:
-    """Split each distinct term's log odds evenly among its occurrences, and say which are known."""
-    numbers, _ = number_objects(np.fromiter(terms, object))
-    shares = (odds / np.bincount(numbers))[numbers]
-    return np.nan_to_num(shares), ~np.isnan(shares)
+def _odds_by_occurrence(odds: Reals, tokens: list[Any]) -> tuple[Reals, Mask]:
+    """Split each distinct token's log odds evenly among its occurrences. Say which are known."""
+    numbers, _ = number_objects(np.fromiter(tokens, object))
+    each = (odds / np.bincount(numbers))[numbers]
+    return np.nan_to_num(each), ~np.isnan(each)
 
 
 def text_separation(model: TextModel) -> float:
     """How far the texts move the log odds, on the scale of the `importances` of other columns."""
     with lock_for(model):
         scorer, totals, found = model.scorer(), model.counts.totals, 0.0
-        for block, sums in enumerate(totals[:-1]):
-            lengths, classes, counts = model.counts.cells(block)
+        for token_type, sums in enumerate(totals[:-1]):
+            lengths, classes, counts = model.counts.cells(token_type)
             if not sums.any():
                 continue
-            terms = np.arange(len(lengths)).repeat(lengths)
-            expected = np.bincount(terms, counts)[terms] * (sums / sums.sum())[classes]
+            tokens = np.arange(len(lengths)).repeat(lengths)
+            expected = np.bincount(tokens, counts)[tokens] * (sums / sums.sum())[classes]
             # The squares of a text's values sum to 1, which gives the size of one occurrence.
-            unit = totals[-1].sum() / sums.sum()
-            chi_squared = (ratio(counts, expected) @ counts - sums.sum()) / unit
-            sizes = np.count_nonzero(lengths), np.count_nonzero(sums), sums.sum() / unit
-            separation = scorer.cell_scores(block, lengths, classes) @ (counts - expected)
+            occurrence = totals[-1].sum() / sums.sum()
+            chi_squared = (ratio(counts, expected) @ counts - sums.sum()) / occurrence
+            sizes = np.count_nonzero(lengths), np.count_nonzero(sums), sums.sum() / occurrence
+            separation = scorer.cell_scores(token_type, lengths, classes) @ (counts - expected)
             found += separation * float(share_of_chi_squared(chi_squared, *sizes))
     return found
 
 
 def text_scorecard(model: TextModel, log_prior: Reals) -> Card:
-    """Only the classes that had a term have a row for it: in the others it scores 0."""
+    """Only the classes that had a token have a row for it: in the others it scores 0."""
     with lock_for(model):
         scorer = model.scorer()
-        blocks = [model.counts.cells(block) for block in range(len(NAMES))]
+        by_type = [model.counts.cells(token_type) for token_type in range(len(NAMES))]
         scores = np.concatenate(
-            [scorer.cell_scores(k, *cells[:2]) for k, cells in enumerate(blocks)]
+            [scorer.cell_scores(k, *cells[:2]) for k, cells in enumerate(by_type)]
         )
-        names, terms = _terms(model.counts.vocabulary)
-    lengths, classes, counts = map(np.concatenate, zip(*blocks, strict=True))
+        names, tokens = _tokens(model.counts.vocabulary)
+    lengths, classes, counts = map(np.concatenate, zip(*by_type, strict=True))
     starts = (lengths.cumsum() - lengths)[lengths > 0]
-    # Each term's cells go from the last class to the first.
+    # Each token's cells go from the last class to the first.
     order = np.repeat(2 * lengths.cumsum() - lengths - 1, lengths) - np.arange(len(classes))
     classes, counts, scores = classes[order], counts[order], scores[order]
     return card_of(
@@ -131,18 +141,19 @@ def text_scorecard(model: TextModel, log_prior: Reals) -> Card:
         log_prior,
         classes,
         feature=names.repeat(lengths),
-        level=terms.repeat(lengths),
+        level=tokens.repeat(lengths),
         count=counts,
         log_odds=log_odds_of_cells(scores, classes, starts, log_prior),
         score=scores,
     )
 
 
-def _terms(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-    """What sort each term is, and its text."""
+def _tokens(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's type and text."""
     words = np.fromiter(map(vocabulary.word, range(vocabulary.sizes[WORDS])), object)
     first, second = words_of_pairs(vocabulary.keys(PAIRS)).T
-    pairs = np.append(words + " ", "")[first] + words[second]
+    # A text's first word follows word -1, which is nothing.
+    pairs = np.where(first < 0, "", (words + " ")[first]) + words[second]
     letters = letters_of_triples(vocabulary.keys(CHARACTERS))
     triples = np.fromiter((letters[k : k + 3] for k in range(0, len(letters), 3)), object)
     names = np.array(NAMES, dtype=object).repeat(vocabulary.sizes)
@@ -151,14 +162,16 @@ def _terms(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
 
 
 def top_terms(model: TextModel, label: Any, n: int | None) -> list[str]:
-    """Learned weights may cancel between blocks, so terms are ranked by their plain scores."""
+    """Learned weights may cancel between token types, so tokens go by their plain scores."""
     place = class_place(model.classes, "label", label)
     with lock_for(model):
         vocabulary = model.counts.vocabulary
         scorer = TextScorer(model.counts, model.settings.wanted, plain_weights((1, 1, 1)))
         words, pairs = scorer.margins(WORDS, place), words_of_pairs(vocabulary.keys(PAIRS))
         # A text's first word makes a pair with nothing, which would only repeat the word.
-        margins = np.append(words, np.where(pairs[:, 0] < 0, 0, scorer.margins(PAIRS, place)))
+        margins = np.concatenate(
+            [words, np.where(pairs[:, 0] < 0, 0, scorer.margins(PAIRS, place))]
+        )
         found = np.flatnonzero(margins > 0)
         return [
             " ".join(map(vocabulary.word, [k] if k < len(words) else pairs[k - len(words)]))

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..counts.sketch import Sketch
 from ..counts.sums import LevelCounts
-from ..encoders.bins import Bins
+from ..encoders.bins import Bins, whole_below_of
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..kernels.likelihoods.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
 from ..kernels.reading.decoding import Decoder
@@ -42,7 +42,9 @@ def bins_of(sketch: Sketch, n_threads: int | None, most_bins: float = np.inf) ->
     edges = np.empty((len(sketch.sizes), min(sketch.keys.shape[1] + 1, EDGES_ROOM)))
     widths = np.empty(len(edges), dtype=np.intp)
     _for_columns(fill_edges, sketch, n_threads, *sketch.arrays(), most_bins, edges, widths)
-    return Bins(sketch.encoder, widths, edges[np.arange(edges.shape[1]) < widths[:, None]])
+    whole_below = whole_below_of(sketch.encoder, sketch.keys, sketch.sizes, sketch.shifts)
+    edges = edges[np.arange(edges.shape[1]) < widths[:, None]]
+    return Bins(sketch.encoder, widths, edges, whole_below)
 
 
 def _binned(sketch: Sketch, n_threads: int | None, bins: Any = None) -> LevelCounts:
@@ -110,6 +112,7 @@ class Histogram(Family):
 
         def distribution(place: int) -> Ranks:
             heights = profile.distribution(place)[1] / shares[place]
-            return Ranks(shares[place][0], heights, bins.inner_edges(place), bins.unit(place))
+            naming = bins.inner_edges(place), bins.unit(place), bins.whole_below[place]
+            return Ranks(shares[place][0], heights, *naming)
 
         return profile._replace(distribution=distribution)

@@ -26,6 +26,7 @@ class Ranks(NamedTuple):
     heights: Reals
     edges: Reals
     unit: str | None
+    whole_below: float
 
 
 class Profile(NamedTuple):

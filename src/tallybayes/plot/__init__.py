@@ -1,6 +1,6 @@
 """Pictures of models and decisions. Each function draws on `ax`, or a new one, and returns it."""
 
-from .courses import log_odds
+from .effect_curves import log_odds
 from .profiles import class_profiles
 from .rankings import dependences, evidence, importances, information
 

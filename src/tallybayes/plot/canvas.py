@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Mask, Reals
+from ..encoders.bin_names import number_text
 from ..estimators.base import Classifier
 from ..explain.explainers import TableExplainer
 from ..explain.explanation import short_text
@@ -21,9 +22,14 @@ except ImportError as error:
 
 # Users' words are never formulas.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+# Blue and vermilion stay apart for colour-blind eyes.
 FOR, AGAINST, NEUTRAL = "#0072B2", "#D55E00", "#999999"
 # Beyond this many classes, the colours repeat.
 MAX_LEGEND = 20
+# As many as fit a line of a title.
+NAMED_IDENTIFIERS = 3
+# Beyond these digits, a tick's value is only rounding error.
+AXIS_DIGITS = 12
 
 
 def new_axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -36,7 +42,7 @@ def table_explainer(model: Any) -> TableExplainer:
             f"model must be a fitted tallybayes classifier, not {type(model).__name__}."
         )
     if not isinstance(explainer := model._explainer(), TableExplainer):
-        raise TypeError("TextNB has too many terms to draw. Use its top_terms, or plot.evidence.")
+        raise TypeError("TextNB has too many tokens to draw. Use its top_terms, or plot.evidence.")
     return explainer
 
 
@@ -45,7 +51,9 @@ def identifiers_to_omit(explainer: TableExplainer, names: np.ndarray) -> tuple[M
     found = explainer.identifiers()
     if found.all() or not found.any():
         return np.zeros_like(found), ""
-    listed = [*map(short_text, names[found][:3]), *["..."] * int(found.sum() > 3)]
+    listed = list(map(short_text, names[found][:NAMED_IDENTIFIERS]))
+    if found.sum() > NAMED_IDENTIFIERS:
+        listed.append("...")
     return found, f"\nleft out as identifiers: {', '.join(listed)}"
 
 
@@ -60,6 +68,12 @@ def add_legend(ax: Axes, classes: list[str], colours: list[Any]) -> None:
     legend = ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for entry, name in zip(legend.get_texts(), classes, strict=False):
         entry.set(text=name, **PLAIN)
+
+
+def axis_text(value: float, span: float) -> str:
+    """A round number on an axis that is `span` long."""
+    is_zero = abs(value) < span * 10.0**-AXIS_DIGITS
+    return "0" if is_zero else number_text(value, AXIS_DIGITS)
 
 
 def drawable(log_odds: Reals) -> Reals:

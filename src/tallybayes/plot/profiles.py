@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ..encoders.bin_names import distinct_texts
+from ..arrays import Reals
+from ..encoders.bin_names import bins_name, distinct_texts
 from ..explain.explanation import short_text
 from ..explain.profiles import Profiles
 from ..families.profiles import Bars, Bells, Ranks
@@ -17,15 +18,21 @@ from .canvas import (
     PLAIN,
     Axes,
     add_legend,
+    axis_text,
     class_colours,
     identifiers_to_omit,
     new_axes,
     table_explainer,
 )
 
+# As many rows as fit a page.
 MAX_FEATURES = 14
+# As many levels as can be named side by side.
 MAX_BARS = 8
+# The rest of a row holds its ticks.
 ROW_HEIGHT = 0.62
+# The room for a tick's text, as shares of the axis: at its ends, and between two ticks.
+TICK_MARGIN, TICK_GAP = 0.05, 0.17
 
 
 def class_profiles(
@@ -63,7 +70,8 @@ def _draw_images(
         raise ValueError("Levels that are matched by value make no image. Leave shape out.")
     height, width = shape
     across = min(len(classes), max(5, math.isqrt(2 * len(classes))))
-    down, heading, gutter = -(-len(classes) // across), max(height // 4, 1), max(width // 14, 1)
+    down = math.ceil(len(classes) / across)
+    heading, gutter = max(height // 4, 1), max(width // 14, 1)
     sheet = np.full((down * (height + heading), across * (width + gutter) - gutter), np.nan)
     ax = new_axes(ax, 8, min(max(8 * len(sheet) / sheet.shape[1], 2), 12))
     for number, (name, image) in enumerate(zip(classes, profiles.typical, strict=True)):
@@ -101,7 +109,7 @@ def _draw_distributions(
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     is_cut = np.count_nonzero(profiles.contrast >= 0) > len(shown)
-    chosen = f": the {len(shown)} of {len(names):,} that differ most" * bool(is_cut)
+    chosen = f": the {len(shown)} of {len(names):,} that differ most" if is_cut else ""
     ax.set_title(f"Features by class{chosen}")
     add_legend(ax, classes, colours)
     return ax
@@ -118,26 +126,43 @@ def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[
         y = floor - ROW_HEIGHT * np.exp(-(steps**2) / 2) * deviations.min() / deviation
         ax.fill_between(x, floor, y, color=colour, alpha=0.15, linewidth=0)
         ax.plot(x, y, color=colour, linewidth=1.2)
-    values = MaxNLocator(6).tick_values(low, high)
+    values = np.asarray(MaxNLocator(6).tick_values(low, high))
     places = (values - low) / (high - low)
-    texts = distinct_texts(values, unit) if unit else [f"{value:.12g}" for value in values]
+    texts = (
+        distinct_texts(values.tolist(), unit)
+        if unit
+        else [axis_text(value, high - low) for value in values]
+    )
     return [(x, text) for x, text in zip(places, texts, strict=True) if 0.02 < x < 0.98]
 
 
 def _draw_ranks(ax: Axes, ranks: Ranks, floor: int, colours: list[Any]) -> list[tuple[float, str]]:
     """The axis is even in rows and not in values, so that a skewed column fills it too."""
-    x = np.append(0, ranks.shares.cumsum())
+    x = np.cumulative_sum(ranks.shares, include_initial=True)
     for heights, colour in zip(ranks.heights, colours, strict=True):
         y = floor - ROW_HEIGHT * heights / ranks.heights.max()
         ax.stairs(y, x, baseline=floor, fill=True, color=colour, alpha=0.15)
         ax.stairs(y, x, baseline=None, color=colour, linewidth=1.2)
-    shown = [0]
-    for k in range(1, len(x) - 1):
-        if x[k] - x[shown[-1]] > (0.17 if len(shown) > 1 else 0.05) and x[k] < 0.95:
+    if ranks.unit is None and len(ranks.edges) and np.abs(ranks.edges).max() < ranks.whole_below:
+        # No whole number lies at an edge, so the bins are named instead.
+        middles = (x[:-1] + x[1:]) / 2
+        return [
+            (middles[k], bins_name(ranks.edges, k, k, None, ranks.whole_below))
+            for k in _with_room(middles)
+        ]
+    shown = _with_room(x[1:-1])
+    texts = distinct_texts(ranks.edges[shown].tolist(), ranks.unit)
+    return list(zip(x[1:-1][shown], texts, strict=True))
+
+
+def _with_room(places: Reals) -> list[int]:
+    """The ticks that have room for their texts, or else the first."""
+    shown: list[int] = []
+    for k, place in enumerate(places):
+        is_inside = TICK_MARGIN < place < 1 - TICK_MARGIN
+        if is_inside and (not shown or place - places[shown[-1]] > TICK_GAP):
             shown.append(k)
-    shown = shown[1:] or list(range(1, len(x) - 1))[:1]
-    texts = distinct_texts([ranks.edges[k - 1] for k in shown], ranks.unit)
-    return [(x[k], text) for k, text in zip(shown, texts, strict=True)]
+    return [0] if len(places) and not shown else shown
 
 
 def _draw_bars(ax: Axes, bars: Bars, floor: int, colours: list[Any]) -> list[tuple[float, str]]:

@@ -133,7 +133,7 @@ def dependences(
     x, y, sizes = np.reshape(dots, (-1, 3)).T
     ax = new_axes(ax, 5 + 0.3 * len(shown), 2.6 + 0.3 * len(shown))
     n_linked = len({column for pair in gains for column in pair})
-    note = f": the {len(shown)} of {n_linked:,} that do most" * (len(shown) < n_linked)
+    note = f": the {len(shown)} of {n_linked:,} that do most" if len(shown) < n_linked else ""
     ax.set_title(
         f"Features that depend on others{note}" if dots else "No feature depends on another"
     )

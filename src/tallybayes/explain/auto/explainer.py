@@ -10,14 +10,14 @@ from ...arrays import Mask, Reals, frozen
 from ...auto.state import AutoModel
 from ...inputs.one_row import as_row
 from ..chance import are_identifiers
-from ..courses import Course, course_in
+from ..effect_curves import EffectCurve, effect_curve_in
 from ..explainers import TableExplainer
 from ..explanation import Explanation, explain_row
 from ..importances import as_shares
 from ..profiles import Profiles
 from ..scorecard import Card
 from .importances import Separations, separations
-from .levels import PlaneLevels
+from .levels import BINARY, PlaneLevels
 from .links import links_of
 from .profiles import link_profiles
 from .scorecard import averaged_section, link_scorecard
@@ -43,18 +43,15 @@ class AutoExplainer(TableExplainer):
         data, splitter = model.matched(as_row(row, self.names)), LinkSplitter(model, self.n_threads)
         found = explain_row(splitter, data, label, against, self.names, feature_names)
         own = network.planes(data, model.settings.owner)[: network.n_own, 0].astype(np.intp)
-        columns, levels = network.columns.positions, PlaneLevels(model)
+        columns = network.columns.positions
         is_known = own < network.sizes[: network.n_own]
         cells = network.starts[: network.n_own] + 1 + np.where(is_known, own, 0)
         skipped = np.zeros(self.n_columns, dtype=bool)
         skipped[columns] = ~(is_known & model.counts.cells[cells].any(axis=1))
         skipped[list(model.texts)] = True
         skipped &= found.weights == 0
-        bins = {
-            int(columns[plane]): network.columns.bins.level_note(plane, own[plane] - 1)
-            for plane in np.flatnonzero(is_known & (own > 0)).tolist()
-            if network.columns.bins and levels.is_binned(plane)
-        }
+        names = network.columns.bins.names_in_row(data) if network.columns.bins else {}
+        bins = {column: name for column, name in names.items() if model.kinds[column] != BINARY}
         places = model.derived("parents", AutoModel.parents)
         parents = {j: found.features[own].tolist() for j, own in enumerate(places) if own}
         return dataclasses.replace(found, skipped=frozen(skipped), bins=bins, parents=parents)
@@ -79,11 +76,11 @@ class AutoExplainer(TableExplainer):
     def profiles(self) -> Profiles:
         return link_profiles(self.model)
 
-    def course(self, column: int) -> Course | None:
+    def effect_curve(self, column: int) -> EffectCurve | None:
         if column in self.model.texts:
-            raise ValueError("A column of text has too many terms to draw. See the scorecard.")
+            raise ValueError("A column of text has too many tokens to draw. See the scorecard.")
         levels, columns = PlaneLevels(self.model), self.model.network.columns.positions.tolist()
         if column not in columns:
             return None
-        section = averaged_section(self.model, column, levels)
-        return course_in(section, column, levels.unit(columns.index(column)))
+        section, plane = averaged_section(self.model, column, levels), columns.index(column)
+        return effect_curve_in(section, column, levels.unit(plane), levels.is_ordered(plane))

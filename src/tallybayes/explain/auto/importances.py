@@ -40,7 +40,8 @@ def separations(model: AutoModel, n_threads: int | None) -> Separations:
             # counts decide whose the gain is, and if it is no parent's, it is the child's.
             shares = as_shares(np.diff([_information(n, model.unit) for n in nested]).clip(0))
             steps = steps.clip(max=0) + gained * shares
-            alone[child] += gained * (not shares.any())
+            if not shares.any():
+                alone[child] += gained
         for parent, step in zip(parents, steps.tolist(), strict=True):
             gains[child, parent] += step
     for column, text in model.texts.items():

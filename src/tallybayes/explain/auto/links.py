@@ -39,7 +39,11 @@ def links_of(model: AutoModel, n_threads: int | None, child: int | None = None) 
         if child is None or columns[0] == child:
             planes, columns = planes[planes >= 0], columns[planes >= 0]
             size = network.sizes[planes[0]]
-            ends = starts[link] + 1 + np.append(0, network.sizes[planes].cumprod().cumsum())
+            ends = (
+                starts[link]
+                + 1
+                + np.cumulative_sum(network.sizes[planes].cumprod(), include_initial=True)
+            )
             cut = [
                 [cells[a:b].reshape(-1, size, cells.shape[1]) for a, b in itertools.pairwise(ends)]
                 for cells in (counts, scores)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...auto.state import AutoModel
+from ...encoders.bins import Bins
 from ...encoders.levels import runs
 from ...families.likelihoods import Lookup, table_from
 from ...families.profiles import Bars, Profile, Ranks
@@ -16,7 +17,7 @@ def link_profiles(model: AutoModel) -> Profiles:
     logs = np.zeros(counts.size, np.float32)
     unweighted = np.ones(model.weights.shape)
     model.counts.terms(model.unit, 1).fill_table(unweighted, logs, 0, network.n_own)
-    parts, first = [], 0
+    by_kind, first = [], 0
     for encoder in network.columns.encoders:
         # A link starts with the cells of unknown levels and of missing cells.
         cells = runs(network.starts[first:][: len(encoder.columns)] + 2, encoder.widths)
@@ -26,9 +27,9 @@ def link_profiles(model: AutoModel) -> Profiles:
         # A level that no row has any more is skipped in scores, and here has no probability.
         table[pooled == 0] = -np.inf
         lookup = Lookup(encoder, counts.shape[1], table_from(table), None)
-        parts.append((encoder.columns, _profile(lookup, pooled, levels, first)))
+        by_kind.append((encoder.columns, _profile(lookup, pooled, levels, first)))
         first += len(encoder.columns)
-    return Profiles(len(model.classes), model.n_columns, parts)
+    return Profiles(len(model.classes), model.n_columns, by_kind)
 
 
 def _profile(lookup: Lookup, pooled: np.ndarray, levels: PlaneLevels, first: int) -> Profile:
@@ -41,6 +42,9 @@ def _profile(lookup: Lookup, pooled: np.ndarray, levels: PlaneLevels, first: int
         cells, shares = levels.cells(plane), ratio(totals[place][0], totals[place].sum())
         if not levels.is_binned(plane):
             return bars._replace(levels=cells["level"][1:].tolist())
-        return Ranks(shares, ratio(bars.heights, shares), cells["high"][1:-1], levels.unit(plane))
+        bins = lookup.encoder
+        assert isinstance(bins, Bins)
+        naming = bins.inner_edges(place), bins.unit(place), bins.whole_below[place]
+        return Ranks(shares, ratio(bars.heights, shares), *naming)
 
     return profile._replace(distribution=distribution)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...auto.state import AutoModel
 from ..chance import ratio
-from ..scorecard import Card, Section, scorecard
+from ..scorecard import Card, Section, scorecard, with_plain_types
 from ..words import text_scorecard
 from .levels import PlaneLevels
 from .links import Link, links_of
@@ -21,9 +21,11 @@ def link_scorecard(model: AutoModel, names: np.ndarray, n_threads: int | None) -
     cards = [scorecard(sections, names, model.classes, prior)]
     for column, text in model.texts.items():
         card = text_scorecard(text, prior)
-        sorts, card["feature"] = card["feature"], names[[column]].repeat(len(card["feature"]))
-        cards.append(card | {"given": sorts})
-    return {name: np.concatenate([card[name] for card in cards]) for name in cards[0]}
+        token_types, card["feature"] = card["feature"], names[[column]].repeat(len(card["feature"]))
+        cards.append(card | {"given": token_types})
+    return with_plain_types(
+        {name: np.concatenate([card[name] for card in cards]) for name in cards[0]}
+    )
 
 
 def _merged_links(model: AutoModel, n_threads: int | None) -> Iterable[Link]:
@@ -41,12 +43,18 @@ def _merged_links(model: AutoModel, n_threads: int | None) -> Iterable[Link]:
 def _sections(link: Link, levels: PlaneLevels, names: np.ndarray) -> list[Section]:
     """One for each number of parents whose levels were known."""
     own, given, sections = levels.cells(link.planes[0]), np.array([""], dtype=object), []
+    context_ranks = np.zeros(1, np.intp)
     for depth, (counts, scores) in enumerate(zip(link.counts, link.scores, strict=True)):
         contexts, seen = np.nonzero(counts.any(axis=2))
+        order = np.lexsort((levels.ranks(link.planes[0])[seen], context_ranks[contexts]))
+        contexts, seen = contexts[order], seen[order]
         cells = {name: values[seen] for name, values in own.items()}
         cells |= {"count": counts[contexts, seen], "score": scores[contexts, seen] + np.float64(0)}
         if depth + 1 < len(link.planes):
-            start = given + f"{', ' * (depth > 0)}{names[link.columns[depth + 1]]} = "
+            separator = ", " if depth else ""
+            start = given + f"{separator}{names[link.columns[depth + 1]]} = "
+            parent_ranks = levels.ranks(link.planes[depth + 1]).argsort().argsort()
+            context_ranks = np.add.outer(context_ranks * len(parent_ranks), parent_ranks).ravel()
             cells["given"] = start[contexts] + "unknown"
             given = np.add.outer(start, levels.texts(link.planes[depth + 1])).ravel()
         elif depth:
@@ -69,5 +77,6 @@ def averaged_section(model: AutoModel, column: int, levels: PlaneLevels) -> Sect
         shown = np.arange(1, len(counts))
     else:
         shown, cells["level"] = np.flatnonzero(counts.any(axis=1)), levels.texts(own.planes[0])
+        shown = shown[np.argsort(levels.ranks(own.planes[0])[shown])]
         del cells["low"], cells["high"]
     return Section(np.full(len(shown), column), {k: values[shown] for k, values in cells.items()})

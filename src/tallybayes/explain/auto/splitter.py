@@ -12,8 +12,10 @@ from ...kernels.scoring.odds import add_cell_odds
 from ...threads import plan
 from ..contributions import Compressed, Splitter, by_way_of_dense
 
-# The links' cells and the result of a step stay in cache, unless rows are too wide for that.
-STEP_CELLS, FEWEST_STEP_ROWS = 2**16, 128
+# The links' cells and the result of a step stay in cache.
+STEP_CELLS = 2**16
+# Fewer rows would not repay a step's calls, however wide they are.
+FEWEST_STEP_ROWS = 128
 
 
 class LinkSplitter(Splitter):
@@ -31,17 +33,18 @@ class LinkSplitter(Splitter):
         most = max(plan.STEP_CELLS // 4 // (len(self.targets) + data.n_columns), FEWEST_STEP_ROWS)
         return min(super().rows_to_convert(data) or most, most)
 
-    def write_rows(self, part: Input, pairs: Codes, priors: Reals, out: Reals) -> None:
+    def write_rows(self, batch: Input, pairs: Codes, priors: Reals, out: Reals) -> None:
         network, n_classes = self.model.network, len(self.classes)
-        planes = network.planes(part, self.model.settings.owner)
-        n_rows = max(STEP_CELLS // (len(self.targets) + part.n_columns), FEWEST_STEP_ROWS)
-        for rows in (slice(*step) for step in plan.ranges(part.n_rows, n_rows)):
-            cells, out[rows] = network.links.cells(planes[:, rows]), 0
+        planes = network.planes(batch, self.model.settings.owner)
+        n_rows = max(STEP_CELLS // (len(self.targets) + batch.n_columns), FEWEST_STEP_ROWS)
+        for rows in (slice(*step) for step in plan.ranges(batch.n_rows, n_rows)):
+            cells = network.links.cells(planes[:, rows])
+            out[rows] = 0
             add_cell_odds(cells, self.targets, self.table, n_classes, pairs[rows], out[rows])
         for column, text in self.model.texts.items():
-            scores = np.take_along_axis(text.scores(column_texts(part, column), 1), pairs, axis=1)
+            scores = np.take_along_axis(text.scores(column_texts(batch, column), 1), pairs, axis=1)
             out[:, column] = scores[:, 0] - scores[:, 1]
 
-    def sparse_rows(self, part: Input, pairs: Codes, priors: Reals) -> Compressed:
-        write = functools.partial(self.write_rows, part, pairs, priors)
-        return by_way_of_dense(part, np.sort(self.model.network.columns.positions), write)
+    def sparse_rows(self, batch: Input, pairs: Codes, priors: Reals) -> Compressed:
+        write = functools.partial(self.write_rows, batch, pairs, priors)
+        return by_way_of_dense(batch, np.sort(self.model.network.columns.positions), write)

@@ -10,15 +10,15 @@ from ..model.tally import Tally
 from ..model.terms import Model
 
 
-class Part(NamedTuple):
-    shape: Likelihood
+class CountedTerm(NamedTuple):
+    likelihood: Likelihood
     observed: Observed
     weight: float
 
 
-def parts_of(tally: Tally, model: Model) -> Iterator[Part]:
+def counted_terms(tally: Tally, model: Model) -> Iterator[CountedTerm]:
     """For use under the tally's lock, as they share its arrays."""
-    for shape, weight in zip(model.shapes, model.weights.tolist(), strict=True):
+    for likelihood, weight in zip(model.shapes, model.weights.tolist(), strict=True):
         for family, counts in tally.families():
-            if (keep := np.isin(counts.encoder.columns, shape.encoder.columns)).any():
-                yield Part(shape, family.observed(counts.select(keep)), weight)
+            if (keep := np.isin(counts.encoder.columns, likelihood.encoder.columns)).any():
+                yield CountedTerm(likelihood, family.observed(counts.select(keep)), weight)

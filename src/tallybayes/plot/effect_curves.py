@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..encoders.bin_names import distinct_texts
 from ..explain.against_rest import log_odds_against_rest
-from ..explain.courses import ByLevel, Curve, Steps
+from ..explain.effect_curves import ByLevel, Smooth, Steps
 from ..explain.explanation import short_text
 from ..explain.pairs import class_place, require_two_classes
 from .canvas import (
@@ -18,13 +18,19 @@ from .canvas import (
     PLAIN,
     Axes,
     add_legend,
+    axis_text,
     class_colours,
     drawable,
     new_axes,
     table_explainer,
 )
 
-MAX_LEVELS = 20
+# As many bars as fit a page.
+MAX_LEVELS = 40
+# A level's bars leave a fifth of its row as a gap.
+GROUP_HEIGHT = 0.8
+# An even axis would leave most bins too narrow to see if the mean is this many times the median.
+SKEWED_WIDTHS = 4
 
 
 def log_odds(
@@ -43,17 +49,16 @@ def log_odds(
     names, classes = explainer.feature_labels(feature_names), explainer.classes
     require_two_classes(classes)
     column = _column(names.tolist(), feature)
-    course, name = explainer.course(column), short_text(names[column])
-    if course is None or not len(course.scores):
+    curve, name = explainer.effect_curve(column), short_text(names[column])
+    if curve is None or not len(curve.scores):
         raise ValueError(f"The model does not use the feature {name!r}, so it adds no log odds.")
-    shown = list(range(len(classes) == 2, len(classes)))
-    shown = shown if label is None else [class_place(classes, "label", label)]
-    odds = log_odds_against_rest(course.scores, explainer.log_prior)[:, shown]
+    shown = _shown_classes(classes, label)
+    odds = log_odds_against_rest(curve.scores, explainer.log_prior)[:, shown]
     colours = [FOR] if len(shown) == 1 else class_colours(len(shown))
-    if isinstance(course, ByLevel):
-        ax, note = _draw_levels(ax, course, odds, colours)
+    if isinstance(curve, ByLevel):
+        ax, note = _draw_levels(ax, curve, odds, colours)
     else:
-        ax, note = _draw_course(ax, course, odds, colours), ""
+        ax, note = _draw_effect_curve(ax, curve, odds, colours), ""
         ax.set_xlabel(name, **PLAIN)
     if len(shown) > 1:
         title = "each class rather than the rest"
@@ -64,6 +69,12 @@ def log_odds(
     ax.set_title(f"{name}: {title}{note}", **PLAIN)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _shown_classes(classes: np.ndarray, label: Any) -> list[int]:
+    if label is not None:
+        return [class_place(classes, "label", label)]
+    return [1] if len(classes) == 2 else list(range(len(classes)))
 
 
 def _column(names: list[Any], feature: Any) -> int:
@@ -77,45 +88,61 @@ def _column(names: list[Any], feature: Any) -> int:
     )
 
 
+def _shown_levels(odds: Reals, is_ordered: bool) -> Positions:
+    """Those nearest to either extreme of any class: in their own order, or else by log odds."""
+    from_lowest = odds.argsort(axis=0, kind="stable").argsort(axis=0)
+    from_an_end = np.minimum(from_lowest, len(odds) - 1 - from_lowest).min(axis=1)
+    kept = np.sort(np.argsort(from_an_end, kind="stable")[:MAX_LEVELS])
+    if is_ordered:
+        return kept
+    return kept[np.argsort(-odds[kept, 0], kind="stable")]
+
+
 def _draw_levels(
-    ax: Axes | None, course: ByLevel, odds: Reals, colours: list[Any]
+    ax: Axes | None, curve: ByLevel, odds: Reals, colours: list[Any]
 ) -> tuple[Axes, str]:
-    """Draws the levels that move most rows furthest."""
-    lengths, n_levels = drawable(odds), len(odds)
-    moved = course.counts * np.abs(lengths).max(axis=1)
-    kept = np.sort(np.argsort(-moved, kind="stable")[:MAX_LEVELS])
-    ax, height = new_axes(ax, 7, 1.4 + (0.2 + 0.06 * min(len(colours), 5)) * len(kept)), 0.8
+    """Also gives a line for the title, if levels are left out."""
+    lengths, kept = drawable(odds), _shown_levels(odds, curve.is_ordered)
+    ax = new_axes(ax, 7, 1.4 + (0.16 + 0.06 * min(len(colours), 5)) * len(kept))
+    height = GROUP_HEIGHT / len(colours)
     for number, colour in enumerate(colours):
-        own, y = lengths[kept, number], np.arange(len(kept)) - height / 2
-        signs = [FOR if length > 0 else AGAINST for length in own]
-        y += height * (number + 0.5) / len(colours)
-        bars = ax.barh(y, own, height / len(colours), color=colour if colours[1:] else signs)
+        own = lengths[kept, number]
+        y = np.arange(len(kept)) - GROUP_HEIGHT / 2 + height * (number + 0.5)
+        by_sign = [FOR if length > 0 else AGAINST for length in own]
+        bars = ax.barh(y, own, height, color=colour if len(colours) > 1 else by_sign)
     if len(colours) == 1:
         ax.bar_label(bars, [f"{w:+.2f}" for w in odds[kept, 0]], padding=3, fontsize="small")
-    ax.set_yticks(range(len(kept)), [short_text(course.levels[k]) for k in kept], **PLAIN)
+    ax.set_yticks(range(len(kept)), [short_text(curve.levels[k]) for k in kept], **PLAIN)
     ax.set(ylim=(len(kept) - 0.4, -0.6), xlabel="log odds")
     ax.use_sticky_edges = False
     ax.margins(x=0.14)
     ax.axvline(0, color="black", linewidth=0.8)
-    return ax, f"\nthe {len(kept)} of {n_levels:,} levels that weigh most" * (len(kept) < n_levels)
+    if len(kept) == len(odds):
+        return ax, ""
+    return ax, f"\nthe {len(kept)} of {len(odds):,} levels at the extremes"
 
 
-def _draw_course(ax: Axes | None, course: Curve | Steps, odds: Reals, colours: list[Any]) -> Axes:
-    ax, x = new_axes(ax, 7, 3.6), course[0]
-    if isinstance(course, Steps):
+def _draw_effect_curve(
+    ax: Axes | None, curve: Smooth | Steps, odds: Reals, colours: list[Any]
+) -> Axes:
+    ax, x = new_axes(ax, 7, 3.6), curve[0]
+    if isinstance(curve, Steps):
         # The end bins have no end, and are drawn as wide as their neighbours.
         widths = np.diff(x) if len(x) > 1 else [abs(x[0]) or 1]
         x = np.concatenate([[x[0] - widths[0]], x, [x[-1] + widths[-1]]])
     for heights, colour in zip(drawable(odds).T, colours, strict=True):
-        if isinstance(course, Steps):
+        if isinstance(curve, Steps):
             ax.stairs(heights, x, baseline=None, color=colour, linewidth=1.6)
         else:
             ax.plot(x, heights, color=colour, linewidth=1.6)
-    if isinstance(course, Steps) and 4 * np.median(np.diff(x)) * (len(x) - 1) < x[-1] - x[0]:
-        _even_out(ax, x, course)
-    elif course.unit:
+    if isinstance(curve, Steps) and SKEWED_WIDTHS * np.median(np.diff(x)) < np.diff(x).mean():
+        _even_out(ax, x, curve)
+    elif curve.unit:
         moments = np.linspace(x[0], x[-1], 9)[1::2].tolist()
-        ax.set_xticks(moments, distinct_texts(moments, course.unit))
+        ax.set_xticks(moments, distinct_texts(moments, curve.unit))
+    else:
+        ax.locator_params(axis="x", nbins=6)
+        ax.xaxis.set_major_formatter(lambda value, _: axis_text(value, x[-1] - x[0]))
     ax.set(xlim=(x[0], x[-1]), ylabel="log odds")
     ax.axhline(0, color="black", linewidth=0.8)
     return ax
@@ -123,7 +150,9 @@ def _draw_course(ax: Axes | None, course: Curve | Steps, odds: Reals, colours: l
 
 def _even_out(ax: Axes, x: Reals, steps: Steps) -> None:
     """A skewed column gets an axis that shows every bin, and a crowded one a little wider."""
-    places = np.append(0, np.cumsum(3 * steps.counts.mean() + steps.counts + 1e-300))
+    places = np.cumulative_sum(
+        3 * steps.counts.mean() + steps.counts + 1e-300, include_initial=True
+    )
     places /= places[-1]
     scale = (lambda v: np.interp(v, x, places)), (lambda p: np.interp(p, places, x))
     ax.set_xscale("function", functions=scale)
