@@ -79,7 +79,7 @@ def revised_answers(model: Any, X: Any, X_test: Any, y: pd.Series) -> Answers:
 
 
 def all_answers(folder: Path, only: str) -> dict[str, np.ndarray]:
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for model_name, data_name, make, (X, X_test, y) in trials(folder):
         trial = f"{model_name} on {data_name}"
         if not re.search(only, trial):

@@ -19,6 +19,7 @@ CLASSIFIERS = {
 # Kinds that only MixedNB has. A case of such a name gives that kind to every column.
 MODELS = {**CLASSIFIERS, "poisson": tb.MixedNB, "histogram": tb.MixedNB}
 MIXED_KINDS = ("categorical", "gaussian", "bernoulli", "multinomial", "multinomial")
+WORDS = ["a", "an", "the", "cat", "dog", "sat", "on", "é", "猫", ",", "extraordinarily", "win"]
 
 
 @dataclass(repr=False)
@@ -114,6 +115,12 @@ def cases(draw, name, weights=(None, "whole", "fractional", "wild"), max_rows=24
         whole=draw(st.booleans()),
         **params,
     )
+
+
+def random_texts(rng, n_rows):
+    texts = [" ".join(rng.choice(WORDS, rng.integers(0, 6))) for _ in range(n_rows)]
+    texts = [f"{text} only{k}" if k % 3 == 0 else text for k, text in enumerate(texts)]
+    return np.array([None if rng.random() < 0.1 else text for text in texts], dtype=object)
 
 
 def unaligned(values):

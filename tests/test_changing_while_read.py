@@ -2,68 +2,78 @@
 
 import copy
 import itertools
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
 import tallybayes as tb
 
+from .moments import run_with_action, try_moments
 from .test_forgetting import example
 
 READERS = {
     "predict": lambda model, X: model.predict(X),
     "predict_proba": lambda model, X: model.predict_proba(X),
     "contributions": lambda model, X: model.contributions(X),
-    "explain": lambda model, X: model.explain(X[5:6]).log_odds,
+    "explain": lambda model, X: model.explain(X[6:7]).log_odds,
     "feature_importances_": lambda model, X: model.feature_importances_,
     "scorecard": lambda model, X: model.scorecard()["score"],
     "sql": lambda model, X: tb.export.to_sql(model, "rows"),
 }
 CHANGES = {
-    "two steps that lose a class": lambda model, X, y: model.decay(1).forget(X[:1], y[:1]),
+    "two steps that lose a class": lambda model, X, y: model.decay(1).forget(X[:30], y[:30]),
     "another fit": lambda model, X, y: model.fit(X[::2], y[::2]),
 }
-CASES = list(itertools.product(["mixed", "text", "tuned", "auto"], READERS))
+# TextNB has no SQL, and its one feature's importance never changes.
+CASES = [
+    case
+    for case in itertools.product(["mixed", "text", "tuned", "auto"], READERS)
+    if case not in [("text", "sql"), ("text", "feature_importances_")]
+]
+# A change that takes longer is taken to wait for the reader's lock, and the reader goes on.
+PATIENCE_SECONDS = 0.1
 
 
-def read_with_a_change(model, read, change, moment, monkeypatch):
-    """Makes the change just after that many looks at the state. None if there are fewer."""
-    looks, changed = itertools.count(), []
-    name = "_fitted" if isinstance(model, tb.NaiveBayesCV) else "_fitted_tally"
-    look = getattr(type(model), name)
+def read_with_a_change(read, change, moment):
+    """What `read` gives if another thread makes the change at that moment of it, or just after."""
+    with ThreadPoolExecutor(1) as pool:
+        changes = []
 
-    def look_and_change(self):
-        state = look(self)
-        if self is model and next(looks) == moment:
-            changed.append(change())
-        return state
+        def start_change():
+            changes.append(pool.submit(change))
+            # At the first moment the reader holds no lock.
+            wait(changes, PATIENCE_SECONDS if moment else None)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(type(model), name, look_and_change)
-        result = read()
-    return result if changed else None
+        result, _ = run_with_action(read, start_change, moment)
+        if not changes:
+            start_change()
+        changes[0].result()
+    return result
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize(("name", "reader"), [case for case in CASES if case != ("text", "sql")])
-def test_the_answer_is_that_of_before_or_after(name, reader, change, monkeypatch):
+@pytest.mark.parametrize(("name", "reader"), CASES)
+def test_the_answer_is_that_of_before_or_after(name, reader, change):
     unfitted, X, y = example("mixed" if name == "auto" else name)
     y[0] = 3
     fitted = (tb.AutoNB() if name == "auto" else unfitted).fit(X, y)
     change = CHANGES[change]
 
-    def read(model, X):
+    def read(model):
         # As text, in which NaN equals NaN.
         return repr(np.asarray(READERS[reader](model, X)).tolist())
 
-    before, after = read(copy.deepcopy(fitted), X), read(change(copy.deepcopy(fitted), X, y), X)
-    for moment in itertools.count():
+    before, after = read(copy.deepcopy(fitted)), read(change(copy.deepcopy(fitted), X, y))
+    assert before != after
+
+    def comes_too_late(moment):
         model = copy.deepcopy(fitted)
-        result = read_with_a_change(
-            model, lambda m=model: read(m, X), lambda m=model: change(m, X, y), moment, monkeypatch
-        )
-        if result is None:
-            break
-        assert result in (before, after)
-        assert read(model, X) == after
-    assert moment
+        result = read_with_a_change(lambda: read(model), lambda: change(model, X, y), moment)
+        assert result in (before, after), f"at moment {moment}"
+        assert read(model) == after
+        return result == before
+
+    unread = copy.deepcopy(fitted)
+    _, n_moments = run_with_action(lambda: read(unread))
+    try_moments(comes_too_late, n_moments, n_spread=8)

@@ -454,7 +454,7 @@ def test_contributions_and_explanations_add_up(subject):
 @subjects()
 def test_the_number_of_threads_changes_nothing(subject):
     # Work is only shared out from some 2**19 cells on.
-    n_rows = 12_000 if "note" in subject.columns else 200_000
+    n_rows = 12_000 if subject.is_weighted and "note" in subject.columns else 200_000
     X, y = subject.later_rows(2_000)
     rows = np.random.default_rng(0).integers(0, len(y), n_rows)
     X, y, weights = X.iloc[rows], y[rows], np.linspace(0.5, 2, n_rows)
@@ -641,12 +641,13 @@ def with_damaged_header(header, arrays):
         yield how, damaged, arrays
 
 
-def use(model, X, y):
-    """A model that opened may refuse rows, as its columns or parameters may be others now."""
+def use(model, X, y, *, may_refuse):
+    """An altered header may give a sound model of other columns or parameters, which refuses X."""
+    refusals = [ValueError] if may_refuse else []
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(*refusals):
             assert_close(model.predict_proba(X).sum(axis=1), 1)
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(*refusals):
             assert_close(learn(model, X, y).predict_proba(X).sum(axis=1), 1)
 
 
@@ -663,7 +664,7 @@ def test_a_damaged_file_is_refused_or_works(subject, variant):
             with contextlib.suppress(ValueError):
                 model = loaded(packed(*content))
             if model is not None:
-                use(model, *later)
+                use(model, *later, may_refuse=variant is with_damaged_header)
         except Exception as error:
             error.add_note(f"The damage: {how}")
             raise

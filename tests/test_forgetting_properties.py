@@ -14,11 +14,10 @@ from sklearn.exceptions import NotFittedError
 
 import tallybayes as tb
 
-from .cases import MODELS, assert_close, cases, make_case
+from .cases import MODELS, assert_close, cases, make_case, random_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore:No value in")
 SEEDS = st.integers(0, 10**6)
-WORDS = ["a", "an", "the", "cat", "dog", "sat", "on", "é", "猫", ",", "extraordinarily", "win"]
 # An example takes a dozen steps, each with a fit to compare it with.
 fewer = settings(max_examples=settings().max_examples // 2)
 
@@ -106,12 +105,6 @@ def test_every_model(name, data, seed, decays, folder):
         assert_same(reloaded(model, folder), model, X, 1e-12)
 
 
-def random_texts(rng, n_rows):
-    texts = [" ".join(rng.choice(WORDS, rng.integers(0, 6))) for _ in range(n_rows)]
-    texts = [f"{text} only{k}" if k % 3 == 0 else text for k, text in enumerate(texts)]
-    return np.array([None if rng.random() < 0.1 else text for text in texts], dtype=object)
-
-
 def random_weights(rng, n_rows):
     return rng.uniform(0.05, 3, n_rows) if rng.random() < 0.7 else None
 
@@ -138,15 +131,21 @@ def test_tables(seed, decays, numbers, folder):
     for _, held in walk(model, X, y, random_weights(rng, n), seed, decays=decays):
         expected = refit(model, X, y, held)
         assert_same(model, expected, X, 1e-7)
-        assert names_in(model) == names_in(expected)
+        assert levels_of(model) == levels_of(expected)
     with contextlib.suppress(NotFittedError):
         assert_same(reloaded(model, folder), model, X, 1e-12)
 
 
-def names_in(model):
-    families = model._snapshot()[0]["tally"]["families"]
-    levels = [level for column in families["categorical"]["levels"] for level in column]
-    return sorted(levels), sorted(families["text"]["words"])
+def levels_of(model):
+    """The categories and words that the model knows."""
+    card = model.scorecard()
+    named = zip(card["feature"], card["level"], strict=True)
+    return {(name, level) for name, level in named if name in ("note", "town", "size", "title")}
+
+
+def n_cells_of(model):
+    """The counts above 0, among which rounding must leave none of a forgotten row."""
+    return np.count_nonzero(model.scorecard()["count"])
 
 
 @pytest.mark.parametrize(
@@ -163,7 +162,7 @@ def test_texts(terms, seed, decays, folder):
         expected = refit(model, X, y, held)
         assert_same(pickle.loads(pickle.dumps(model)), expected, X)
         assert model.n_terms_ == expected.n_terms_
-        assert model._model.counts.n_cells == expected._model.counts.n_cells
+        assert n_cells_of(model) == n_cells_of(expected)
     with contextlib.suppress(NotFittedError):
         assert_same(reloaded(model, folder), model, X, 1e-12)
 
@@ -190,11 +189,17 @@ def test_wrong_rows_are_refused_or_leave_a_sound_model(name, seed):
         (random_texts(rng, 16), tb.TextNB()) if name == "text" else (case.values, case.model())
     )
     model.partial_fit(X, case.y, None, case.weights)
+    # One right row first, as a model that refused all rows would be sound too.
+    right = np.flatnonzero(case.row_weights)[:1]
+    model.forget(X[right], case.y[right], take_weights(case.weights, right))
+    assert_close(model.class_count_.sum(), case.row_weights.sum() - case.row_weights[right].sum())
     for row in rng.integers(0, 16, (12, 1)):
         label = case.y[row] if rng.random() < 0.7 else rng.integers(0, 3, 1)
-        before = model.predict_proba(X)
+        before, weight = model.predict_proba(X), model.class_count_.sum()
         try:
             model.forget(X[row], label, take_weights(case.weights, row))
         except ValueError:
             np.testing.assert_array_equal(model.predict_proba(X), before)
+        else:
+            assert_close(model.class_count_.sum(), weight - case.row_weights[row].sum())
         assert_close(pickle.loads(pickle.dumps(model)).predict_proba(X).sum(axis=1), 1)

@@ -275,21 +275,21 @@ def test_mutated_bytes_give_the_same_model_or_a_refusal(rng, path, name):
         else:
             np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
             np.testing.assert_array_equal(loaded.classes_, model.classes_)
-    assert n_refused > 150
+    assert 150 < n_refused < 300
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_any_header_entry_replaced_loads_soundly_or_is_refused(path, name):
     def places(node):
-        for key in (
-            node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ()
-        ):
-            yield node, key
-            yield from places(node[key])
+        if isinstance(node, dict | list):
+            for key in node if isinstance(node, dict) else range(len(node)):
+                yield node, key
+                yield from places(node[key])
 
-    _, X = saved(name, path)
-    content, found = path.read_bytes(), []
+    model, X = saved(name, path)
+    content, found, outcomes = path.read_bytes(), [], []
     rewrite(path, lambda header, _: found.extend(places(header)))
+    np.testing.assert_array_equal(tb.load(path).predict_proba(X), model.predict_proba(X))
     for number in range(len(found)):
         for junk in (None, -1, "x", [], {"$float": "nan"}):
 
@@ -302,8 +302,12 @@ def test_any_header_entry_replaced_loads_soundly_or_is_refused(path, name):
             try:
                 proba = tb.load(path).predict_proba(X)
             except ValueError, UserWarning:
-                continue
-            assert_close(proba.sum(axis=1), 1)
+                outcomes.append("refused")
+            else:
+                assert_close(proba.sum(axis=1), 1)
+                outcomes.append("loaded")
+    # Parameters that wait for the next fit may be anything, so some of these files are sound.
+    assert set(outcomes) == {"refused", "loaded"}
 
 
 @pytest.mark.parametrize(
