@@ -30,6 +30,8 @@ EXTREMES = [
 WIDTHS = [0, 1, 2, 3, 7, 8, 9, 15, 16, 17, 63, 64, 65, 255, 257, 415, 417, 831, 833]
 HEIGHTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 247, 249, 513]
 COUNTS = ("multinomial", "complement")
+# Among them: a lone surrogate, a combining mark, and letters that grow when they are normalised.
+SCRAPS = [*" \t\n\0.,a1é猫ßİ", "\ud800", "\u0301", "\ufdfa", "\U0010ffff", "😀", "win ", "x" * 300]
 
 
 def awkward_array(rng, values):
@@ -182,30 +184,96 @@ def test_awkward_arrays(name, sparse_route):
     assert n_answers > 60
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+def auto_faults(cells):
+    return shape_faults(cells) or reasons({"contains infinity": np.isinf(cells)})
+
+
+def later_array(rng, values, model):
+    """With no infinity in a column of no importance, which AutoNB need not read."""
+    is_unimportant = model.feature_importances_ == 0
+    while True:
+        X = awkward_array(rng, values)
+        if not np.isinf(cells_of(X)[:, is_unimportant]).any():
+            return X
+
+
+@pytest.mark.filterwarnings("ignore:No value in")
+def test_awkward_arrays_in_auto(rng, sparse_route):
+    n_answers = 0
+    for seed in range(80):
+        shape = rng.choice(HEIGHTS), rng.choice(WIDTHS[:11])
+        weights = rng.choice([None, None, "wild"])
+        case = make_case("gaussian", *shape, rng.choice([1, 2, 3, 9]), seed=seed, weights=weights)
+        model, is_counted = tb.AutoNB(max_parents=int(rng.choice([0, 4]))), case.row_weights > 0
+        cells = cells_of(X := awkward_array(rng, case.values))[is_counted]
+        if not answer(auto_faults(cells), model.fit, X, case.y, case.weights):
+            continue
+        X = later_array(rng, case.values, model)
+        updated = answer(
+            auto_faults(cells_of(X)[is_counted]), model.update, X, case.y, case.weights
+        )
+        assert_close(model.class_count_.sum(), (2 if updated else 1) * case.row_weights.sum())
+        X = later_array(rng, case.values, model)
+        if (proba := answer(auto_faults(cells_of(X)), model.predict_proba, X)) is not None:
+            assert_sound(proba, case)
+            n_answers += 1
+    assert n_answers > 40
+
+
+def awkward_texts(rng, n_rows):
+    texts = np.full(n_rows, None)
+    for row in np.flatnonzero(rng.random(n_rows) < 0.9):
+        length = rng.choice(WIDTHS[:11])
+        texts[row] = "".join(SCRAPS[scrap] for scrap in rng.integers(0, len(SCRAPS), length))
+    return texts
+
+
+@pytest.mark.parametrize("name", ["text", "auto"])
+@pytest.mark.filterwarnings("ignore:No value in")
+def test_awkward_texts(rng, name):
+    for seed in range(30):
+        weights = rng.choice([None, "fractional"])
+        n_rows, n_classes = rng.choice(HEIGHTS[1:-1]), rng.choice([1, 2, 3, 9, 25])
+        case = make_case("gaussian", n_rows, 1, n_classes, seed=seed, weights=weights)
+        first, later, unseen = (awkward_texts(rng, n_rows) for _ in range(3))
+        if name == "text":
+            model = tb.TextNB(max_terms=int(rng.choice([1, 50, 2**22])))
+            add = model.partial_fit
+        else:
+            first, later, unseen = first[:, None], later[:, None], unseen[:, None]
+            model = tb.AutoNB({0: "text"})
+            add = model.update
+        assert_sound(model.fit(first, case.y, case.weights).predict_proba(unseen), case)
+        assert_sound(add(later, case.y, sample_weight=case.weights).predict_proba(unseen), case)
+        model.forget(later, case.y, case.weights)
+        assert_close(model.class_count_.sum(), case.row_weights.sum())
+        np.testing.assert_allclose(model.predict_proba(unseen).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "auto"])
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr"])
 def test_broken_sparse_structure(rng, name, layout, sparse_route):
-    case = make_case(name, 12, 9)
-    model = case.fit()
+    case = make_case("gaussian" if name == "auto" else name, 12, 9)
+    model = (tb.AutoNB() if name == "auto" else case.model()).fit(case.values, case.y)
+    add = model.update if name == "auto" else model.partial_fit
+    before = model.predict_proba(case.values)
     for _ in range(25):
         X = scipy.sparse.csr_array(case.values).asformat(layout)
-        part = rng.choice(["row", "col"] if layout == "coo" else ["indices", "indptr"])
-        broken = getattr(X, part).astype(rng.choice([np.int32, np.int64]))
+        name_of_array = rng.choice(["row", "col"] if layout == "coo" else ["indices", "indptr"])
+        broken = getattr(X, name_of_array).astype(rng.choice([np.int32, np.int64]))
         if rng.random() < 0.25:
             broken = broken[:-1]
         else:
             broken[rng.integers(len(broken))] = rng.choice([-1, -(2**31), 999, 2**31 - 1])
-        setattr(X, part, broken)
+        setattr(X, name_of_array, broken)
         for call in (
             model.predict,
             lambda X: model.fit(X, case.y),
-            lambda X: model.partial_fit(X, case.y),
+            lambda X: add(X, case.y),
         ):
             with pytest.raises(ValueError, match="malformed sparse matrix"):
                 call(X)
-    np.testing.assert_array_equal(
-        model.predict_proba(case.values), case.fit().predict_proba(case.values)
-    )
+    np.testing.assert_array_equal(model.predict_proba(case.values), before)
 
 
 def test_a_wide_index_is_not_cut_to_32_bits():
