@@ -138,9 +138,10 @@ def test_a_name_is_no_pattern(form, name):
 @pytest.mark.parametrize(
     ("table", "y", "words"),
     [
-        (TABLE, "churn", "Did you mean 'churned'"),
+        (TABLE, "Churned", "Did you mean 'churned'"),
+        (TABLE, "churn", "Its columns are .*'churned'"),
         (TABLE[:1], "no", "put it in a list"),
-        (TABLE.to_dict("records"), "churn", "Did you mean 'churned'"),
+        (TABLE.to_dict("records"), "churned ", "Did you mean 'churned'"),
         (np.eye(2), "churned", "no named columns"),
         (TABLE[["churned"]], "churned", "0 feature"),
         (TABLE[["age", "churned", "churned"]], "churned", "twice"),
@@ -184,3 +185,87 @@ def test_texts_beside_their_labels(form, method):
         each.set_params(max_terms=1000).partial_fit(["snow due"], ["news"])
     assert_close(model.predict_proba(table), expected.predict_proba(texts))
     assert len(tb.merge([model, model]).predict(table)) == len(texts)
+
+
+NAMES = {
+    "years": [2023, 2024, 2025],
+    "from one": [1, 2, 3],
+    "permuted": [2, 0, 1],
+    "default": [0, 1, 2],
+    "floats": [0.5, np.nan, 2.5],
+    "mixed": ["id", 2023, 2024],
+    "levels": pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("b", 1)]),
+    "times": pd.date_range("2024-01-01", periods=3, tz="Europe/Oslo"),
+    "periods": pd.period_range("2024-01", periods=3, freq="M"),
+}
+any_names = pytest.mark.parametrize("names", NAMES.values(), ids=NAMES)
+
+
+def named(names):
+    y = np.arange(90) % 2
+    values = np.random.default_rng(0).poisson(
+        1 + np.outer(y, [6, 0, 2]) + np.outer(1 - y, [0, 6, 0])
+    )
+    return pd.DataFrame(values, columns=names), y
+
+
+@any_names
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB, lambda: tb.NaiveBayesCV(tb.MixedNB())])
+def test_names_that_are_not_text_are_matched(make, names):
+    frame, y = named(names)
+    values, fitted = frame.to_numpy(), make().fit(frame, y)
+    twin = make().fit(values, y)
+    assert not hasattr(fitted, "feature_names_in_")
+    for turned in (frame.iloc[:, ::-1], frame.iloc[:, [1, 2, 0]]):
+        # NaN equals no key, so a record writes that name as None.
+        keys = [None if name != name else name for name in turned.columns]
+        records = [dict(zip(keys, row, strict=True)) for row in turned.to_numpy()]
+        for model in copies(fitted):
+            for given in (turned, records, values):
+                assert_close(model.predict_proba(given), twin.predict_proba(values))
+            for row in (turned[:1], turned.iloc[0], records[0], values[0]):
+                assert_close(model.explain(row).weights, twin.explain(values[0]).weights)
+    learn = "update" if hasattr(fitted, "update") else "partial_fit"
+    getattr(fitted, learn)(frame.iloc[:40, ::-1], y[:40])
+    getattr(twin, learn)(values[:40], y[:40])
+    fitted.forget(frame.iloc[60:, ::-1], y[60:])
+    twin.forget(values[60:], y[60:])
+    assert_close(fitted.predict_proba(frame), twin.predict_proba(values))
+
+
+@any_names
+@pytest.mark.parametrize("make", [tb.GaussianNB, tb.MultinomialNB, tb.CategoricalNB])
+def test_names_that_are_not_text_must_keep_their_order(make, names):
+    frame, y = named(names)
+    model = make().fit(frame, y)
+    assert_close(model.predict_proba(frame.to_numpy()), model.predict_proba(frame))
+    for turned in (frame.iloc[:, ::-1], frame.iloc[:, [1, 2, 0]]):
+        for call in (model.predict, model.partial_fit, model.forget):
+            with pytest.raises(ValueError, match="same order"):
+                call(turned) if call == model.predict else call(turned, y)
+        with pytest.raises(ValueError, match="same order"):
+            model.explain(turned.iloc[0])
+        with pytest.raises(ValueError, match=r"same order|columns differ"):
+            tb.merge([model, make().fit(turned, y)])
+    assert tb.merge(copies(model)).class_count_.sum() == 4 * len(y)
+
+
+@any_names
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
+def test_kinds_go_by_names_that_are_not_text(make, names):
+    frame, y = named(names)
+    kinds = {frame.columns[0]: "categorical", frame.columns[1]: "ignore"}
+    for model in copies(make(kinds=kinds).fit(frame, y)):
+        assert list(model.kinds_.values()) == ["categorical", "ignore", "histogram"]
+        assert model.kinds_[frame.columns[2]] == "histogram"
+        assert make(kinds=model.kinds_).fit(frame.iloc[:, ::-1], y).kinds_ == model.kinds_
+
+
+def test_default_names_are_an_array_unless_they_have_the_models():
+    frame, y = named([1, 2, 3])
+    model, values = tb.MixedNB().fit(frame, y), frame.to_numpy()
+    with_first = pd.DataFrame(np.column_stack([y, values]))
+    for given in (pd.DataFrame(values), with_first):
+        assert_close(model.predict_proba(given), model.predict_proba(frame))
+    with pytest.raises(ValueError, match=r"- 1\n(?s:.*)missing:\n- 1 \(int\)"):
+        model.predict(frame.rename(columns=str))

@@ -194,7 +194,7 @@ def test_times_and_numbers_are_never_mixed_up():
     y = np.arange(90) % 2
     dates, spans, numbers = (pd.DataFrame({"t": t}) for t in (MOMENTS, SPANS, np.arange(90.0)))
     model = tb.MixedNB().fit(dates, y)
-    for other in (spans, numbers, dates.astype(str)):
+    for other in (spans, numbers, dates.astype(str) + " or so"):
         for call in (model.predict, lambda X: model.partial_fit(X, y)):
             with pytest.raises(ValueError, match="dates in column 't'"):
                 call(other)

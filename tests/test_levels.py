@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -134,3 +136,44 @@ def test_bytes_keep_their_range_in_every_container():
 def test_a_sizeable_first_batch_in_one_level_warns():
     with pytest.warns(UserWarning, match="one level"):
         tb.CategoricalNB(levels=4, value_range=(0, 255)).partial_fit(np.ones((20, 2)), [0, 1] * 10)
+
+
+GRADES = ["low", "mid", "high", "extreme"]
+ORDERED = {
+    "pandas": lambda cells: pd.DataFrame({"a": pd.Categorical(cells, GRADES, ordered=True)}),
+    "polars": lambda cells: pl.DataFrame({"a": cells}, {"a": pl.Enum(GRADES)}),
+    "arrow": lambda cells: pa.Table.from_pandas(ORDERED["pandas"](cells)),
+    "arrow in pandas": lambda cells: ORDERED["arrow"](cells).to_pandas(types_mapper=pd.ArrowDtype),
+}
+
+
+def shown_levels(model):
+    levels = [level for level in model.scorecard()["level"] if level in (*GRADES, "a new one")]
+    return list(dict.fromkeys(levels))
+
+
+@pytest.mark.parametrize("form", ORDERED.values(), ids=ORDERED)
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.CategoricalNB])
+def test_levels_are_shown_in_the_order_of_their_dtype(make, form, tmp_path):
+    first, second, y = form(["extreme", "low"]), form(["high", "mid"]), [0, 1]
+    model = make().fit(first, y)
+    assert shown_levels(model) == ["low", "extreme"]
+    assert shown_levels(tb.merge([model, make().fit(second, y)])) == GRADES
+    model.save(tmp_path / "model")
+    model = tb.load(tmp_path / "model").partial_fit(pd.DataFrame({"a": ["a new one", "mid"]}), y)
+    assert shown_levels(model) == ["low", "mid", "extreme", "a new one"]
+    model.forget(first, y).save(tmp_path / "model")
+    assert b"extreme" not in (tmp_path / "model").read_bytes()
+    model.partial_fit(second, y).partial_fit(first, y)
+    assert shown_levels(model) == [*GRADES, "a new one"]
+
+
+def test_the_attributes_and_a_prior_go_by_sorted_levels_in_any_dtype():
+    cells, y = [*GRADES, "low", "low", "mid"], [0, 1, 0, 1, 0, 0, 1]
+    ordered, plain = (
+        tb.CategoricalNB(alpha=tb.Dirichlet([1, 2, 3, 4])).fit(X, y)
+        for X in (ORDERED["pandas"](cells), pd.DataFrame({"a": cells}))
+    )
+    assert ordered.categories_[0].tolist() == sorted(GRADES)
+    assert ordered.category_count_[0].tolist() == plain.category_count_[0].tolist()
+    assert_close(ordered.feature_log_prob_[0], plain.feature_log_prob_[0])

@@ -1,6 +1,8 @@
 """Enums, bytes, stray cells, sparse tables and other inputs as readers and users make them."""
 
 import collections
+import csv
+import datetime
 import enum
 import io
 import json
@@ -16,6 +18,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 
 import tallybayes as tb
 from bench.measure import peak_bytes, traced_bytes
+from tallybayes.kernels.text.iso_dates import iso_seconds
 
 from .cases import assert_close, assert_same_model
 
@@ -150,6 +153,8 @@ CODES = [
         [pattern.format(n) for n in DIGITS]
         for pattern in ("A{}", "room {}", "10.0.0.{}", "192.168.100.{}", "1.2.{}", "555-{}")
     ),
+    [f"1.{minor}.{patch}" for minor in range(1, 5) for patch in range(1, 20)],
+    [f"20{year}-{year + 1}" for year in range(10, 24)],
 ]
 
 
@@ -179,7 +184,7 @@ def test_decimal_commas_from_a_file():
             model.fit(pd.read_csv(io.StringIO(text), sep=";"), alternating(30))
 
 
-def test_numbers_as_text_are_judged_over_all_batches():
+def test_numbers_as_text_are_judged_when_there_are_enough():
     def piece(cells, dtype=object):
         return pd.DataFrame({"a": cells}, dtype=dtype), alternating(len(cells))
 
@@ -199,11 +204,25 @@ def test_numbers_as_text_are_judged_over_all_batches():
     assert tb.MixedNB().fit(*piece(HALVES), weights).class_count_.sum() == 19
 
 
+def test_a_column_that_has_passed_as_codes_keeps_its_kind():
+    model = pickle.loads(pickle.dumps(tb.MixedNB().fit(one_column(DIGITS), alternating(40))))
+    assert model.partial_fit([["-"]], [0]).class_count_.sum() == 41
+
+
 def test_an_old_model_of_free_text_keeps_its_categories(tmp_path):
     cells, y = [f"see you at gate {k}" for k in range(30)], alternating(30)
     model = tb.MixedNB().fit(one_column(f"w{k}" for k in range(30)), y)
     old = as_format_1(model, tmp_path / "model", cells).partial_fit(one_column(cells), y)
     assert old.kinds_ == {0: "categorical"}
+
+
+def test_an_old_model_of_dates_as_text_keeps_its_categories(tmp_path):
+    for pattern in ("2024-01-{:02}", "{:02}/01/2024"):
+        cells, y = [pattern.format(day) for day in range(1, 31)], alternating(30)
+        model = tb.MixedNB().fit(one_column(f"w{k}" for k in range(30)), y)
+        old = as_format_1(model, tmp_path / "model", cells).partial_fit(one_column(cells), y)
+        assert old.kinds_ == {0: "categorical"}
+        assert old.predict(one_column(cells)).tolist() == y.tolist()
 
 
 def test_an_old_model_of_numbers_as_text_goes_on(tmp_path):
@@ -294,7 +313,7 @@ def test_sparse_tables_equal_dense_ones(rng, fill, is_mixed, sparse_route, monke
         assert_close(model.explain(table[3:4]).weights, weights, 1e-7)
 
 
-@pytest.mark.parametrize("extra", [{}, {"dense": 1.0}, {"word": "a"}])
+@pytest.mark.parametrize("extra", [{}, {"flag": pd.arrays.SparseArray([False] * 4999 + [True])}])
 def test_a_sparse_table_costs_its_stored_cells(rng, extra):
     table, y = sparse_table(rng, 5000, 1000).assign(**extra), alternating(5000)
     model = tb.MixedNB(dict.fromkeys(range(1000), "multinomial"), n_threads=1)
@@ -382,3 +401,86 @@ def test_labels_with_and_without_a_time_zone_do_not_mix():
     y = pd.Series(pd.to_datetime(["2020-01-01", "2020-01-02"]))
     with pytest.raises(ValueError, match="time zone"):
         tb.MultinomialNB().fit(M, y).score(M, y.dt.tz_localize("UTC"))
+
+
+def timed_rows(unit, zone):
+    rng = np.random.default_rng(0)
+    nanoseconds = rng.integers(1.6e18, 1.7e18, 400)
+    times = pd.Series(nanoseconds.astype("M8[ns]")).dt.floor(unit)
+    times = times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
+    return pd.DataFrame({"when": times.mask(rng.random(400) < 0.05)}), nanoseconds > 1.66e18
+
+
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB, lambda: tb.MixedNB(numbers="gaussian")])
+@pytest.mark.parametrize(
+    ("unit", "zone"), [("D", None), ("s", None), ("ns", None), ("ms", "America/St_Johns")]
+)
+def test_dates_in_iso_text_are_dates(make, unit, zone):
+    parsed, y = timed_rows(unit, zone)
+    written = parsed.assign(k=1).to_csv(index=False)
+    text = pd.read_csv(io.StringIO(written))[["when"]]
+    forms = [text, text.astype(object), pl.from_pandas(text), pa.Table.from_pandas(text), parsed]
+    forms.append([{"when": row["when"]} for row in csv.DictReader(io.StringIO(written))])
+    reference = make().fit(parsed, y)
+    expected = reference.predict_proba(parsed)
+    assert reference.score(parsed, y) > 0.85
+    for X in forms:
+        model = pickle.loads(pickle.dumps(make().fit(X, y)))
+        assert model.kinds_ == reference.kinds_
+        for other in (X, text, parsed):
+            assert_close(model.predict_proba(other), expected)
+    assert_close(reference.explain(forms[-1][0]).weights, reference.explain(parsed[:1]).weights)
+    rest = make().fit(parsed, y).forget(parsed[:100], y[:100])
+    assert_close(
+        reference.forget(text[:100], y[:100]).predict_proba(text), rest.predict_proba(text)
+    )
+
+
+def test_iso_text_is_read_as_python_reads_it(rng):
+    days = rng.integers(1, datetime.date.max.toordinal(), 2000).tolist()
+    texts = [datetime.date.fromordinal(day).isoformat() for day in days]
+    for clock in ("T14", " 14:30", "T14:30:05", "T14:30:05.25", "T143005,5"):
+        texts += [f"2000-02-29{clock}{zone}" for zone in ("", "Z", "+01", "-0530", "+05:45")]
+    times = map(datetime.datetime.fromisoformat, texts := [*texts, "20240309T1430"])
+    expected = [time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp() for time in times]
+    assert iso_seconds(texts).tolist() == expected
+    wrong = ["1900-02-29", "2024-13-01", "2024-04-31", "2024-0309", "20240309", "2024-03-09T", 7]
+    wrong += ["2024-03-09T25", "2024-03-09T14:", "2024-03-09x", "2024-03-09\0", "2024-03", "é"]
+    assert np.isinf(iso_seconds(wrong)).all()
+    assert np.isnan(iso_seconds([None, "", "NaT"])).all()
+
+
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%m-%y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%y"),
+        *("%B %d, %Y", "%m/%d/%Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"),
+        *("%d/%b/%Y:%H:%M:%S +0000", "%Y-%m-%d %H:%M:%S UTC", "%d%b%Y"),
+    ],
+)
+def test_other_spellings_of_dates_are_refused(make, pattern):
+    parsed, y = timed_rows("s", None)
+    text = pd.DataFrame({"when": parsed["when"].dt.strftime(pattern)})
+    with pytest.raises(ValueError, match=r"column 'when' look like dates.*to_datetime.*kinds"):
+        make().fit(text, y)
+
+
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
+@pytest.mark.parametrize("days", [["2024-01-02", "2024-03-04"], ["01/02/2024", "03/04/2024"]])
+def test_a_kind_or_a_dtype_keeps_dates_as_categories(make, days):
+    X, y = pd.DataFrame({"day": days * 20}), alternating(40)
+    for model in (make({"day": "categorical"}).fit(X, y), make().fit(X.astype("category"), y)):
+        assert model.kinds_ == {"day": "categorical"}
+        assert model.score(X, y) == 1
+    assert tb.CategoricalNB().fit(X, y).categories_[0].tolist() == days
+
+
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
+@pytest.mark.parametrize("row", [0, 399])
+def test_a_stray_cell_among_dates_is_named(make, row):
+    parsed, y = timed_rows("s", None)
+    text = parsed.astype(str)
+    text.loc[row, "when"] = "unknown"
+    with pytest.raises(ValueError, match=r"dates in column 'when'.*'unknown'.*ISO 8601"):
+        make().fit(text, y)

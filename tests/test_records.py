@@ -1,8 +1,8 @@
 """Dicts as rows."""
 
+import builtins
 import collections
 import datetime
-import difflib
 import types
 from decimal import Decimal
 
@@ -149,12 +149,11 @@ def test_a_dok_matrix_is_no_record():
     ("name", "key"),
     [
         ("age", "AGE"),
-        ("age", "aeg"),
         ("age", "age "),
         ("age", b"age"),
         ("is_new", "isNew"),
-        ("plan", "plam"),
-        ("region", "regoin"),
+        ("is_new", "Is New"),
+        ("is_new", "is-new"),
     ],
 )
 def test_a_near_spelling_is_refused(model, way, name, key):
@@ -180,7 +179,7 @@ def test_known_keys_are_no_mistakes(way):
 def test_a_key_is_judged_once(monkeypatch):
     model, record = tb.MixedNB().fit(X, Y), lacking("age", request=1)
     expected = model.predict(record)
-    monkeypatch.setattr(difflib, "SequenceMatcher", None)
+    monkeypatch.setattr("tallybayes.inputs.records.spelling.folded", None)
     assert model.partial_fit(record, expected).predict(record) == expected
 
 
@@ -218,8 +217,6 @@ def test_what_is_no_record(model, way):
 def test_records_that_cannot_be_fitted():
     with pytest.raises(TypeError, match="GaussianNB takes records only once"):
         tb.GaussianNB().fit([{"a": 1}, {"a": 2}], [0, 1])
-    with pytest.raises(TypeError, match="must be text, but one is 3"):
-        tb.MixedNB().fit([{"a": 1}, {3: 2}], [0, 1])
     with pytest.raises(ValueError, match="0 feature"):
         tb.MixedNB().fit([{"y": 0}, {"y": 1}], "y")
     with pytest.raises(ValueError, match="missing label"):
@@ -270,3 +267,51 @@ def test_the_reader_checks_what_it_is_given():
         RecordReader(["a"], [], 0)
     with pytest.raises(TypeError, match="None or a dict"):
         RecordReader(["a"], [[1]], 0)
+
+
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB, tb.GaussianNB])
+@pytest.mark.parametrize(
+    ("name", "key"), [("price_2023", "price_2024"), ("x1", "x11"), ("min", "mix"), (1, -1)]
+)
+def test_a_key_that_only_resembles_a_name_is_extra(make, name, key, way):
+    model = make().fit(X[["age", "calls"]].rename(columns={"age": name}), Y)
+    assert_close(model.predict_proba({"calls": 2, key: 7}), model.predict_proba({"calls": 2}))
+
+
+@pytest.mark.parametrize(("name", "key"), [(2023, "2023"), (None, np.nan)])
+def test_a_name_in_another_type_is_refused(name, key):
+    model = tb.MixedNB().fit(X[["age", "calls"]].rename(columns={"age": name}), Y)
+    with pytest.raises(ValueError, match=f"key {key!r} and lacks {name}"):
+        model.predict({key: 30, "calls": 1})
+
+
+MAPPINGS = [types.MappingProxyType, collections.ChainMap, collections.UserDict]
+if hasattr(builtins, "frozendict"):
+    MAPPINGS.append(builtins.frozendict)
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
+def test_any_mapping_does_for_a_dict(make, mapping, tmp_path):
+    params = {
+        "kinds": {"calls": "categorical"},
+        "class_prior": {"no": 0.5, "soon": 0.3, "yes": 0.2},
+    }
+    records = without_gaps(X)
+    expected = make(**params).fit(records, Y)
+    model = make(**{name: mapping(value) for name, value in params.items()})
+    model.fit(list(map(mapping, records)), Y).save(tmp_path / "model")
+    for fitted in (model, tb.load(tmp_path / "model")):
+        assert_close(fitted.predict_proba(mapping(RECORD)), expected.predict_proba(RECORD))
+        assert str(fitted.explain(mapping(RECORD))) == str(expected.explain(RECORD))
+    with pytest.raises(TypeError, match="dict of columns"):
+        model.predict(mapping({name: mapping(cells) for name, cells in X.to_dict().items()}))
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+def test_any_mapping_is_a_row_of_a_model_without_names(mapping):
+    model = tb.MultinomialNB().fit(np.eye(2), [0, 1])
+    with pytest.warns(UserWarning, match="fitted without feature names") as caught:
+        explanation = model.explain(mapping({"a": 1, "b": 0}))
+    assert caught[0].filename == __file__
+    assert_close(explanation.weights, model.explain([1, 0]).weights)

@@ -3,6 +3,8 @@
 import datetime
 from decimal import Decimal
 
+import narwhals
+import narwhals.stable.v2
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -286,9 +288,9 @@ def test_nanoseconds_tell_labels_apart():
     ]
 
 
-def test_a_number_that_is_a_label_is_not_taken_for_a_position():
-    with pytest.raises(ValueError, match="another position"):
-        tb.MixedNB({1: "categorical"}).fit(pd.DataFrame(np.eye(2), columns=[1, 2]), [0, 1])
+def test_a_number_that_is_a_name_is_not_taken_for_a_position():
+    model = tb.MixedNB({1: "categorical"}).fit(pd.DataFrame(np.eye(2), columns=[1, 2]), [0, 1])
+    assert model.kinds_ == {1: "categorical", 2: "histogram"}
 
 
 @pytest.mark.parametrize("dtype", [pa.string(), pa.large_string()])
@@ -337,3 +339,32 @@ def test_a_bad_cell_among_columns_that_are_read_where_they_lie_is_named():
     columns["c17"][39_000] = -2
     with pytest.raises(ValueError, match=r"column 'c17' holds -2.0 in row 39000"):
         tb.MultinomialNB().fit(pa.table(columns), np.arange(40_000) % 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_arrow_dictionary_of_many_values():
+    words, y = pa.array([f"w{k}" for k in range(200)] + [None]), np.arange(201) % 2
+    encoded, text = pa.table({"a": words.dictionary_encode()}), pa.table({"a": words})
+    assert_close(*(tb.MixedNB().fit(X, y).predict_proba(X) for X in (encoded, text)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("interface", [narwhals, narwhals.stable.v2])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_narwhals_frames_and_series_are_their_native_ones(interface, form):
+    columns = {"a": [1.0, 2, 5, 6], "b": [*"uuvv"], "y": [*"nnyy"], "w": [1, 2, 3, 4]}
+    native = form(columns)
+    frame = interface.from_native(native)
+    for make in (tb.MixedNB, tb.AutoNB):
+        expected = make().fit(form({name: columns[name] for name in "ab"}), [*"nnyy"], [1, 2, 3, 4])
+        for X, y in ((frame.select("a", "b"), frame["y"]), (frame.drop("w"), "y")):
+            model = make().fit(X, y, frame["w"])
+            assert model.feature_names_in_.tolist() == ["a", "b"]
+            assert_close(model.predict_proba(frame), expected.predict_proba(native))
+            assert str(model.explain(frame[:1])) == str(expected.explain(native[:1]))
+            assert model.score(X, y, frame["w"]) == expected.score(native, "y", [1, 2, 3, 4])
+    texts = tb.TextNB().fit(frame["b"], frame["y"])
+    assert texts.predict(frame.select("b")).tolist() == [*"nnyy"]
+    assert tb.quantize(frame["a"], 2).tolist() == [0, 0, 1, 1]
+    with pytest.raises(TypeError, match="lazy"):
+        model.predict(interface.from_native(pl.LazyFrame(columns)))

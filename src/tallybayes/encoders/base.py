@@ -9,14 +9,13 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
+from ..inputs.base import Names as Names
 from ..inputs.rows import Rows
 from ..kernels.common.faults import BadCell
 from ..kernels.reading.blocks import Reader
 from ..kernels.reading.decoding import Decoder
 from ..limits import MAX_VALUE
 from ..snapshots import Snapshot
-
-Names = tuple[str, ...] | None
 
 
 class SharedSlots(NamedTuple):

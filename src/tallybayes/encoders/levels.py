@@ -62,6 +62,10 @@ class Levels(Encoder):
         """The live slots, with each column's levels in the order in which users see them."""
         return self.live_slots()
 
+    def without_declared_order(self) -> Self:
+        """One with the same slots that shows its levels sorted, whatever their dtype said."""
+        return self
+
     def level_values(self) -> list[np.ndarray]:
         return [np.arange(width) for width in self.widths.tolist()]
 

@@ -9,7 +9,10 @@ import numpy as np
 from ..arrays import Mask, Positions
 from ..inputs import Input
 from ..inputs.base import describe_column
+from ..inputs.cells import TEXT
 from ..inputs.rows import Rows
+from ..inputs.value_types.date_text import DATES, holds_dates
+from ..inputs.value_types.free_text import first_values
 from ..inputs.value_types.times import UNIT_BY_TYPE, seconds
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..kernels.reading.decoding import PLAIN, Decoder
@@ -18,6 +21,14 @@ from ..snapshots import Snapshot
 from .base import Encoder, Names
 
 NUMBERS, UNDECIDED = "numbers", "nothing yet"
+
+
+def _unit(rows: Rows, column: int, value_type: str) -> str:
+    if value_type == TEXT:
+        runs = first_values(rows.data, column, rows.weights)
+        if holds_dates(runs, rows.data.describe(column)):
+            value_type = DATES
+    return UNIT_BY_TYPE.get(value_type, NUMBERS)
 
 
 class NumbersOrTimes(Encoder):
@@ -56,22 +67,26 @@ class NumbersOrTimes(Encoder):
         return dense_reader(reals)
 
     def prepared(self, rows: Rows, earlier: Any, is_all_data: bool, n_threads: int | None) -> Self:
-        untyped = rows.data.stored_types(self.columns).get(None, self.columns[:0])
+        stored = rows.data.stored_types(self.columns)
+        untyped = np.concatenate([stored.get(name, self.columns[:0]) for name in (None, TEXT)])
         if not len(untyped) and not (earlier and earlier.units):
             return self
         units = earlier._decided() if earlier else {}
         untyped = untyped[~np.isin(untyped, list(units))]
-        for name, columns in rows.data.value_types(untyped, rows.weights).items():
-            units |= dict.fromkeys(columns, UNIT_BY_TYPE.get(name, NUMBERS))
+        for value_type, columns in rows.data.value_types(untyped, rows.weights).items():
+            units |= {column: _unit(rows, column, value_type) for column in columns}
         return self._with_units(units)
 
     def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
         self._set_units(self.units | dict.fromkeys(self.columns[~has_values()].tolist(), UNDECIDED))
 
     def check_unitable(self, others: Sequence[Self], names: Names) -> None:
+        encoders = [self, *others]
+        if not any(encoder.units for encoder in encoders):
+            return
         known: dict[int, str] = {}
-        for part in (self, *others) if any(part.units for part in (self, *others)) else ():
-            for column, unit in part._decided().items():
+        for encoder in encoders:
+            for column, unit in encoder._decided().items():
                 if known.setdefault(column, unit) != unit:
                     raise ValueError(
                         f"One model has {known[column]} in {describe_column(names, column)}, and "
@@ -79,12 +94,12 @@ class NumbersOrTimes(Encoder):
                     )
 
     def united(self, others: Sequence[Self]) -> Self:
-        united, parts = super().united(others), [self, *others]
-        if not any(part.units for part in parts):
+        united, encoders = super().united(others), [self, *others]
+        if not any(encoder.units for encoder in encoders):
             return united
         units = dict.fromkeys(united.columns.tolist(), UNDECIDED)
-        for part in parts:
-            units |= part._decided()
+        for encoder in encoders:
+            units |= encoder._decided()
         return united._with_units(units)
 
     def surely_unites(self, other: Self) -> bool:

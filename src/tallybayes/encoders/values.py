@@ -9,28 +9,46 @@ import numpy as np
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.base import describe_column
-from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names
+from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names, united_order
 from ..inputs.rows import Rows
-from ..inputs.value_types.quantities import refuse_numbers_as_text, telling_cell
+from ..inputs.value_types.quantities import MAX_STRAYS, MIN_QUANTITIES, refuse_numbers_as_text
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..limits import MAX_LEVELS, require
 from ..snapshots import Snapshot
 from .base import Names, SharedSlots, united_columns
 from .levels import Levels
 
-# So many levels tell ordinary text, or codes, from numbers in disguise.
-TELLING_LEVELS = 64
+# Fewer levels may be a few stray cells, and the first of many numbers.
+TELLING_LEVELS = MIN_QUANTITIES + MAX_STRAYS
 
 
 class SeenValues:
     """One column's levels, numbered in the order in which they came."""
 
-    def __init__(self, values: Any = (), is_declared: bool = False) -> None:
+    def __init__(self, values: Any = (), is_declared: bool = False, order: Any = ()) -> None:
         self.codes: dict[Any, int] = {}
         self.types: set[str] = set()
         # Whether a kind or a dtype has said that these are categories, whatever they look like.
         self.is_declared = is_declared
+        # Whether enough of them have been seen to be no numbers in disguise.
+        self.is_judged = False
+        # The categories of an ordered dtype. Those that no row has yet keep their place for later.
+        self.order: list[Any] = list(order)
         self.learn(values)
+
+    def with_values(self, values: Any) -> SeenValues:
+        """The same column with other levels. Those that are gone leave no trace in the order."""
+        result = SeenValues(values, self.is_declared)
+        result.is_judged = self.is_judged
+        result.order = [v for v in self.order if v in result.codes or v not in self.codes]
+        return result
+
+    def absorb(self, other: SeenValues) -> None:
+        self.learn(other.codes)
+        self.is_declared |= other.is_declared
+        self.is_judged |= other.is_judged
+        if other.order != self.order:
+            self.order = united_order(self.order, other.order)
 
     def learn(self, values: Any) -> None:
         new = [value for value in dict.fromkeys(values) if value not in self.codes]
@@ -51,12 +69,17 @@ class SeenValues:
                 "one dtype."
             )
 
-    def sorted_values(self) -> np.ndarray:
-        values = sorted(self.codes, key=sort_key)
-        types = set(map(type, values))
-        if types in ({bool}, {float}) or (types == {int} and np.array(values).dtype.kind in "iu"):
-            return np.array(values)
-        return np.fromiter(values, dtype=object)
+    def in_display_order(self) -> list[Any]:
+        """The levels in the order of their dtype, and then the others, sorted."""
+        placed = [value for value in self.order if value in self.codes]
+        return placed + sorted(self.codes.keys() - placed, key=sort_key)
+
+
+def _as_array(values: list[Any]) -> np.ndarray:
+    types = set(map(type, values))
+    if types in ({bool}, {float}) or (types == {int} and np.array(values).dtype.kind in "iu"):
+        return np.array(values)
+    return np.fromiter(values, dtype=object)
 
 
 class ByValue(Levels):
@@ -119,14 +142,21 @@ class ByValue(Levels):
         typed = set(rows.data.stored_types(self.columns).get(CATEGORY, ()))
         for inferred, (column, seen) in zip(is_inferred, self.seen.items(), strict=True):
             seen.is_declared = not inferred or column in typed
+            if column in typed:
+                seen.order = rows.data.declared_order(column) or []
             # Only a column that the user gave its kind may mix types.
             if inferred and len(seen.types) > 1:
                 raise rows.data.stray_cell(column, rows.weights)
 
+    def _awaits_judging(self, seen: SeenValues) -> bool:
+        return self.refuses_numbers_as_text and seen.is_plain_text and not seen.is_judged
+
     def check_all_values(self, names: Names) -> None:
+        """A column is judged once, as soon as it has enough levels, and then keeps its kind."""
         for column, seen in self.seen.items():
-            if self.refuses_numbers_as_text and seen.is_plain_text:
+            if self._awaits_judging(seen):
                 refuse_numbers_as_text(seen.codes, describe_column(names, column))
+                seen.is_judged = len(seen.codes) >= TELLING_LEVELS
 
     def check_unitable(self, others: Sequence[Self], names: Names) -> None:
         first = {column: seen for column, seen in self.seen.items() if seen.types}
@@ -136,23 +166,21 @@ class ByValue(Levels):
                     first[column].check_types(theirs.codes, describe_column(names, column))
 
     def united(self, others: Sequence[Self]) -> Self:
-        parts = [self, *others]
-        seen = {column: SeenValues() for column in united_columns(parts).tolist()}
-        for column, theirs in (item for part in parts for item in part.seen.items()):
-            seen[column].learn(theirs.codes)
-            seen[column].is_declared |= theirs.is_declared
-            _check_size(seen[column], describe_column(None, column))
+        encoders = [self, *others]
+        seen = {column: SeenValues() for column in united_columns(encoders).tolist()}
+        for encoder in encoders:
+            for column, theirs in encoder.seen.items():
+                seen[column].absorb(theirs)
+                _check_size(seen[column], describe_column(None, column))
         return self._with_seen(seen)
 
     def surely_unites(self, other: Self) -> bool:
         for column, theirs in other.seen.items():
             ours = self.seen[column]
-            sample = {*itertools.islice(ours.codes, TELLING_LEVELS), *theirs.codes}
-            if (
-                not theirs.types <= ours.types
-                or len(ours.codes) > MAX_LEVELS // 4
-                or (self.refuses_numbers_as_text and ours.is_plain_text and telling_cell(sample))
-            ):
+            # Batches wait only until they are as large as the model, which leaves ample room.
+            may_overflow = len(ours.codes) > MAX_LEVELS // 4
+            needs_judging = self._awaits_judging(ours) and theirs.codes.keys() - ours.codes.keys()
+            if may_overflow or needs_judging or not theirs.types <= ours.types:
                 return False
         return True
 
@@ -180,18 +208,14 @@ class ByValue(Levels):
         for place in changed:
             column = int(self.columns[place])
             stays = is_used[self.offsets[place] : self.offsets[place + 1]].tolist()
-            values = itertools.compress(seen[column].codes, stays)
-            seen[column] = rest = SeenValues(values, seen[column].is_declared)
-            # The column keeps its kind, even if what is left of it looks like numbers.
-            if self.refuses_numbers_as_text and rest.is_plain_text:
-                rest.is_declared = telling_cell(rest.codes) is not None
+            seen[column] = seen[column].with_values(itertools.compress(seen[column].codes, stays))
         return self._with_seen(seen) if len(changed) else self
 
     def ordered_slots(self) -> Positions:
         slots = [
             first + seen.codes[value]
-            for first, seen in zip(self.offsets.tolist(), self.seen.values(), strict=False)
-            for value in sorted(seen.codes, key=sort_key)
+            for first, seen in zip(self.offsets[:-1].tolist(), self.seen.values(), strict=True)
+            for value in seen.in_display_order()
         ]
         return np.array(slots, dtype=np.intp)
 
@@ -200,17 +224,39 @@ class ByValue(Levels):
         return np.full(self.n_slots, np.nan)
 
     def level_values(self) -> list[np.ndarray]:
-        return [seen.sorted_values() for seen in self.seen.values()]
+        return [_as_array(seen.in_display_order()) for seen in self.seen.values()]
+
+    def without_declared_order(self) -> Self:
+        if not any(seen.order for seen in self.seen.values()):
+            return self
+        return self._with_seen({c: SeenValues(seen.codes) for c, seen in self.seen.items()})
 
     def snapshot(self) -> Snapshot:
-        levels = [list(seen.codes) for seen in self.seen.values()]
-        return {"levels": levels, "declared": [seen.is_declared for seen in self.seen.values()]}, {}
+        columns = self.seen.values()
+        facts: dict[str, Any] = {
+            "levels": [list(seen.codes) for seen in columns],
+            "declared": [seen.is_declared for seen in columns],
+        }
+        if any(seen.is_judged for seen in columns):
+            facts["judged"] = [seen.is_judged for seen in columns]
+        if any(seen.order for seen in columns):
+            facts["orders"] = [list(seen.order) for seen in columns]
+        return facts, {}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        levels, declared = facts["levels"], facts["declared"]
-        require(len(levels) == len(declared) == len(self.seen), "the levels do not fit the columns")
-        seen = map(SeenValues, levels, map(bool, declared), strict=True)
-        result = self._with_seen(dict(zip(self.seen, seen, strict=True)))
+        n_columns, levels, declared = len(self.seen), facts["levels"], facts["declared"]
+        judged = facts.get("judged", [False] * n_columns)
+        orders = facts.get("orders", [[]] * n_columns)
+        require(
+            len(levels) == len(declared) == len(judged) == len(orders) == n_columns,
+            "the levels do not fit the columns",
+        )
+        require(all(len(set(order)) == len(order) for order in orders), "an order repeats a level")
+        by_column = {}
+        for place, column in enumerate(self.seen):
+            by_column[column] = SeenValues(levels[place], bool(declared[place]), orders[place])
+            by_column[column].is_judged = bool(judged[place])
+        result = self._with_seen(by_column)
         require(
             result.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),
             "a level is repeated or missing",

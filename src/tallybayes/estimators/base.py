@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 
 from ..arrays import Positions, Reals
 from ..explain.explainers import TallyExplainer
+from ..inputs.columns import text_names
 from ..inputs.label_column import split_labels
 from ..inputs.labels import (
     check_weights,
@@ -197,7 +198,7 @@ class Classifier(Explaining, Forgetting, ClassifierMixin, BaseEstimator, ABC):
     @fitted
     def feature_names_in_(self, tally: Learned) -> np.ndarray | None:
         """The names of the columns, if X was a table whose names are all text."""
-        if tally.names is None:
+        if text_names(tally.names) is None:
             raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
         return np.array(tally.names, dtype=object) if tally.expects_names else None
 

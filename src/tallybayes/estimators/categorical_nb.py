@@ -40,6 +40,11 @@ def _uses_one_level(counts: Any) -> bool:
     return bool(np.count_nonzero(by_level[0]) <= 1 and np.count_nonzero(by_level.any(axis=0)) == 1)
 
 
+def _sorted(counts: Any) -> Any:
+    """The attributes and a Dirichlet's concentrations go by sorted levels, in any dtype."""
+    return counts.encoder.without_declared_order()
+
+
 def _per_column(tally: Tally, parts_of: Callable[[Any, Any], Any]) -> Any:
     parts: dict[int, np.ndarray] = {}
     for family, counts in _families(tally):
@@ -132,18 +137,18 @@ class CategoricalNB(SelectiveNaiveBayes):
     @fitted
     def category_count_(self, tally: Tally) -> list[Reals]:
         """For each feature, the weight of each level in each class."""
-        return _per_column(tally, lambda _, c: c.encoder.by_column(c.sums))
+        return _per_column(tally, lambda _, c: _sorted(c).by_column(c.sums))
 
     @fitted
     def feature_log_prob_(self, tally: Tally) -> list[Reals]:
         """For each feature, the log probability of each level in each class."""
         tally.check_scorable()
-        return _per_column(tally, lambda f, c: c.encoder.by_column(f.likelihood(c, 1).log_probs()))
+        return _per_column(tally, lambda f, c: _sorted(c).by_column(f.likelihood(c, 1).log_probs()))
 
     @fitted
     def categories_(self, tally: Tally) -> list[np.ndarray]:
         """For each feature, its levels: sorted values, or the codes from 0."""
-        return _per_column(tally, lambda _, counts: counts.encoder.level_values())
+        return _per_column(tally, lambda _, counts: _sorted(counts).level_values())
 
     @fitted
     def n_categories_(self, tally: Tally) -> np.ndarray:

@@ -12,6 +12,7 @@ from ..arrays import Positions, Reals
 from ..encoders.numbers import are_ranges
 from ..families.priors import Beta, Dirichlet
 from ..inputs.cells import plain_list
+from ..inputs.frames import to_native
 from ..inputs.warning import warn
 from ..limits import MAX_LEVELS, MAX_VALUE
 
@@ -42,7 +43,10 @@ def same(a: Any, b: Any) -> bool:
 
 
 def by_label(value: Any) -> Any:
-    """A pandas Series as a dict, unless its index only counts its entries."""
+    """Any mapping as a dict. So too a pandas Series, unless its index only counts its entries."""
+    if isinstance(value, Mapping):
+        return value if isinstance(value, dict) else dict(value)
+    value = to_native(value)
     if not nw.dependencies.is_pandas_series(value):
         return value
     labels = value.index.tolist()
@@ -99,8 +103,7 @@ class Parameters:
         kinds = {} if self.values["kinds"] is None else self.values["kinds"]
         # A column that has no kind yet shows None in kinds_, which users pass back in.
         if not isinstance(kinds, Mapping) or not all(
-            isinstance(column, str | numbers.Integral) and kind in (*known, None)
-            for column, kind in kinds.items()
+            kind in (*known, None) for kind in kinds.values()
         ):
             self.refuse("kinds", f"a dict from columns' names or positions to one of {known}")
         return {column: kind for column, kind in kinds.items() if kind}

@@ -66,7 +66,8 @@ class LevelFamily(Family):
     def _slot_alphas(self, levels: Levels) -> Reals:
         alpha = np.zeros(levels.n_slots)
         if self.alpha.ndim:
-            alpha[levels.ordered_slots()] = np.tile(self.alpha, len(levels.columns))
+            slots = levels.without_declared_order().ordered_slots()
+            alpha[slots] = np.tile(self.alpha, len(levels.columns))
         else:
             alpha[:] = self.alpha
             alpha[levels.spare_slots()] = 0

@@ -12,6 +12,9 @@ from ..kernels.reading.blocks import Reader
 from .cells import BOOLEAN, NUMBER, TEXT, Distinct, as_levels, type_name, type_names
 from .value_types.quantities import is_quantity
 
+# The names of columns, which may be of any hashable type. None for an array.
+type Names = tuple[Any, ...] | None
+
 # Input that must be converted is taken this many cells at a time.
 CONVERTED_CELLS = 2**19
 # The values that it takes to tell a column's type from that of a stray cell.
@@ -23,9 +26,9 @@ class Input(ABC):
 
     n_rows: int
     n_columns: int
-    names: tuple[str, ...] | None = None
-    # Labels of a table's columns that are no names, and could be mistaken for positions.
-    misplaced_labels: frozenset[Any] = frozenset()
+    names: Names = None
+    # Whether it has no names because its labels are 0, 1, 2, ..., and not because it has none.
+    has_default_names = False
     # The name of the column that held the labels, and is not among these.
     label_column: str | None = None
     # The position of the first row in the user's X, for messages.
@@ -83,6 +86,10 @@ class Input(ABC):
 
     def times(self, column: int) -> np.ndarray | None:
         """The column as NumPy's dates or durations, if it is stored much like those."""
+        return None
+
+    def declared_order(self, column: int) -> list[Any] | None:
+        """All categories of the column's dtype, if that gives them an order."""
         return None
 
     def describe(self, column: int) -> str:
@@ -177,7 +184,7 @@ def _as_float(value: Any) -> float:
         return np.inf
 
 
-def describe_column(names: tuple[str, ...] | None, column: int) -> str:
+def describe_column(names: Names, column: int) -> str:
     return f"column {names[column]!r}" if names else f"column {column}"
 
 

@@ -96,6 +96,19 @@ def sort_key(value: Any) -> tuple[str, Any]:
     return name, value if name in (NUMBER, TEXT) else str(value)
 
 
+def united_order(first: list[Any], second: list[Any]) -> list[Any]:
+    """The values of both in the order of each. Where the two disagree, the first decides."""
+    known = set(first)
+    before: dict[Any, list[Any]] = {}
+    waiting: list[Any] = []
+    for value in dict.fromkeys(second):
+        if value not in known:
+            waiting.append(value)
+        elif waiting:
+            before[value], waiting = waiting, []
+    return [each for value in first for each in (*before.get(value, ()), value)] + waiting
+
+
 def number_distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes for a 1-D array, and the value of each. Values that are equal may get two codes."""
     if values.dtype.kind == "T":

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..kernels.reading.blocks import Columns, Reader, dense_reader, is_readable
-from .base import Input, require_two_dimensions
+from .base import Input, Names, require_two_dimensions
 from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type_names
 
 # Not so other subclasses: NumPy turns a member of a (str, Enum) class into the start of its name.
@@ -78,7 +78,7 @@ class OneDtypeInput(Input):
 
 
 class DenseInput(OneDtypeInput):
-    def __init__(self, values: np.ndarray, names: tuple[str, ...] | None = None) -> None:
+    def __init__(self, values: np.ndarray, names: Names = None) -> None:
         if values.dtype.names:
             raise TypeError("X is a structured array. Make it a table first: pandas.DataFrame(X).")
         if values.ndim != 2:
@@ -114,7 +114,7 @@ class DenseInput(OneDtypeInput):
 class ColumnsInput(OneDtypeInput):
     """Arrays of one readable dtype, a column each, as table libraries hold them."""
 
-    def __init__(self, arrays: list[np.ndarray], names: tuple[str, ...] | None) -> None:
+    def __init__(self, arrays: list[np.ndarray], names: Names) -> None:
         self.arrays, self.columns, self.names = arrays, Columns(arrays), names
         self.n_rows, self.n_columns, self.dtype = len(arrays[0]), len(arrays), arrays[0].dtype
         self.span = slice(0, self.n_rows)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from .base import Input
+from .base import Input, Names
 from .dense import DenseInput, as_array
 from .frames import recognise_frame
 from .frames.frame_input import frame_input
@@ -14,7 +14,7 @@ from .sparse import sparse_input
 from .streams import refuse_stream
 
 
-def as_input(X: Any, expected_names: tuple[str, ...] | None = None) -> Input:
+def as_input(X: Any, expected_names: Names = None) -> Input:
     """Wrap X without copying it. Its values are checked later, as they are read."""
     data: Input
     if type(X) is np.ndarray and X.ndim == 2:

@@ -1,10 +1,10 @@
 """The labels as a column of X, which y names."""
 
-import difflib
 from typing import Any
 
 from .frames import recognise_frame
 from .records import as_records, cells_of
+from .records.spelling import folded
 from .streams import refuse_stream
 
 
@@ -14,29 +14,35 @@ def split_labels(X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
     refuse_stream(X)
     if found := recognise_frame(X):
-        library, table = found
-        names = library.labels(table)
+        library, frame = found
+        names = library.labels(frame)
         if names.count(y) > 1:
             raise ValueError(f"Expected unique column names, but X has {y!r} twice. Rename one.")
-        if y in names:
-            return library.without(table, y), library.series(table, names.index(y))
-    elif records := as_records(X):
+        if y not in names:
+            raise _no_such_column(y, names)
+        return library.without(frame, y), library.series(frame, names.index(y))
+    if records := as_records(X):
         labels = cells_of(records, (y,), None)[:, 0]
-        if any(y in record for record in records):
-            return X, labels.tolist()
-        names = list(records[0])
+        if not any(y in record for record in records):
+            raise _no_such_column(y, list(records[0]))
+        return X, labels.tolist()
+    raise ValueError(
+        f"y={y!r} is taken as the name of a column, but X has no named columns. Pass a table "
+        "or records as X, or one label per row as y."
+    )
+
+
+def _no_such_column(y: str, names: list[Any]) -> ValueError:
+    if meant := [name for name in names if isinstance(name, str) and folded(name) == folded(y)]:
+        remedy = f"Did you mean {meant[0]!r}?"
     else:
-        raise ValueError(
-            f"y={y!r} is taken as the name of a column, but X has no named columns. Pass a table "
-            "or records as X, or one label per row as y."
-        )
-    near = difflib.get_close_matches(y, [name for name in names if isinstance(name, str)], 1)
-    remedy = f"Did you mean {near[0]!r}?" if near else "If it is one row's label, put it in a list."
-    raise ValueError(f"y={y!r} is taken as the name of a column, but X has none such. {remedy}")
+        remedy = f"Its columns are {names!r:.200}. If y is one row's label, put it in a list."
+    return ValueError(f"y={y!r} is taken as the name of a column, but X has none such. {remedy}")
 
 
 def without_column(X: Any, name: str | None) -> Any:
-    """X as it is, unless it is a table with this column."""
-    if name is not None and (found := recognise_frame(X)) and name in found[0].labels(found[1]):
-        return found[0].without(found[1], name)
-    return X
+    """X as it is, unless it is a frame with this column."""
+    if name is None or not (found := recognise_frame(X)):
+        return X
+    library, frame = found
+    return library.without(frame, name) if name in library.labels(frame) else X

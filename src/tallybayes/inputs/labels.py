@@ -25,7 +25,7 @@ from .cells import (
     type_names,
 )
 from .dense import as_array, as_reals
-from .frames import densified, recognise_series
+from .frames import densified, recognise_series, to_native
 from .warning import warn
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
@@ -86,6 +86,7 @@ def _check_labels(values: list[Any], name: str) -> None:
 
 def _read_vector(vector: Any) -> Any:
     """Something that NumPy converts faithfully, or else the vector's distinct values."""
+    vector = to_native(vector)
     series = None if type(vector) is np.ndarray else recognise_series(vector)
     if series is None or isinstance(getattr(vector, "dtype", None), np.dtype):
         return vector

@@ -1,23 +1,22 @@
 """A view of X with a model's columns in its order. Those that it ignores are missing."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Positions
 from ..kernels.reading.blocks import Reader
-from .base import Input
+from .base import Input, Names
 from .cells import Distinct
 from .columns import other_names
 
 
 class Selection(Input):
-    def __init__(self, source: Input, places: Positions, names: tuple[str, ...] | None) -> None:
+    def __init__(self, source: Input, places: Positions, names: Names) -> None:
         """`places` has each column's position in the source, or -1."""
         self.source, self.places, self.names = source, places, names
         self.n_rows, self.n_columns = source.n_rows, len(places)
         self.sparse, self.needs_no_copy = source.sparse, source.needs_no_copy
-        self.misplaced_labels = source.misplaced_labels
 
     @property
     def keeps_dtype(self) -> bool:
@@ -39,6 +38,10 @@ class Selection(Input):
 
     def times(self, column: int) -> np.ndarray | None:
         return self.source.times(int(self.places[column]))
+
+    def declared_order(self, column: int) -> list[Any] | None:
+        place = int(self.places[column])
+        return None if place < 0 else self.source.declared_order(place)
 
     def column(self, column: int, rows: slice | None) -> Distinct:
         if self.places[column] < 0:
@@ -63,13 +66,14 @@ class Selection(Input):
         return {dtype: np.flatnonzero(np.isin(self.places, found)) for dtype, found in narrow}
 
 
-def by_name(data: Input, names: tuple[str, ...], ignored: Positions) -> Input:
+def by_name(data: Input, names: tuple[Any, ...], ignored: Positions) -> Input:
     """Refuses X if it lacks a column that is not ignored."""
     given = {name: place for place, name in enumerate(data.names or ())}
     places = np.array([given.get(name, -1) for name in names])
-    places[ignored] = 0
-    if (places < 0).any():
-        absent = {names[column] for column in np.flatnonzero(places < 0)}
+    is_absent = places < 0
+    is_absent[ignored] = False
+    if is_absent.any():
+        absent = {names[column] for column in np.flatnonzero(is_absent)}
         raise other_names(absent, given.keys() - set(names))
     places[ignored] = -1
     return Selection(data, places, names)

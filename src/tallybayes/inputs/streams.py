@@ -25,12 +25,11 @@ def _read_c_stream(X: Any) -> Iterable[Any]:
     return pa.RecordBatchReader.from_stream(X)
 
 
-# By a method that the source has: DuckDB's, old and new, and PyArrow's datasets and files.
+# By a method that the source has: iterators, DuckDB's relations, Arrow's protocol, and
+# PyArrow's datasets and files.
 OPENERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "__next__": iter,
     "to_arrow_reader": lambda X: X.to_arrow_reader(BATCH_ROWS),
-    "fetch_arrow_reader": lambda X: X.fetch_arrow_reader(BATCH_ROWS),
-    "fetch_record_batch": lambda X: X.fetch_record_batch(BATCH_ROWS),
     "__arrow_c_stream__": _read_c_stream,
     "to_batches": lambda X: X.to_batches(),
     "iter_batches": lambda X: X.iter_batches(),

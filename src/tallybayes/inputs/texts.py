@@ -109,8 +109,7 @@ def _arrow_column(X: Any) -> Any:
 def _add_arrow(texts: Texts, chunk: Any) -> None:
     import pyarrow as pa
 
-    # PyArrow 17 cannot cast views, so there they are read as objects.
-    if str(chunk.type) in ("string_view", "binary_view") and pa.cpp_version_info.major > 17:
+    if str(chunk.type) in ("string_view", "binary_view"):
         chunk = chunk.cast(pa.large_binary())
     widths = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
     if str(chunk.type) not in widths or not len(chunk):

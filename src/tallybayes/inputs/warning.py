@@ -1,13 +1,11 @@
 """Warnings that point at the user's line, however deep in the library they arise."""
 
-import sys
+import os
 import warnings
+from pathlib import Path
 
-PACKAGE = __name__.partition(".")[0]
+_PACKAGE_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == PACKAGE:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, stacklevel=2, skip_file_prefixes=(_PACKAGE_FOLDER,))

@@ -1,5 +1,6 @@
 """What the state of every fitted model has: settings, columns, classes, a prior and a cache."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -9,9 +10,15 @@ from ..arrays import Positions, Reals
 from ..encoders.base import Names
 from ..inputs import Input, as_input
 from ..inputs.cells import plain_list
-from ..inputs.columns import check_columns
+from ..inputs.columns import (
+    are_positions,
+    check_columns,
+    column_names,
+    default_names,
+    require_same_names,
+)
 from ..inputs.label_column import without_column
-from ..inputs.records import RecordsInput
+from ..inputs.records import RecordsInput, has_positions_as_keys
 from ..inputs.records.spelling import Spelling, spelling_of
 from ..inputs.selection import by_name, without, without_ignored
 from ..kernels.reading.records import RecordReader
@@ -58,29 +65,48 @@ class Learned:
             raise ValueError(f"y={label!r} names a column that the model has as a feature.")
         if isinstance(data, RecordsInput):
             data = self._from_records(data)
-        if self.settings.by_name and self.names and data.names and data.names != self.names:
-            data = by_name(data, self.names, self.ignored)
+        names = self._names_to_match(data)
+        if self.settings.by_name and names and data.names and data.names != names:
+            data = by_name(data, names, self.ignored)
+            data.names = self.names
         else:
             data = without(data, self.settings.label_column)
+            require_same_names(names, data.names)
             check_columns(self, data, self.settings.owner)
             data = without_ignored(data, self.ignored) if len(self.ignored) else data
         data.label_column = label
         return data
 
+    def _names_to_match(self, data: Input) -> Names:
+        """The default 0, 1, 2, ... are names where the other side has the same numbers as names.
+
+        Otherwise they stand for an array. If they are X's, it is given them here.
+        """
+        if self.names:
+            if data.has_default_names and are_positions(self.names, data.n_columns):
+                data.names = default_names(data.n_columns)
+            return self.names
+        if data.names and set(data.names).issuperset(range(self.n_columns)):
+            return default_names(self.n_columns)
+        return None
+
     def _from_records(self, data: RecordsInput) -> Input:
-        if not self.names:
+        if not (self.names or has_positions_as_keys(data.records)):
             raise ValueError(
                 f"X holds records, but {self.settings.owner} was fitted without feature names. Fit "
                 "it on a table with named columns, or pass rows of values."
             )
-        return data.with_names(self._spelling(data.label_column))
+        cells = data.with_names(self._spelling(data.label_column))
+        if not self.names:
+            cells.names = column_names(cells.names or ())
+        return cells
 
     def _spelling(self, label: str | None) -> Spelling:
-        names = self.names or ()
+        names = self.names or default_names(self.n_columns)
         others = [name for name in (label, self.settings.label_column) if name is not None]
-        if names and len(self.ignored):
-            others += [names[column] for column in self.ignored.tolist()]
-            names = tuple(np.delete(np.array(names, dtype=object), self.ignored))
+        if ignored := [names[column] for column in self.ignored.tolist()]:
+            others += ignored
+            names = tuple(itertools.filterfalse(set(ignored).__contains__, names))
         return spelling_of(names, tuple(others))
 
     def record_reader(

@@ -11,6 +11,7 @@ from ..counts.base import Counts, are_uneven
 from ..encoders.base import Names
 from ..inputs import Input
 from ..inputs.cells import plain_list
+from ..inputs.columns import are_names
 from ..inputs.labels import encode_labels
 from ..kernels.counting.grouping import Counter, add_all_or_nothing
 from ..limits import require, require_size
@@ -150,7 +151,7 @@ class Tally(Learned):
         require(type(n_columns) is int and n_columns > 0, "the number of columns is not positive")
         require_size(len(classes), n_columns, "columns")
         require(
-            names is None or (len(names) == n_columns and set(map(type, names)) == {str}),
+            names is None or are_names(names, n_columns),
             "the names do not fit the columns",
         )
         class_count = restored_counts(arrays, "class_count", classes.shape)

@@ -10,6 +10,7 @@ from ..encoders.base import Encoder
 from ..encoders.values import ByValue
 from ..families.likelihoods import Likelihood
 from ..inputs import Input
+from ..inputs.columns import text_names
 from ..inputs.records import Records
 from ..inputs.warning import warn
 from ..kernels.common.faults import BadCell, Unscorable
@@ -42,7 +43,7 @@ class Model:
         self.direct_rows = 0
         widths = [len(e.columns) for e in self.encoders if e.reads_numbers]
         work = plan.row_scoring_work(tally.n_columns, len(self.classes), sparse=False)
-        if not tally.names and widths == [tally.n_columns]:
+        if not text_names(tally.names) and widths == [tally.n_columns]:
             self.direct_rows = (plan.MIN_SHARED_WORK - 1) // work
         # The same for records, which take longer to read than to score, and so need no threads.
         self.record_reader = _record_reader(tally, self.encoders)

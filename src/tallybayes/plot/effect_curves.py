@@ -48,7 +48,7 @@ def log_odds(
     explainer = table_explainer(model)
     names, classes = explainer.feature_labels(feature_names), explainer.classes
     require_two_classes(classes)
-    column = _column(names.tolist(), feature)
+    column = _column(names.tolist(), explainer.names or (), feature)
     curve, name = explainer.effect_curve(column), short_text(names[column])
     if curve is None or not len(curve.scores):
         raise ValueError(f"The model does not use the feature {name!r}, so it adds no log odds.")
@@ -77,9 +77,11 @@ def _shown_classes(classes: np.ndarray, label: Any) -> list[int]:
     return [1] if len(classes) == 2 else list(range(len(classes)))
 
 
-def _column(names: list[Any], feature: Any) -> int:
+def _column(names: list[Any], fitted_names: tuple[Any, ...], feature: Any) -> int:
     if isinstance(feature, str) and feature in names:
         return names.index(feature)
+    if feature in fitted_names:
+        return fitted_names.index(feature)
     if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
         return int(feature)
     raise ValueError(

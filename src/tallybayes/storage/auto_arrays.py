@@ -10,6 +10,7 @@ from ..auto.state import AutoModel, AutoSettings
 from ..auto.survey import CATEGORY_KIND, NUMBER_KINDS, TEXT_KIND
 from ..auto.texts import text_settings
 from ..counts.rounding import restored_error_bound
+from ..inputs.columns import are_names
 from ..limits import require
 from ..model.kinds import kinds_fit
 from ..snapshots import Snapshot, require_within, restored_array, restored_classes, restored_counts
@@ -40,7 +41,7 @@ def from_record(
     """Raises ValueError for a record that no fit could have given."""
     classes, kinds, names = restored_classes(arrays), list(facts["kinds"]), facts["names"]
     require(
-        names is None or (len(set(names)) == len(kinds) and set(map(type, names)) == {str}),
+        names is None or are_names(names, len(kinds)),
         "the names do not fit the columns",
     )
     names, n_classes = names and tuple(names), len(classes)

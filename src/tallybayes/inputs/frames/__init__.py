@@ -8,7 +8,7 @@ from .arrow import ARROW
 from .library import Library
 from .pandas import PANDAS, densified
 from .polars import POLARS
-from .recognise import recognise_frame, recognise_series
+from .recognise import recognise_frame, recognise_series, to_native
 
 __all__ = [
     "ARROW",
@@ -18,4 +18,5 @@ __all__ = [
     "densified",
     "recognise_frame",
     "recognise_series",
+    "to_native",
 ]

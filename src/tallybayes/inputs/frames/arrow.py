@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Positions
 from ...kernels.reading.distinct import number_strings
-from ..cells import Distinct, distinct_in_list, plain_list
+from ..cells import Distinct, distinct_in_list, plain_list, united_order
 from .library import (
     FEW_CATEGORIES,
     FEW_CELLS,
@@ -124,7 +124,19 @@ class Arrow(Library):
             entries.append(self.take(chunk.dictionary, used))
             n_entries += len(used)
         codes, values = self.distinct(pa.chunked_array(entries))
-        return Distinct(np.append(codes, -1)[np.concatenate(places)], values)
+        return Distinct(np.concatenate([codes, [-1]])[np.concatenate(places)], values)
+
+    def declared_order(self, series: Any) -> list[Any] | None:
+        if not getattr(series.type, "ordered", False):
+            return None
+        order: list[Any] = []
+        previous = None
+        for dictionary in (chunk.dictionary for chunk in series.chunks):
+            # Chunks mostly repeat one dictionary, which Arrow compares faster than we convert it.
+            if previous is None or not dictionary.equals(previous):
+                order = united_order(order, plain_list(dictionary.to_pylist()))
+            previous = dictionary
+        return order
 
     def free_column(self, series: Any) -> np.ndarray | None:
         import pyarrow as pa

@@ -8,15 +8,24 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
-from ...arrays import Positions, Reals
+from ...arrays import Positions
 from ...kernels.reading.blocks import Reader, dense_reader, is_readable
-from ..base import CONVERTED_CELLS, Input
-from ..cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, plain
+from ..base import Input, Names
+from ..cells import BOOLEAN, CATEGORY, NUMBER, TEXT, Distinct, as_levels, plain
 from ..columns import column_names
 from ..dense import ColumnsInput, DenseInput, as_reals, stored_type
 from ..sparse import sparse_input
 from .library import FEW_CELLS, Library
 from .pandas import PANDAS
+
+# A frame of fewer cells is copied faster than a view of it is found.
+VIEWED_CELLS = 2**16
+# Libraries charge by the column, so very short pieces would cost more than their cells.
+FEWEST_ROWS_OF_NUMBERS = 256
+# Other columns are converted one by one, and so cost yet more each.
+FEWEST_ROWS = 8192
+# But the pieces of a wide frame may be only so many times the usual size.
+MAX_GROWTH = 16
 
 
 class Storage(NamedTuple):
@@ -42,40 +51,44 @@ def _value_type(series: Any) -> str | None:
         return TEXT
     if dtype.is_numeric():
         return NUMBER
-    return (
-        BOOLEAN if dtype == nw.Boolean else CATEGORY if dtype in (nw.Categorical, nw.Enum) else None
-    )
+    if dtype == nw.Boolean:
+        return BOOLEAN
+    return CATEGORY if dtype in (nw.Categorical, nw.Enum) else None
 
 
 def _learn_storage(key: Hashable, library: Library, series: Any) -> None:
     _storage_by_key[key] = Storage(_value_type(series), library.value_dtype(series))
 
 
-def _is_sparse(key: Any) -> bool:
-    """Whether this is pandas' sparse dtype for numbers or booleans."""
-    return _storage_by_key[key].holds_numbers and hasattr(key, "fill_value")
+def _stores_all_but_zeros(key: Any) -> bool:
+    """Whether this is pandas' sparse dtype for numbers or booleans, and what it leaves out is 0."""
+    is_sparse = _storage_by_key[key].holds_numbers and hasattr(key, "fill_value")
+    return is_sparse and plain(key.fill_value) == 0
 
 
-def frame_input(library: Library, frame: Any, expected_names: tuple[str, ...] | None) -> Input:
-    labels, keys = library.labels(frame), library.dtype_keys(frame)
+def frame_input(library: Library, frame: Any, expected_names: Names) -> Input:
+    labels = library.labels(frame)
     names = expected_names if tuple(labels) == expected_names else column_names(labels)
-    distinct_keys = set(keys)
-    for key in distinct_keys - _storage_by_key.keys():
-        _learn_storage(key, library, library.series(frame, keys.index(key)))
-    has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
-    is_sparse = library is PANDAS and any(map(_is_sparse, distinct_keys))
-    data = None
-    if len(frame) * len(keys) > CONVERTED_CELLS // 8 and len(distinct_keys) == 1:
-        data = _in_place(library, frame, names) if has_only_numbers else None
-    if data is None:
-        input_type = SparseFrameInput if is_sparse else FrameInput
-        data = input_type(library, frame, names, keys, has_only_numbers)
-    if names is None and labels != list(range(len(labels))):
-        data.misplaced_labels = frozenset(label for k, label in enumerate(labels) if label != k)
+    data = _input_by_dtypes(library, frame, names)
+    data.has_default_names = names is None
     return data
 
 
-def _in_place(library: Library, frame: Any, names: tuple[str, ...] | None) -> Input | None:
+def _input_by_dtypes(library: Library, frame: Any, names: Names) -> Input:
+    keys = library.dtype_keys(frame)
+    distinct_keys = set(keys)
+    for key in distinct_keys - _storage_by_key.keys():
+        _learn_storage(key, library, library.series(frame, keys.index(key)))
+    if library is PANDAS and keys and all(map(_stores_all_but_zeros, distinct_keys)):
+        return SparseFrameInput(frame, names, keys)
+    has_only_numbers = all(_storage_by_key[key].holds_numbers for key in distinct_keys)
+    is_worth_a_view = len(distinct_keys) == 1 and len(frame) * len(keys) > VIEWED_CELLS
+    if has_only_numbers and is_worth_a_view and (view := _in_place(library, frame, names)):
+        return view
+    return FrameInput(library, frame, names, keys, has_only_numbers)
+
+
+def _in_place(library: Library, frame: Any, names: Names) -> Input | None:
     """For numbers of one dtype: a view of where they lie, unless gaps or chunks prevent that."""
     if (array := library.free_array(frame)) is not None:
         return DenseInput(array, names)
@@ -98,7 +111,7 @@ class FrameInput(Input):
         self,
         library: Library,
         frame: Any,
-        names: tuple[str, ...] | None,
+        names: Names,
         keys: list[Hashable],
         has_only_numbers: bool,
     ) -> None:
@@ -116,13 +129,14 @@ class FrameInput(Input):
 
     @property
     def converted_rows(self) -> int:
-        # Libraries charge by the column, so very short pieces would cost more than their cells.
-        fewest = 256 if self.has_only_numbers else min(16 * super().converted_rows, 8192)
-        return max(2 * super().converted_rows, fewest)
+        usual = super().converted_rows
+        if self.has_only_numbers:
+            return max(2 * usual, FEWEST_ROWS_OF_NUMBERS)
+        return max(2 * usual, min(MAX_GROWTH * usual, FEWEST_ROWS))
 
     def take(self, rows: slice | Positions) -> Self:
-        part = self.library.take(self.frame, rows)
-        return type(self)(self.library, part, self.names, self.keys, self.has_only_numbers)
+        piece = self.library.take(self.frame, rows)
+        return type(self)(self.library, piece, self.names, self.keys, self.has_only_numbers)
 
     def numbers(self, columns: Positions | None) -> Reader:
         chosen = None if columns is None else columns.tolist()
@@ -152,6 +166,10 @@ class FrameInput(Input):
     def times(self, column: int) -> np.ndarray | None:
         return self.library.times(self.library.series(self.frame, column))
 
+    def declared_order(self, column: int) -> list[Any] | None:
+        order = self.library.declared_order(self.library.series(self.frame, column))
+        return order and as_levels([value for value in order if value is not None])
+
     def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
         groups: dict[str | None, list[int]] = {}
         for column in columns.tolist():
@@ -174,76 +192,37 @@ class FrameInput(Input):
 
 
 class SparseFrameInput(FrameInput):
-    """A pandas frame with sparse columns, which are gathered once: pandas charges dearly for each
-    piece of each. `frame` stays whole, and `picked` says which of its rows these are."""
+    """A pandas frame of sparse columns alone, which costs only its stored cells.
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    Those are gathered once, as pandas charges dearly for each piece of each column. `frame` stays
+    whole, and `picked` says which of its rows these are.
+    """
+
+    def __init__(self, frame: Any, names: Names, keys: list[Hashable]) -> None:
+        super().__init__(PANDAS, frame, names, keys, has_only_numbers=True)
         self.picked = np.arange(self.n_rows)
-        arrays = {
-            column: series.array
-            for column, (_, series) in enumerate(self.frame.items())
-            if _is_sparse(self.keys[column])
-        }
-        self.fills = np.full(self.n_columns, np.nan)
-        self.fills[list(arrays)] = np.array([plain(a.fill_value) for a in arrays.values()], float)
-        lengths = np.zeros(self.n_columns + 1, dtype=np.intp)
-        lengths[1:][list(arrays)] = [len(array.sp_values) for array in arrays.values()]
-        values = np.concatenate([array.sp_values for array in arrays.values()], dtype=np.float64)
-        rows = np.concatenate([array.sp_index.indices for array in arrays.values()])
-        shape = self.n_rows, self.n_columns
-        self.stored = scipy.sparse.csc_array((values, rows, lengths.cumsum()), shape).tocsr()
-        others = [column for column in range(self.n_columns) if column not in arrays]
-        self.dense_columns = np.array(
-            [k for k in others if self._storage(k).holds_numbers], np.intp
-        )
-        self.other_columns = np.setdiff1d(others, self.dense_columns)
-        self.dense = self.frame.take(self.dense_columns, axis=1)
+        # Not pandas' `to_coo`, which fails for booleans beside numbers, as get_dummies leaves them.
+        arrays = [series.array for _, series in frame.items()]
+        values = np.concatenate([array.sp_values for array in arrays], dtype=np.float64)
+        rows = np.concatenate([array.sp_index.indices for array in arrays])
+        bounds = np.cumsum([0, *(len(array.sp_values) for array in arrays)])
+        self.stored = scipy.sparse.csc_array((values, rows, bounds), frame.shape).tocsr()
 
     @property
     def row_cells(self) -> int:
-        return self.stored.nnz // max(self.n_rows, 1) + int(np.count_nonzero(self.fills)) + 1
+        return self.stored.nnz // max(self.n_rows, 1) + 1
 
     def take(self, rows: slice | Positions) -> Self:
-        part = copy.copy(self)
-        part.picked, part.stored = self.picked[rows], self.stored[rows]
-        part.dense = self.library.take(self.dense, rows)
-        part.n_rows, part.first_row = len(part.picked), 0
-        return part
+        piece = copy.copy(self)
+        piece.picked, piece.stored = self.picked[rows], self.stored[rows]
+        piece.n_rows, piece.first_row = len(piece.picked), 0
+        return piece
 
     def numbers(self, columns: Positions | None) -> Reader:
-        chosen = np.arange(self.n_columns) if columns is None else columns
-        # A kernel takes a cell that isn't stored for 0, so all other cells must be written out.
-        full = np.flatnonzero(self.fills[chosen])
-        if len(full) == len(chosen):
-            return dense_reader(self._written_out(chosen))
         cells = self.stored if columns is None else self.stored[:, columns]
-        if len(full):
-            cells = cells.copy()
-            cells.data[self.fills[chosen][cells.indices] != 0] = 0
-            starts = len(full) * np.arange(self.n_rows + 1)
-            parts = self._written_out(chosen[full]).ravel(), np.tile(full, self.n_rows), starts
-            cells = cells + scipy.sparse.csr_array(parts, cells.shape)
         return sparse_input(cells).numbers(None)
 
-    def times(self, column: int) -> None:
-        return None
-
-    def _written_out(self, columns: Positions) -> Reals:
-        reals = np.tile(self.fills[columns], (self.n_rows, 1))
-        stored = self.stored[:, columns].tocoo()
-        reals[stored.coords] = stored.data
-        if (is_dense := np.isin(columns, self.dense_columns)).any():
-            places = self.dense_columns.searchsorted(columns[is_dense])
-            reals[:, is_dense] = self.library.numbers(self.dense, places.tolist())
-        for place in np.flatnonzero(np.isin(columns, self.other_columns)):
-            self.convert_by_value(columns[place], reals[:, place])
-        return reals
-
     def column(self, column: int, rows: slice | None) -> Distinct:
-        picked = self.picked[rows or slice(None)]
-        is_run = (np.diff(picked) == 1).all()
-        series = self.library.series(self.frame, column)
-        return self.library.distinct(
-            self.library.take(series, slice(picked[0], picked[-1] + 1) if is_run else picked)
-        )
+        # From the frame, as float64 would round large integers.
+        series = PANDAS.series(self.frame, column)
+        return PANDAS.distinct(PANDAS.take(series, self.picked[rows or slice(None)]))

@@ -64,6 +64,10 @@ class Library(ABC):
         array = np.asarray(series)
         return array if array.dtype.kind in "mM" else None
 
+    @abstractmethod
+    def declared_order(self, series: Any) -> list[Any] | None:
+        """All categories of the column's dtype, if that gives them an order."""
+
     def free_array(self, frame: Any) -> np.ndarray | None:
         """The whole frame as an array of numbers, if that takes no copy."""
         return None

@@ -58,10 +58,7 @@ class Pandas(Library):
         return getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)).name
 
     def without(self, frame: Any, name: str) -> Any:
-        # Before pandas 3, `drop` copies.
-        rest = frame.copy(deep=False)
-        del rest[name]
-        return rest
+        return frame.drop(columns=name)
 
     def series(self, frame: Any, column: int) -> Any:
         return frame[frame.columns[column]]
@@ -100,6 +97,12 @@ class Pandas(Library):
         if hasattr(series.dtype, "pyarrow_dtype"):
             return ARROW.times(series.array.__arrow_array__())
         return super().times(series.dt.tz_convert(None) if hasattr(series.dtype, "tz") else series)
+
+    def declared_order(self, series: Any) -> list[Any] | None:
+        dtype = series.dtype
+        if hasattr(dtype, "pyarrow_dtype"):
+            return ARROW.declared_order(series.array.__arrow_array__())
+        return plain_list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else None
 
     def free_column(self, series: Any) -> np.ndarray | None:
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else None

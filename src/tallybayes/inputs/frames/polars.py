@@ -65,6 +65,12 @@ class Polars(Library):
             return distinct_in_array(series.to_numpy())
         return distinct_in_list(series.to_list())
 
+    def declared_order(self, series: Any) -> list[Any] | None:
+        import polars as pl
+
+        dtype = series.dtype
+        return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
+
     def free_column(self, series: Any) -> np.ndarray | None:
         is_plain = type(series.dtype).__name__ in PLAIN_DTYPES
         if is_plain and series.n_chunks() == 1 and not series.has_nulls():

@@ -1,5 +1,5 @@
 """Rows as dicts or other mappings."""
 
-from .records_input import Records, RecordsInput, as_records, cells_of
+from .records_input import Records, RecordsInput, as_records, cells_of, has_positions_as_keys
 
-__all__ = ["Records", "RecordsInput", "as_records", "cells_of"]
+__all__ = ["Records", "RecordsInput", "as_records", "cells_of", "has_positions_as_keys"]

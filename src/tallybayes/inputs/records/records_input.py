@@ -4,19 +4,24 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
 from ...arrays import Positions
 from ...kernels.reading.records import all_keys, gather
+from ..base import Names
+from ..columns import column_names
 from ..dense import DenseInput
+from ..frames import PANDAS, recognise_series
 from ..warning import warn
 from .spelling import Spelling
 
-Records = Sequence[Mapping[Any, Any]]
-# A table past this many cells must have a value in one of so many.
-FEW_CELLS, MAX_CELLS_PER_VALUE = 2**24, 64
+type Records = Sequence[Mapping[Any, Any]]
+
+# Up to this many cells take little memory, however empty they are.
+FEW_CELLS = 2**24
+# Records that are emptier than this are bags of words or items, not rows of columns.
+MAX_CELLS_PER_VALUE = 64
 
 
 def as_records(X: Any) -> Records | None:
@@ -25,10 +30,23 @@ def as_records(X: Any) -> Records | None:
         return (X,)
     if isinstance(X, list | tuple):
         return X if X and _is_record(X[0]) else None
-    if isinstance(X, np.ndarray) or nw.dependencies.is_pandas_series(X):
-        is_objects = X.ndim == 1 and X.dtype == object and len(X)
-        return X.tolist() if is_objects and _is_record(next(iter(X))) else None
+    if getattr(X, "ndim", None) == 2:
+        return None
+    if (found := recognise_series(X)) and found[0] is PANDAS:
+        return _records_in_vector(found[1])
+    if isinstance(X, np.ndarray):
+        return _records_in_vector(X)
     return (X,) if _is_record(X) else None
+
+
+def _records_in_vector(vector: Any) -> Records | None:
+    holds_objects = vector.ndim == 1 and vector.dtype == object and len(vector)
+    return vector.tolist() if holds_objects and _is_record(next(iter(vector))) else None
+
+
+def has_positions_as_keys(records: Records) -> bool:
+    """Whether they could be the rows of a frame with the default names 0, 1, 2, ..."""
+    return any(isinstance(key, int | np.integer) for key in all_keys(records)[0])
 
 
 def _is_record(value: Any) -> bool:
@@ -36,7 +54,7 @@ def _is_record(value: Any) -> bool:
     return type(value) is dict or (isinstance(value, Mapping) and not scipy.sparse.issparse(value))
 
 
-def cells_of(records: Records, names: tuple[str, ...], spelling: Spelling | None) -> np.ndarray:
+def cells_of(records: Records, names: tuple[Any, ...], spelling: Spelling | None) -> np.ndarray:
     """Objects, by record and name."""
     cells = gather(records, names, spelling)
     first = [cell for cell in cells[0] if cell is not None] if len(cells) == 1 else []
@@ -49,7 +67,7 @@ def cells_of(records: Records, names: tuple[str, ...], spelling: Spelling | None
 
 
 def _is_column(value: Any) -> bool:
-    return isinstance(value, list | dict) or bool(getattr(value, "ndim", 0))
+    return isinstance(value, list | Mapping) or bool(getattr(value, "ndim", 0))
 
 
 class RecordsInput(DenseInput):
@@ -62,11 +80,9 @@ class RecordsInput(DenseInput):
         self.records, self.n_rows = records, len(records)
 
     @functools.cached_property
-    def _table(self) -> DenseInput:
+    def _cells(self) -> DenseInput:
         keys, n_values = all_keys(self.records)
         names = tuple(key for key in keys if key != self.label_column or key is None)
-        if odd := [key for key in names if not isinstance(key, str)]:
-            raise TypeError(f"The keys of records must be text, but one is {odd[0]!r}.")
         if not names:
             raise ValueError("Found records with 0 feature(s) while a minimum of 1 is required.")
         if self.n_rows * len(names) > max(FEW_CELLS, MAX_CELLS_PER_VALUE * n_values):
@@ -74,22 +90,22 @@ class RecordsInput(DenseInput):
                 f"The records have {len(names):,} keys, each in few of them, and every key would "
                 "be a column. For counts of words or items, use DictVectorizer and MultinomialNB."
             )
-        return DenseInput(cells_of(self.records, names, None), names)
+        return DenseInput(cells_of(self.records, names, None), column_names(names))
 
     @property
     def values(self) -> np.ndarray:  # type: ignore[override]
-        return self._table.values
+        return self._cells.values
 
     @property
-    def names(self) -> tuple[str, ...] | None:  # type: ignore[override]
-        return self._table.names
+    def names(self) -> Names:  # type: ignore[override]
+        return self._cells.names
 
     @property
     def n_columns(self) -> int:  # type: ignore[override]
-        return self._table.n_columns
+        return self._cells.n_columns
 
     def take(self, rows: slice | Positions) -> Any:
-        return self._table.take(rows)
+        return self._cells.take(rows)
 
     def with_names(self, spelling: Spelling) -> DenseInput:
         names = spelling.names

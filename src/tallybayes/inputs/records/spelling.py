@@ -1,42 +1,45 @@
-"""Tell a record's mistyped key from one that is just no column."""
+"""Tell a name that is written in another style from one that is just no column."""
 
-import difflib
 import functools
+import re
 from typing import Any, NoReturn
 
-# The likeness, by difflib, of two names of four letters that differ in one.
-NEAR = 0.75
+from ..columns import plain_name
+
+# Keys may be ever new, such as the numbers of requests.
 MAX_KEYS = 2**16
+# A dot or a dash before the first word may be part of a number.
+_SEPARATORS = re.compile(r"[\s_]|(?<=\w)[-.]")
 
 
-class Spelling(dict[Any, tuple[str, ...]]):
-    """For any key, the names that it nearly spells. Each key is judged once."""
+def folded(name: Any) -> str:
+    """The name as text, without letter case or separators: "isnew" for "is_new" and "isNew"."""
+    text = name.decode(errors="replace") if isinstance(name, bytes) else str(plain_name(name))
+    return _SEPARATORS.sub("", text).casefold()
 
-    def __init__(self, names: tuple[str, ...], others: tuple[str, ...]) -> None:
+
+class Spelling(dict[Any, tuple[Any, ...]]):
+    """For any key, the names that it is another spelling of. Each key is judged once."""
+
+    def __init__(self, names: tuple[Any, ...], others: tuple[Any, ...]) -> None:
         """The `others` are not read, but are known, and so are no mistakes."""
         self.names, self.known = names, {*names, *others}
 
-    def __missing__(self, key: Any) -> tuple[str, ...]:
+    @functools.cached_property
+    def _by_folded(self) -> dict[str, list[Any]]:
+        alike: dict[str, list[Any]] = {}
+        for name in self.names:
+            alike.setdefault(folded(name), []).append(name)
+        return alike
+
+    def __missing__(self, key: Any) -> tuple[Any, ...]:
         if len(self) >= MAX_KEYS:
             self.clear()
-        text = key.decode(errors="replace") if isinstance(key, bytes) else key
-        is_unknown = isinstance(text, str) and key not in self.known
-        near = self[key] = self._near(text.casefold()) if is_unknown else ()
-        return near
+        meant = () if key in self.known else tuple(self._by_folded.get(folded(key), ()))
+        self[key] = meant
+        return meant
 
-    def _near(self, key: str) -> tuple[str, ...]:
-        matcher = difflib.SequenceMatcher(b=key)
-        likeness: dict[str, float] = {}
-        for name in self.names:
-            matcher.set_seq1(name.casefold())
-            if matcher.real_quick_ratio() < NEAR or (shared := matcher.quick_ratio()) < NEAR:
-                continue
-            # Two swapped letters cost a short name a third of its likeness.
-            if (ratio := matcher.ratio()) >= (0.6 if shared == 1 else NEAR):
-                likeness[name] = ratio
-        return tuple(sorted(likeness, key=likeness.__getitem__, reverse=True))
-
-    def refuse(self, key: Any, name: str, row: int) -> NoReturn:
+    def refuse(self, key: Any, name: Any, row: int) -> NoReturn:
         raise ValueError(
             f"Record {row} has the unknown key {key!r} and lacks {name!r}, which is spelled nearly "
             f"the same. Correct the key or, if the cell is really missing, add {name!r}: None."

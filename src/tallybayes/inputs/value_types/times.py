@@ -1,4 +1,4 @@
-"""Dates, times and durations as seconds, the same in every unit, time zone and table library."""
+"""Dates, times and durations as seconds, the same in every unit, time zone and frame library."""
 
 import datetime
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Reals
+from ...kernels.text.iso_dates import iso_seconds
 from ..base import Input
-from ..cells import type_name
+from ..cells import TEXT, type_name
 
 # Seconds since 1970 in UTC, which is also the zone of a time that names none; or since midnight.
 MOMENTS, DURATIONS, CLOCK_TIMES = "dates", "durations", "times of day"
@@ -36,24 +37,48 @@ def _as_numpy(value: Any) -> Any:
     return np.datetime64(value.replace(tzinfo=None) if getattr(value, "tzinfo", None) else value)
 
 
+def _seconds_of_objects(values: list[Any]) -> Reals:
+    """Those of one dtype are converted together. A common dtype might not hold them all."""
+    times = [_as_numpy(value) for value in values]
+    by_dtype: dict[np.dtype, list[int]] = {}
+    for place, time in enumerate(times):
+        by_dtype.setdefault(time.dtype, []).append(place)
+    result = np.empty(len(times))
+    for places in by_dtype.values():
+        result[places] = _seconds_of(np.array([times[place] for place in places]))
+    return result
+
+
+def _require_unit(value: Any, unit: str, column: str) -> None:
+    if UNIT_BY_TYPE.get(name := type_name(type(value))) == unit:
+        return
+    if unit == MOMENTS and name == TEXT:
+        remedy = (
+            "Text is read as a date only in ISO 8601, such as '2024-03-09 14:30': correct the "
+            "cell, mark it as missing, or convert the column."
+        )
+    else:
+        remedy = "Convert the column."
+    raise ValueError(
+        f"The model has {unit} in {column}, but X has the {name} value {value!r} there. {remedy}"
+    )
+
+
 def seconds(data: Input, column: int, unit: str) -> Reals:
     """A column of times, with NaN for missing cells. Refuses values of another `unit`."""
     times = data.times(column)
     if times is not None and unit == (MOMENTS if times.dtype.kind == "M" else DURATIONS):
         return _seconds_of(times)
-    distinct, out = data.distinct(column), np.empty(data.n_rows)
-    for value in distinct.values:
-        if value is not None and UNIT_BY_TYPE.get(name := type_name(type(value))) != unit:
-            raise ValueError(
-                f"The model has {unit} in {data.describe(column)}, but X has the {name} value "
-                f"{value!r} there. Text is never parsed: convert the column."
-            )
-    values = [np.timedelta64("NaT", "s") if v is None else _as_numpy(v) for v in distinct.values]
-    by_dtype: dict[np.dtype, list[int]] = {}
-    for place, value in enumerate(values):
-        by_dtype.setdefault(value.dtype, []).append(place)
-    meanings = np.empty(len(values))
-    for places in by_dtype.values():
-        meanings[places] = _seconds_of(np.array([values[place] for place in places]))
-    distinct.translate(meanings.tolist(), out)
-    return out
+    codes, values = data.distinct(column)
+    # Infinity marks the values that are not read yet.
+    if unit == MOMENTS:
+        by_value = iso_seconds(values)
+    else:
+        by_value = np.array([np.nan if value is None else np.inf for value in values])
+    unread = np.flatnonzero(np.isinf(by_value))
+    objects, described = [values[place] for place in unread.tolist()], data.describe(column)
+    for value in objects:
+        _require_unit(value, unit, described)
+    by_value[unread] = _seconds_of_objects(objects)
+    # The code -1, of a missing cell, picks the last.
+    return np.concatenate([by_value, [np.nan]])[codes]

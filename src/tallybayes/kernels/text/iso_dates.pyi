@@ -1,0 +1,5 @@
+from typing import Any
+
+from ...arrays import Reals
+
+def iso_seconds(values: list[Any]) -> Reals: ...
