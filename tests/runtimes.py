@@ -109,7 +109,7 @@ def session_of(graph):
 
 def onnx_column(column, element):
     if element == onnx.TensorProto.STRING:
-        return np.array([[cell or ""] for cell in column.to_pylist()], dtype=object)
+        return np.array([cell or "" for cell in column.to_pylist()], dtype=object)[:, None]
     values = column.to_pandas()
     if pa.types.is_time(column.type):
         values = pd.to_timedelta(values.map(str, na_action="ignore"))
