@@ -1,9 +1,13 @@
 """What is particular to SQL: names, stored types, and each database's limits."""
 
+import datetime
+import itertools
 import sqlite3
 
+import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pyarrow as pa
 import pytest
 import sqlglot
@@ -108,13 +112,114 @@ def test_backslashes_stay_text_where_they_are_escapes():
         assert_agrees(database, tb.CategoricalNB().fit(X, AWKWARD), X)
 
 
-def test_sqlite_does_not_read_stray_text_as_zero():
+def test_sqlite_does_not_read_stray_text_as_a_number():
     model = tb.GaussianNB().fit([[0], [2], [4], [6]], list("AABB"))
     with opened("sqlite") as database:
-        database.store(pd.DataFrame({"x0": ["1.0", "n/a", ""]}))
-        labels, probabilities = database.fetch(to_sql(model, "rows", "sqlite"))
-    assert labels == ["A", None, None]
+        database.execute("CREATE TABLE t (x0)")
+        database.execute("INSERT INTO t VALUES (1.0), ('1.0'), ('n/a'), (''), (x'31')")
+        labels, probabilities = database.fetch(to_sql(model, "t", "sqlite"))
+    assert labels == ["A", None, None, None, None]
     assert_close(probabilities[0, 0], 0.99966465, 1e-8)
+
+
+# Two cells of each type, which read alike wherever a cast can make one type of another.
+CELLS = {
+    "text": ["0", "1"],
+    "integers": [0, 1],
+    "long integers": [0, 2**60 + 1],
+    "floats": [0.0, 1.0],
+    "booleans": [False, True],
+    "dates": [datetime.date(1970, 1, 1), datetime.date(1970, 1, 2)],
+    "durations": [datetime.timedelta(0), datetime.timedelta(1)],
+    "times of day": [datetime.time(0), datetime.time(1)],
+}
+TIMES = ("dates", "durations", "times of day")
+DATABASE_ERRORS = (duckdb.Error, psycopg.Error)
+
+
+@pytest.mark.parametrize(
+    ("database", "fitted", "stored"),
+    [
+        (name, fitted, stored)
+        for name, fitted, stored in itertools.product(DATABASES, CELLS, CELLS)
+        if name != "sqlite" or (fitted not in TIMES and stored not in TIMES)
+        # PostgreSQL raises an error here, as it compares no boolean with an integer.
+        if (name, fitted, stored) != ("postgres", "long integers", "booleans")
+    ],
+    indirect=["database"],
+)
+def test_a_type_that_python_refuses_gets_no_answer(database, fitted, stored):
+    model = tb.MixedNB({"a": "categorical"}).fit(pa.table({"a": CELLS[fitted]}), ["A", "B"])
+    X = pa.table({"a": CELLS[stored]})
+    try:
+        expected = model.predict(X).tolist()
+    except ValueError:
+        expected = [None, None]
+    try:
+        labels = database.predict(model, X)[0]
+    except DATABASE_ERRORS:
+        labels = [None, None]
+    assert labels == expected
+
+
+@pytest.mark.parametrize("model", [tb.AutoNB({"a": "categorical"}), tb.CategoricalNB()], ids=repr)
+def test_postcodes_as_text_on_a_table_of_integers(database, model):
+    model.fit(pd.DataFrame({"a": ["10115", "80331"] * 50}), ["north", "south"] * 50)
+    labels, probabilities = database.predict(model, pa.table({"a": [10115, 80331, None]}))
+    # A missing cell has no type to be wrong.
+    assert labels == [None, None, "north"]
+    assert np.isnan(probabilities[:2]).all()
+
+
+def test_a_database_s_own_types_of_text_and_numbers(database):
+    key = "00000000-0000-0000-0000-00000000000"
+    X = pd.DataFrame({"a": ["x", "y"], "b": ["x", "y"], "c": [key + "1", key + "2"], "d": [1.5, 9]})
+    if database.name == "duckdb":
+        types = "ENUM('x', 'y')", "VARCHAR(3)", "UUID", "DECIMAL(4, 1)"
+    elif database.name == "postgres":
+        database.execute("CREATE TYPE pg_temp.letter AS ENUM ('x', 'y')")
+        database.execute("CREATE DOMAIN pg_temp.amount AS REAL")
+        types = "pg_temp.letter", "CHAR(3)", "UUID", "pg_temp.amount"
+    else:
+        types = "CLOB", "VARCHAR(3)", "TEXT", "NUMERIC"
+    database.execute("CREATE TEMP TABLE t (a {}, b {}, c {}, d {})".format(*types))
+    for row in X.itertuples(index=False, name=None):
+        database.execute(f"INSERT INTO t VALUES {row}")
+    model = tb.MixedNB(numbers="categorical").fit(X, [0, 1])
+    assert_close(database.fetch(to_sql(model, "t", database.name))[1], model.predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", ["histogram", "gaussian", "categorical"])
+@pytest.mark.parametrize(
+    ("name", "type_name"),
+    [
+        *itertools.product(["duckdb", "postgres"], ["DATE", "TIMESTAMP", "TIMESTAMPTZ"]),
+        *itertools.product(["duckdb"], ["TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"]),
+    ],
+)
+def test_the_first_and_last_days_and_infinity(name, type_name, kind):
+    ends = ("1677-09-23", "2262-04-10") if "NS" in type_name else ("0001-01-01", "9999-12-31")
+    days = [ends[0], "1969-12-31", "2024-02-29", ends[1]]
+    X = pa.table({"a": np.array(days, "M8[s]")})
+    model = tb.MixedNB({"a": kind}).fit(X, [0, 0, 1, 1])
+    with opened(name) as database:
+        database.execute("SET TIME ZONE 'Asia/Tokyo'")
+        database.execute(f"CREATE TEMP TABLE t (a {type_name})")
+        zone = " 00:00:00+00" if type_name == "TIMESTAMPTZ" else ""
+        for cell in [*(day + zone for day in days), "infinity", "-infinity"]:
+            database.execute(f"INSERT INTO t VALUES ('{cell}')")
+        labels, probabilities = database.fetch(to_sql(model, "t", name))
+    assert labels == [*model.predict(X).tolist(), None, None]
+    assert_close(probabilities[:4], model.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["duckdb", "postgres"])
+def test_a_time_of_day_with_a_zone(name):
+    X = pd.DataFrame({"a": [datetime.time(12), datetime.time(10)]})
+    model = tb.MixedNB({"a": "categorical"}).fit(X, ["noon", "ten"])
+    with opened(name) as database:
+        database.execute("CREATE TEMP TABLE t AS SELECT CAST('12:00:00+02' AS TIMETZ) AS a")
+        assert database.fetch(to_sql(model, "t", name))[0] == ["ten"]
 
 
 def test_the_deepest_query_leaves_room_in_sqlite():
@@ -147,7 +252,7 @@ def test_names_and_levels_that_only_some_databases_can_hold(database):
 
 
 def test_bad_arguments_and_large_models_are_refused():
-    model, wide = with_names("a"), tb.MultinomialNB().fit(np.eye(2, 2001), [0, 1])
+    model, wide = with_names("a"), tb.MultinomialNB().fit(np.eye(2, 2000), [0, 1])
     for arguments, error, reason in [
         ((model, "t", "oracle"), ValueError, "dialect must be one of"),
         ((model, None), TypeError, "table must be a name"),

@@ -33,7 +33,7 @@ def _labels(model: Classifier) -> np.ndarray:
     labels = labels_of(model.classes_)
     if labels.dtype == object:
         return labels
-    if (labels % 1).any() or np.abs(1.0 * labels).max() > 2.0**63:
+    if (labels % 1).any() or np.abs(labels.astype(np.float64)).max() > 2.0**63:
         raise ValueError("skl2onnx needs labels that are text or 64-bit integers.")
     return labels.astype(np.int64)
 
@@ -114,7 +114,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             op_domain=node.domain,
             op_version=ML_OPSET if node.domain == ML_DOMAIN else container.target_opset,
             name=node.name,
-            **{part.name: helper.get_attribute_value(part) for part in node.attribute},
+            **{item.name: helper.get_attribute_value(item) for item in node.attribute},
         )
 
 

@@ -18,8 +18,10 @@ from ..inputs.cells import as_levels, plain_list
 
 # What a column holds, if not a unit of time. Integers are those that float64 would confuse.
 NUMBERS, INTEGERS, TEXT = "numbers", "integers", "text"
-# As in the scoring kernels: what rounding may do to equal scores, and to equal counts of zeros.
-TIE, ZEROS_TIE = 2.0**-44, 1 + 1e-12
+# As in the scoring kernels: how far rounding may part equal scores, relative to their size.
+TIE = 2.0**-44
+# Likewise, the ratio by which it may part equal counts of zeros.
+ZEROS_TIE = 1 + 1e-12
 
 
 class Domain(NamedTuple):

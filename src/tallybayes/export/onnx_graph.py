@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-# Protocol Buffers end at 2 GiB.
+# Protocol Buffers end at 2 GiB, and the nodes need some of that.
 MAX_BYTES = 2**31 - 2**26
-# ReduceSum has taken its axes as an input since 13, and the other reductions since 18.
-OLDEST_OPSET, AXES_AS_INPUT = 13, 18
+# From this one on, ReduceSum takes its axes as an input.
+OLDEST_OPSET = 13
+# From this one on, so do the other reductions.
+AXES_AS_INPUT = 18
+# LabelEncoder has taken any type of keys since this version of its domain.
 ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 2
 
 
@@ -47,7 +50,7 @@ class Graph:
         self, kind: str, *inputs: Any, output: str | None = None, hint: str = "", **attributes: Any
     ) -> str:
         """Add a node, and return the name of its output. Inputs are names, or else constants."""
-        names = [part if isinstance(part, str) else self.constant(part) for part in inputs]
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
         own = self.unique(hint or kind)
         self.nodes.append(helper.make_node(kind, names, [output or own], own, **attributes))
         return output or own
@@ -71,8 +74,8 @@ class Graph:
 
     def columns(self, columns: Sequence[int], element: int = TensorProto.DOUBLE) -> str:
         """These columns of X, as one tensor."""
-        parts = []
-        for source, run in itertools.groupby(map(self.places.__getitem__, columns), lambda p: p[0]):
-            part = self.pick(source.name, source.width, [place for _, place in run])
-            parts.append(part if source.element == element else self.cast(part, element))
-        return self.side_by_side(parts)
+        pieces = []
+        for source, run in itertools.groupby(columns, lambda column: self.places[column][0]):
+            piece = self.pick(source.name, source.width, [self.places[c][1] for c in run])
+            pieces.append(piece if source.element == element else self.cast(piece, element))
+        return self.side_by_side(pieces)

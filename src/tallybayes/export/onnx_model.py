@@ -11,7 +11,10 @@ from .formula import INTEGERS, NUMBERS, TEXT, Formula, require_unicode
 from .onnx_graph import ML_DOMAIN, ML_OPSET, Graph, Source
 from .onnx_scores import add_scoring
 
-OPSET, IR_VERSION = 17, 8
+# An old one, so that runtimes which are slow to upgrade can serve the model.
+OPSET = 17
+# The version of the file format that came with that opset.
+IR_VERSION = 8
 LABEL, PROBABILITIES = "label", "probabilities"
 ELEMENTS = {TEXT: TensorProto.STRING, INTEGERS: TensorProto.INT64}
 

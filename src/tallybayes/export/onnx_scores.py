@@ -6,13 +6,27 @@ import numpy as np
 from onnx import TensorProto
 
 from ..arrays import Positions
-from .formula import TEXT, TIE, ZEROS_TIE, Curves, Domain, Formula, Lines, Matches, missing_level
+from .formula import (
+    TEXT,
+    TIE,
+    ZEROS_TIE,
+    Curves,
+    Domain,
+    Formula,
+    Key,
+    Lines,
+    Matches,
+    Table,
+    missing_level,
+)
 from .onnx_graph import ML_DOMAIN, Graph
 
 # A tensor of text has no missing value. After the first, these are what str() makes of one.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
 # Terms are added a few columns at a time, so that no tensor has many more numbers a row than this.
 STEP_CELLS = 1024
+# From this size on, every float64 is a whole number.
+ALWAYS_WHOLE = 2.0**52
 NARROW_FLOATS: dict[int, type] = {TensorProto.FLOAT: np.float32, TensorProto.FLOAT16: np.float16}
 # ONNX cannot raise an error, but runtimes name the node that indexes out of bounds.
 REFUSAL = "X_holds_a_value_that_predict_proba_refuses"
@@ -46,11 +60,13 @@ def _number_levels(graph: Graph, formula: Formula, columns: list[int]) -> str:
     is_real = rules[0].marks.dtype == np.float64
     x = graph.columns(columns, TensorProto.DOUBLE if is_real else TensorProto.INT64)
     # No value exceeds a column's last mark, so the search never leaves the column.
-    end, sizes = np.inf if is_real else 2**63 - 1, np.array([len(rule.marks) for rule in rules])
-    marks = graph.constant(np.concatenate([np.append(rule.marks, end) for rule in rules]))
+    end = np.inf if is_real else np.iinfo(np.int64).max
+    sizes = np.array([len(rule.marks) for rule in rules])
+    marks = graph.constant(np.concatenate([np.concatenate([rule.marks, [end]]) for rule in rules]))
     starts = _starts((sizes + 1).tolist())
     found, lasts = graph.constant(starts), graph.constant(starts + sizes)
-    for power in reversed(range(max(int(sizes.max()), 1).bit_length())):
+    n_halvings = max(int(sizes.max()), 1).bit_length()
+    for power in reversed(range(n_halvings)):
         probe = op("Min", op("Add", found, 2**power - 1), lasts)
         is_past = op("Greater", x, op("Gather", marks, probe))
         found = op("Where", is_past, op("Add", probe, 1), found)
@@ -66,14 +82,14 @@ def _levels(graph: Graph, formula: Formula) -> tuple[str, dict[int, int]]:
     for column, rule in formula.levels.items():
         sort = column if formula.holds[column] == TEXT else (type(rule), rule.marks.dtype)
         groups.setdefault(sort, []).append(column)
-    parts = [
+    tensors = [
         _text_levels(graph, columns[0], Matches(formula.levels[columns[0]].marks))
         if formula.holds[columns[0]] == TEXT
         else _number_levels(graph, formula, columns)
         for columns in groups.values()
     ]
     order = [column for columns in groups.values() for column in columns]
-    return graph.side_by_side(parts), {column: place for place, column in enumerate(order)}
+    return graph.side_by_side(tensors), {column: place for place, column in enumerate(order)}
 
 
 def _keys(graph: Graph, formula: Formula) -> str:
@@ -93,20 +109,27 @@ def _look_up(graph: Graph, arrays: list[np.ndarray], indices: str) -> str:
     return graph.op("Gather", np.concatenate(arrays), graph.op("Add", indices, starts))
 
 
+def _first_cells(graph: Graph, tables: list[Table], keys: str, places: dict[Key, int]) -> str:
+    """Where each row's page starts in each table. `places` has the columns of `keys`."""
+    depth = max(len(table.parents) for table in tables)
+    # A table with fewer parents has strides of 0 for the rest.
+    parents, strides = np.zeros((2, depth, len(tables)), dtype=np.int64)
+    for k, table in enumerate(tables):
+        parents[: len(table.parents), k] = [places[key] for key in table.parents]
+        strides[: len(table.parents), k] = table.strides
+    products = graph.op("Mul", graph.op("Gather", keys, parents, axis=1), strides)
+    contexts = graph.reduce("ReduceSum", products, keepdims=0)
+    return _look_up(graph, [table.first_cells for table in tables], contexts)
+
+
 def _tables(graph: Graph, formula: Formula) -> Iterator[str]:
     op, keys = graph.op, _keys(graph, formula)
     places = {key: place for place, key in enumerate(formula.keys)}
     for step in _steps(len(formula.tables), formula):
         tables = formula.tables[step]
         cells = graph.pick(keys, len(places), [places[table.key] for table in tables])
-        if depth := max(len(table.parents) for table in tables):
-            parents, strides = np.zeros((2, depth, len(tables)), dtype=np.int64)
-            for k, table in enumerate(tables):
-                parents[: len(table.parents), k] = [places[key] for key in table.parents]
-                strides[: len(table.parents), k] = table.strides
-            parts = op("Mul", op("Gather", keys, parents, axis=1), strides)
-            contexts = graph.reduce("ReduceSum", parts, keepdims=0)
-            cells = op("Add", cells, _look_up(graph, [t.first_cells for t in tables], contexts))
+        if any(table.parents for table in tables):
+            cells = op("Add", cells, _first_cells(graph, tables, keys, places))
         scores = _look_up(graph, [table.cells for table in tables], cells)
         yield graph.reduce("ReduceSum", scores, keepdims=0)
 
@@ -150,26 +173,27 @@ def _faults(graph: Graph, domain: Domain, columns: list[int]) -> str:
     if not domain.may_be_missing:
         faults = op("Or", faults, op("IsNaN", x))
     if domain.is_whole:
-        # From 2**52 on, every float is whole.
         size = op("Abs", x)
-        small = op("Where", op("Less", size, 2.0**52), size, 0.0)
-        faults = op(
-            "Or", faults, op("Less", graph.cast(graph.cast(small, TensorProto.INT64)), small)
-        )
+        small = op("Where", op("Less", size, ALWAYS_WHOLE), size, 0.0)
+        truncated = graph.cast(graph.cast(small, TensorProto.INT64))
+        faults = op("Or", faults, op("Less", truncated, small))
     return graph.reduce("ReduceSum", graph.cast(faults, TensorProto.INT64))
 
 
 def _scores(graph: Graph, formula: Formula) -> str:
     op, n_classes = graph.op, formula.n_classes
-    terms = list(_tables(graph, formula)) if formula.tables else []
-    terms += [term for lines in formula.lines for term in _lines(graph, formula, lines)]
-    terms += [term for curves in formula.curves for term in _curves(graph, formula, curves)]
+    summands = list(_tables(graph, formula)) if formula.tables else []
+    for lines in formula.lines:
+        summands += _lines(graph, formula, lines)
+    for curves in formula.curves:
+        summands += _curves(graph, formula, curves)
     prior = formula.lanes(formula.log_prior)
     # Even a model that reads no column answers once for each row.
-    n_rows = op("Gather", op("Shape", next(iter(graph.places.values()))[0].name), [0])
+    any_source, _ = next(iter(graph.places.values()))
+    n_rows = op("Gather", op("Shape", any_source.name), [0])
     scores = op("Expand", prior, op("Concat", n_rows, [len(prior)], axis=0))
-    for term in terms:
-        scores = op("Add", scores, term)
+    for summand in summands:
+        scores = op("Add", scores, summand)
     if not formula.counts_zeros:
         return scores
     scores, zeros = (op("Slice", scores, [k], [k + n_classes], [1]) for k in (0, n_classes))

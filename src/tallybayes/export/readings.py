@@ -25,6 +25,11 @@ from .formula import INTEGERS, NUMBERS, TEXT, Cuts, Domain, Formula, Matches, re
 FINITE = Domain(-sys.float_info.max, sys.float_info.max, is_whole=False, may_be_missing=True)
 # Libraries round a time's seconds differently, so a time matches a level that is this near.
 NEAR_SECONDS = 4e-7
+# From this size on, float64 confuses neighbouring integers.
+INEXACT_INTEGERS = 2**53
+# So many halvings single out one float64.
+FLOAT_BITS = 64
+ALL_BUT_SIGN = 2**63 - 1
 
 
 class Reading(NamedTuple):
@@ -58,8 +63,21 @@ def held_by(encoder: Encoder) -> dict[int, str]:
 def held_as(values: list[Any]) -> str:
     names = cells.type_names(values)
     if names == {cells.NUMBER}:
-        return INTEGERS if any(type(v) is int and abs(v) >= 2**53 for v in values) else NUMBERS
+        return (
+            INTEGERS
+            if any(type(v) is int and abs(v) >= INEXACT_INTEGERS for v in values)
+            else NUMBERS
+        )
     return UNIT_BY_TYPE.get(min(names), TEXT) if names else UNDECIDED
+
+
+def _near_times(marks: Reals, own_levels: Positions, unseen: int) -> Reading:
+    """A narrow bin around each of the rising times. The bins between those are unseen."""
+    near = np.maximum(NEAR_SECONDS, np.spacing(np.abs(marks)))
+    edges = np.column_stack([np.nextafter(marks - near, -np.inf), marks + near]).ravel()
+    levels = np.full(len(edges) + 1, unseen)
+    levels[1::2] = own_levels
+    return Reading(Cuts(edges), levels, FINITE)
 
 
 def matches(values: list[Any], column: str) -> Reading:
@@ -79,15 +97,11 @@ def matches(values: list[Any], column: str) -> Reading:
     else:
         marks = seconds(as_input(np.fromiter(values, dtype=object)[:, None]), 0, held)
     marks, order = np.unique(marks, return_index=True)
-    reading = Reading(
-        Matches(marks), np.append(order, len(values)), FINITE if held == NUMBERS else None
-    )
     if held in UNIT_BY_TYPE.values():
-        near = np.maximum(NEAR_SECONDS, np.spacing(np.abs(marks)))
-        edges = np.column_stack([np.nextafter(marks - near, -np.inf), marks + near]).ravel()
-        levels = np.full(len(edges) + 1, len(values))
-        levels[1::2] = order
-        reading = Reading(Cuts(edges), levels, FINITE)
+        reading = _near_times(marks, order, unseen=len(values))
+    else:
+        levels = np.concatenate([order, [len(values)]])
+        reading = Reading(Matches(marks), levels, FINITE if held == NUMBERS else None)
     if len(marks) < len(values) or (reading.rule.marks[1:] < reading.rule.marks[:-1]).any():
         raise ValueError(
             f"Cannot export {column}: 64 bits do not tell its levels apart. Fit on it as text."
@@ -134,25 +148,30 @@ def _(encoder: Bins, formula: Formula) -> list[Reading]:
 
 def _ordered(bits: np.ndarray) -> np.ndarray:
     """From the bits of floats to integers in the same order, and back."""
-    return bits ^ ((bits >> 63) & (2**63 - 1))
+    # A negative float falls as the bits of its size rise, so those are flipped.
+    return np.where(bits < 0, bits ^ ALL_BUT_SIGN, bits)
+
+
+def _midpoint(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Rounded down, and without the sum, which may overflow."""
+    return low // 2 + high // 2 + (low % 2) * (high % 2)
 
 
 @_readings.register
 def _(encoder: EqualWidths, formula: Formula) -> list[Reading]:
     """Each level's largest float, by bisection with the kernel, so that no rounding can differ."""
     rule: dict[str, Any] = encoder._rule() | {"whole_values": False}
-    leveler, has_range = (
-        Leveler(encoder.offsets, encoder.widths, **rule),
-        rule["low"] < rule["high"],
-    )
+    leveler = Leveler(encoder.offsets, encoder.widths, **rule)
+    has_range = rule["low"] < rule["high"]
     wanted = np.arange(encoder.n_levels - 1)[:, None]
-    low, high = (
-        np.tile(_ordered(np.where(has_range, rule[end], 0.0).view(np.int64)), wanted.shape)
-        for end in ("low", "high")
-    )
+
+    def for_each_level(ends: Reals) -> np.ndarray:
+        return np.tile(_ordered(np.where(has_range, ends, 0.0).view(np.int64)), wanted.shape)
+
+    low, high = for_each_level(rule["low"]), for_each_level(rule["high"])
     found = np.empty(low.shape, dtype=np.int32)
-    for _step in range(64):
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+    for _step in range(FLOAT_BITS):
+        middle = _midpoint(low, high)
         leveler.write_levels(dense_reader(_ordered(middle).view(np.float64)), found)
         low, high = np.where(found <= wanted, (middle, high), (low, middle))
     edges = _ordered(low).view(np.float64).T

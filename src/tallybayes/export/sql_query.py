@@ -9,20 +9,33 @@ from sqlglot import ErrorLevel, exp
 from .classifiers import formula_of
 from .formula import Formula
 from .sql_dialects import DIALECTS, Dialect
-from .sql_scores import SOURCE, layers, source_column
+from .sql_scores import SOURCE, Layer, layers, source_column
 from .sql_syntax import Tree, column, quoted
 
 # Such a query is of 10 MB or more, and takes a database seconds to read.
 MAX_NUMBERS = 500_000
+# A mark is written with its level.
+NUMBERS_PER_MARK = 2
+# A line has a slope, a constant, and a zero for a missing cell.
+NUMBERS_PER_LINE = 3
+# A curve has a centre, a scale, a height, an exponent, a guard against underflow, and that zero.
+NUMBERS_PER_CURVE = 6
 
 
 def _check_size(formula: Formula) -> None:
-    n_numbers = sum(2 * len(rule.marks) for rule in formula.levels.values())
+    n_numbers = sum(NUMBERS_PER_MARK * len(rule.marks) for rule in formula.levels.values())
     n_numbers += sum(len(key.groups or ()) for key in formula.keys)
     for table in formula.tables:
-        n_numbers += len(table.cells) * int(table.cells.any(axis=0).sum()) + table.pages.size - 1
-    n_numbers += sum(3 * int(np.count_nonzero(lines.slopes)) for lines in formula.lines)
-    n_numbers += sum(6 * int(np.count_nonzero(curves.scales)) for curves in formula.curves)
+        n_written_lanes = int(table.cells.any(axis=0).sum())
+        n_numbers += len(table.cells) * n_written_lanes
+        if table.parents:
+            n_numbers += table.pages.size
+    n_numbers += sum(
+        NUMBERS_PER_LINE * int(np.count_nonzero(lines.slopes)) for lines in formula.lines
+    )
+    n_numbers += sum(
+        NUMBERS_PER_CURVE * int(np.count_nonzero(curves.scales)) for curves in formula.curves
+    )
     if n_numbers > MAX_NUMBERS:
         raise ValueError(
             f"This model is too large for SQL: it needs {n_numbers:,} numbers, and the limit is "
@@ -50,10 +63,10 @@ def _names(given: Any, parameter: str, dialect: Dialect) -> list[str]:
     return [dialect.check_name(name, f"a name in {parameter}") for name in names]
 
 
-def _table(parts: list[str]) -> Tree:
-    if not 1 <= len(parts) <= 3:
+def _source(path: list[str]) -> Tree:
+    if not 1 <= len(path) <= 3:
         raise ValueError("table must be a name, (schema, name) or (catalog, schema, name).")
-    named = dict(zip(("this", "db", "catalog"), map(quoted, reversed(parts)), strict=False))
+    named = dict(zip(("this", "db", "catalog"), map(quoted, reversed(path)), strict=False))
     return exp.Table(**named, alias=exp.TableAlias(this=quoted(SOURCE)))
 
 
@@ -66,6 +79,30 @@ def _select(columns: list[tuple[str, Tree]], source: Tree, dialect: Dialect) -> 
         )
     aliased = [exp.Alias(this=value, alias=quoted(name)) for name, value in columns]
     return exp.Select(expressions=aliased).from_(source, copy=False)
+
+
+def _output_names(formula: Formula, kept: list[str], dialect: Dialect) -> list[str]:
+    probabilities = [
+        dialect.check_name(f"probability_{label}", "a label") for label in formula.labels.tolist()
+    ]
+    names = ["label", *probabilities, *kept]
+    _check_apart(names, kept if dialect.keeps_output_names else names, dialect)
+    return names
+
+
+def _nested(
+    all_layers: list[Layer], source: Tree, kept: list[str], outputs: list[str], dialect: Dialect
+) -> Tree:
+    """A SELECT for each layer, from the one before it. All pass the kept columns on."""
+    *inner, last = all_layers
+    carried = [source_column(name) for name in kept]
+    for depth, layer in enumerate(inner):
+        named = [(f"k{k}", value) for k, value in enumerate(carried)]
+        select = _select([*layer.items(), *named], source, dialect)
+        dialect.fence(select)
+        source = exp.Subquery(this=select, alias=exp.TableAlias(this=quoted(f"step{depth}")))
+        carried = [column(name) for name, _ in named]
+    return _select(list(zip(outputs, [*last.values(), *carried], strict=True)), source, dialect)
 
 
 def to_sql(
@@ -88,20 +125,9 @@ def to_sql(
         raise ValueError(f"dialect must be one of {tuple(DIALECTS)}. Got {dialect!r}.")
     target, formula = DIALECTS[dialect.lower()](), formula_of(model)
     _check_size(formula)
-    source, kept = _table(_names(table, "table", target)), _names(keep, "keep", target)
+    source, kept = _source(_names(table, "table", target)), _names(keep, "keep", target)
     read = [target.check_name(formula.name(j), "a column's name") for j in formula.read_columns]
     _check_apart(formula.names or read, read, target)
-    outputs = [target.check_name(f"probability_{c}", "a label") for c in formula.labels.tolist()]
-    outputs = ["label", *outputs, *kept]
-    _check_apart(outputs, kept if target.keeps_output_names else outputs, target)
-
-    *inner, last = layers(formula, target)
-    carried = [source_column(name) for name in kept]
-    for depth, layer in enumerate(inner):
-        named = [(f"k{k}", value) for k, value in enumerate(carried)]
-        select = _select([*layer.items(), *named], source, target)
-        target.fence(select)
-        source = exp.Subquery(this=select, alias=exp.TableAlias(this=quoted(f"step{depth}")))
-        carried = [column(name) for name, _ in named]
-    query = _select(list(zip(outputs, [*last.values(), *carried], strict=True)), source, target)
+    outputs = _output_names(formula, kept, target)
+    query = _nested(list(layers(formula, target)), source, kept, outputs, target)
     return query.sql(target.name, copy=False, unsupported_level=ErrorLevel.RAISE)

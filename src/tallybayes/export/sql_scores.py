@@ -44,15 +44,25 @@ from .sql_syntax import (
     steps,
 )
 
-Layer = dict[str, Tree]
+type Layer = dict[str, Tree]
 # The alias of the user's table. SQLite would take the bare name of an absent column for text.
 SOURCE = "source"
-# Smaller factors are left out, and smaller counts are 0.
-TINY_FACTOR, TINY_COUNT = 1e-100, 1e-200
+# Smaller factors are left out, so that no product underflows.
+TINY_FACTOR = 1e-100
+# Smaller counts are 0, so that their product with any other factor is still a float.
+TINY_COUNT = 1e-200
 # This many deviations from a mean stand for all further ones, where Python's score overflows.
 FAR = 1e150
-OVERFLOWN, IMPOSSIBLE = -(FAR**2) / 2, -1e307
+# A best score below this has a term that far out, so Python refuses the row.
+OVERFLOWN = -(FAR**2) / 2
+# Stands for minus infinity, which not every database can write.
+IMPOSSIBLE = -1e307
+# EXP underflows soon after this.
 SMALLEST_EXPONENT = -700.0
+# SQLite cannot read the largest float, and nothing differs beyond this one.
+LARGEST_LITERAL = 1.797e308
+# A larger threshold would overflow as it is rounded to float32.
+LARGEST_THRESHOLD = 1e38
 
 
 def source_column(name: str) -> Tree:
@@ -67,40 +77,46 @@ def _carried(names: Sequence[str] | Layer) -> Layer:
     return {name: column(name) for name in names}
 
 
+def _read_number(cell: Cell, threshold: float, dialect: Dialect) -> Tree:
+    value = dialect.read_number(cell)
+    rounded = float(np.float32(min(threshold, LARGEST_THRESHOLD)))
+    if rounded <= threshold:
+        return value
+    # As in Python, a float32 that equals the threshold in its own type is not above it.
+    is_equal = binary(exp.EQ, dialect.read_number(cell), dialect.mark(rounded))
+    return case([(binary(exp.And, dialect.is_float32(cell), is_equal), real(0))], value)
+
+
 def _cells(formula: Formula, dialect: Dialect) -> Layer:
-    layer: Layer = {}
+    """Each xj, and whether all cells of the row are of the types that the model has."""
     thresholds: dict[int, float] = {}
     for lines in formula.lines:
         thresholds |= dict.fromkeys(lines.columns.tolist(), lines.threshold or 0.0)
+    layer: Layer = {}
+    type_tests = []
     for j in formula.read_columns:
         cell, held = functools.partial(source_column, formula.name(j)), formula.holds[j]
         if held == TEXT:
-            value = dialect.read_text(cell)
+            layer[f"x{j}"] = dialect.read_text(cell)
         elif held == INTEGERS:
-            value = cell()
+            layer[f"x{j}"] = cell()
         elif held == NUMBERS:
-            value, threshold = dialect.read_number(cell), thresholds.get(j, 0.0)
-            # As in Python, a float32 that equals the threshold in its own type is not above it.
-            if (rounded := float(np.float32(min(threshold, 1e38)))) > threshold:
-                is_equal = binary(exp.EQ, dialect.read_number(cell), dialect.mark(rounded))
-                value = case(
-                    [(binary(exp.And, dialect.is_float32(cell), is_equal), real(0))], value
-                )
+            layer[f"x{j}"] = _read_number(cell, thresholds.get(j, 0.0), dialect)
         elif dialect.has_times:
-            value = dialect.read_seconds(cell)
+            layer[f"x{j}"] = dialect.read_seconds(cell, held)
         else:
             raise ValueError(
                 f"Cannot export {formula.describe(j)}: it holds {held}, for which {dialect.title} "
-                "has no type. Fit on the numbers or the text that the table stores."
+                "has no type. Store and fit it as numbers, or fit on its text with the kind "
+                "'categorical'."
             )
-        layer[f"x{j}"] = value
-    return layer
+        type_tests.append(group(binary(exp.Or, dialect.holds(cell, held), is_null(cell()))))
+    return layer | {"typed": chain(exp.And, type_tests or [exp.true()])}
 
 
 def _is_in(domain: Domain, x: Cell) -> Tree:
-    # SQLite cannot read the largest float, and nothing differs beyond this one.
-    low, high = (real(end) for end in np.clip([domain.low, domain.high], -1.797e308, 1.797e308))
-    test = exp.Between(this=x(), low=low, high=high)
+    low, high = max(domain.low, -LARGEST_LITERAL), min(domain.high, LARGEST_LITERAL)
+    test = exp.Between(this=x(), low=real(low), high=real(high))
     if domain.is_whole:
         test = binary(exp.And, test, binary(exp.EQ, x(), call("FLOOR", x())))
     return call("COALESCE", test, exp.Boolean(this=domain.may_be_missing))
@@ -137,7 +153,7 @@ def _values(formula: Formula, dialect: Dialect) -> Layer:
                 layer[f"v{j}"] = cast(cast(is_set, "INT"), "DOUBLE")
     layer |= {f"v{j}": column(f"x{j}") for curves in formula.curves for j in curves.columns}
     tests = [_is_in(domain, _cell(f"x{j}")) for j, domain in formula.domains.items()]
-    return layer | {"valid": chain(exp.And, tests or [exp.true()])}
+    return layer | {"valid": chain(exp.And, [column("typed"), *tests])}
 
 
 def _key_layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
@@ -168,8 +184,13 @@ def _has_contexts(formula: Formula) -> bool:
     return any(table.parents or table.key.groups for table in formula.tables)
 
 
-def _or_zero(term: Tree) -> Tree:
-    return call("COALESCE", term, real(0))
+def _or_zero(summand: Tree) -> Tree:
+    return call("COALESCE", summand, real(0))
+
+
+def _line(x: Cell, slope: float, constant: float) -> Tree:
+    product = binary(exp.Mul, x(), real(slope))
+    return _or_zero(binary(exp.Add, product, real(constant)) if constant else product)
 
 
 def _curve(x: Cell, centre: float, scale: float, height: float) -> Tree:
@@ -184,40 +205,36 @@ def _curve(x: Cell, centre: float, scale: float, height: float) -> Tree:
     return _or_zero(binary(exp.Sub, real(height), square))
 
 
-def _terms(formula: Formula, lane: int, dialect: Dialect) -> Iterator[Tree]:
+def _summands(formula: Formula, lane: int, dialect: Dialect) -> Iterator[Tree]:
     has_contexts = _has_contexts(formula)
     for k, table in enumerate(formula.tables):
         if (scores := table.cells[:, lane]).any():
             index = f"t{k}" if has_contexts else f"v{table.key.column}"
             yield dialect.entry(_cell(index), scores.tolist())
-    for columns, slopes, constants, _ in formula.lines:
-        for j, slope, constant in zip(columns, slopes[:, lane], constants[:, lane], strict=True):
-            if (slope := slope if abs(slope) > TINY_FACTOR else 0) or constant:
-                term = binary(exp.Mul, column(f"v{j}"), real(slope))
-                yield _or_zero(binary(exp.Add, term, real(constant)) if constant else term)
-    for columns, *parts in formula.curves:
-        for j, *numbers in zip(columns, *(part[:, lane].tolist() for part in parts), strict=True):
-            if numbers[1]:
-                yield _curve(_cell(f"v{j}"), *numbers)
+    for lines in formula.lines:
+        slopes, constants = lines.slopes[:, lane], lines.constants[:, lane]
+        slopes = np.where(np.abs(slopes) > TINY_FACTOR, slopes, 0.0)
+        for j, slope, constant in zip(lines.columns, slopes, constants, strict=True):
+            if slope or constant:
+                yield _line(_cell(f"v{j}"), slope, constant)
+    for curves in formula.curves:
+        for place, j in enumerate(curves.columns):
+            if scale := float(curves.scales[place, lane]):
+                centre, height = curves.centres[place, lane], curves.heights[place, lane]
+                yield _curve(_cell(f"v{j}"), float(centre), scale, float(height))
 
 
 def _sum(formula: Formula, lane: int, start: float, dialect: Dialect) -> Tree:
-    terms = [cast(real(start), "DOUBLE"), *_terms(formula, lane, dialect)]
-    return case([(column("valid"), chain(exp.Add, terms))])
+    summands = [cast(real(start), "DOUBLE"), *_summands(formula, lane, dialect)]
+    return case([(column("valid"), chain(exp.Add, summands))])
 
 
 def _extreme(function: str, names: list[str]) -> Tree:
     return in_runs(lambda run: call(function, *run), [column(name) for name in names])
 
 
-def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
-    """The last one has `label`, and then pc for the probability of each class."""
-    yield _cells(formula, dialect) or {"nothing": exp.Null()}
-    yield _values(formula, dialect)
-    if _has_contexts(formula):
-        yield from _key_layers(formula, dialect)
-
-    possible = np.flatnonzero(formula.is_possible).tolist()
+def _score_layers(formula: Formula, possible: list[int], dialect: Dialect) -> Iterator[Layer]:
+    """They end with sc for each of the possible classes, and with the `peak` of those."""
     scores = {f"s{c}": _sum(formula, c, formula.log_prior[c], dialect) for c in possible}
     if formula.counts_zeros:
         zeros = {f"z{c}": _sum(formula, formula.n_classes + c, 0, dialect) for c in possible}
@@ -229,6 +246,10 @@ def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
             scores[f"s{c}"] = case([(is_ruled_out, real(IMPOSSIBLE))], column(f"s{c}"))
     yield scores
     yield _carried(scores) | {"peak": _extreme(dialect.greatest, list(scores))}
+
+
+def _answer_layers(formula: Formula, possible: list[int], dialect: Dialect) -> Iterator[Layer]:
+    """From scores to ec, the odds of class c against the best, and on to probabilities."""
 
     def is_best(c: int) -> Tree:
         size = group(binary(exp.Add, call("ABS", column("peak")), real(formula.magnitude)))
@@ -249,10 +270,22 @@ def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
     label = case((is_best(c), _literal(labels[c], dialect)) for c in possible)
     label = cast(label, "DOUBLE") if formula.labels.dtype.kind == "f" else label
     total = chain(exp.Add, [odds(c) for c in possible])
-    yield {"label": if_scored(label), "total": if_scored(total)} | {
-        f"e{c}": odds(c) for c in possible
-    }
-    yield {"label": column("label")} | {
+    all_odds = {f"e{c}": odds(c) for c in possible}
+    yield {"label": if_scored(label), "total": if_scored(total), **all_odds}
+
+    probabilities = {
         f"p{c}": divided(column(f"e{c}") if is_possible else real(0), column("total"))
         for c, is_possible in enumerate(formula.is_possible)
     }
+    yield {"label": column("label"), **probabilities}
+
+
+def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
+    """The last one has `label`, and then pc for the probability of each class."""
+    yield _cells(formula, dialect)
+    yield _values(formula, dialect)
+    if _has_contexts(formula):
+        yield from _key_layers(formula, dialect)
+    possible = np.flatnonzero(formula.is_possible).tolist()
+    yield from _score_layers(formula, possible, dialect)
+    yield from _answer_layers(formula, possible, dialect)

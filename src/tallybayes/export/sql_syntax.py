@@ -1,15 +1,18 @@
 """Small makers of SQLGlot's trees. Its own helpers copy their arguments, or parse strings."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sqlglot import exp
 
-Tree = Any
+type Tree = Any
 # The most operands in one flat run. Databases limit the depth of a tree, and a run is as deep as
 # it is long. SQLite's parser also limits the nesting of runs.
 RUN = 16
+# The most branches in one CASE of a search, which tries them in turn.
+FAN = 8
 
 
 def column(name: str) -> Tree:
@@ -74,16 +77,13 @@ def chain(operator: Any, operands: Sequence[Tree]) -> Tree:
     )
 
 
-def steps(
-    value: Callable[[], Tree], edges: Sequence[Tree], results: Sequence[Tree], fan: int = 8
-) -> Tree:
+def steps(value: Callable[[], Tree], edges: Sequence[Tree], results: Sequence[Tree]) -> Tree:
     """The result of the first edge that the value does not exceed, or else the last result."""
-    size = -(-len(results) // fan)
+    size = math.ceil(len(results) / FAN)
     if size > 1:
         starts = range(0, len(results), size)
-        results = [
-            steps(value, edges[k : k + size - 1], results[k : k + size], fan) for k in starts
-        ]
+        results = [steps(value, edges[k : k + size - 1], results[k : k + size]) for k in starts]
+        # What is left to tell apart are the runs, by the edge after each.
         edges = edges[size - 1 :: size]
     tests = (binary(exp.LTE, value(), edge) for edge in edges)
     return case(zip(tests, results[:-1], strict=True), results[-1])

@@ -1,4 +1,4 @@
-"""Write a `Model` down as a `Formula`, by the shape of each of its terms."""
+"""Write a `Model` down as a `Formula`, by the likelihood of each of its terms."""
 
 import functools
 
@@ -65,7 +65,7 @@ def _read_numbers(encoder: Encoder, formula: Formula) -> Mask:
 
 @functools.singledispatch
 def _add_term(shape: Likelihood, weight: float, formula: Formula) -> None:
-    raise TypeError(f"Cannot export a term of the shape {type(shape).__name__}.")
+    raise TypeError(f"Cannot export a term of the likelihood {type(shape).__name__}.")
 
 
 @_add_term.register
@@ -105,9 +105,13 @@ def _(shape: Linear, weight: float, formula: Formula) -> None:
 @_add_term.register
 def _(shape: Quadratic, weight: float, formula: Formula) -> None:
     columns, rows = shape.encoder.columns, shape.table[:, : formula.n_classes]
-    n, is_read = len(columns), _read_numbers(shape.encoder, formula)
-    scales, heights = np.sqrt(-rows[1 : 2 * n : 2]) * np.sqrt(weight), weight * rows[2 * n : 3 * n]
-    formula.magnitude += weight * n + np.abs(heights).sum(axis=0).max()
-    if (used := is_read & scales.any(axis=1)).any():
-        parts = (formula.lanes(part[used]) for part in (rows[: 2 * n : 2], scales, heights))
-        formula.curves.append(Curves(columns[used], *parts))
+    n_columns, is_read = len(columns), _read_numbers(shape.encoder, formula)
+    # The table has a centre and a factor for each column in turn, and then all the heights.
+    pairs, heights = rows[: 2 * n_columns], weight * rows[2 * n_columns : 3 * n_columns]
+    centres, factors = pairs[0::2], pairs[1::2]
+    scales = np.sqrt(-factors) * np.sqrt(weight)
+    formula.magnitude += weight * n_columns + np.abs(heights).sum(axis=0).max()
+    is_used = is_read & scales.any(axis=1)
+    if is_used.any():
+        arrays = (formula.lanes(array[is_used]) for array in (centres, scales, heights))
+        formula.curves.append(Curves(columns[is_used], *arrays))
