@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-import sparse
 from distributed import Client, LocalCluster
 from sklearn.pipeline import make_pipeline
 
@@ -77,9 +76,7 @@ def test_data_frames(table):
     lazy = dd.from_pandas(table, npartitions=9)
     lazy, table = lazy[lazy["size"] > 0.5], table[table["size"] > 0.5]
     X, expected = lazy[["size", "word"]], tb.MixedNB().fit(table[["size", "word"]], table.y)
-    alike = da.from_array(table.y.to_numpy(str), ((1,) * 8 + (len(table) - 8,),))
-    for y in (lazy.y, table.y, lazy.y.repartition(npartitions=2), alike):
-        assert_same_model(tb.dask.fit(tb.MixedNB(), X, y), expected, table[["size", "word"]])
+    assert_same_model(tb.dask.fit(tb.MixedNB(), X, lazy.y), expected, table[["size", "word"]])
     proba = tb.dask.predict_proba(expected, X).compute()
     assert (proba.columns.tolist(), proba.index.tolist()) == (["u", "v"], table.index.tolist())
     assert_close(proba, expected.predict_proba(table[["size", "word"]]))
@@ -110,12 +107,13 @@ MOVES = {
     "sample": lambda rows: rows.sample(frac=1.0, random_state=0),
     "persist": lambda rows: rows.shuffle("key").persist(),
     "own function": lambda rows: rows.map_partitions(lambda part: part[::-1]),
-    "partitions": lambda rows: rows.partitions[[2, 0, 1]],
-}
-RENUMBERINGS = {
+    "partitions": lambda rows: rows.partitions[::-1],
+    "largest": lambda rows: rows.nlargest(24, "key"),
+    "filter": lambda rows: rows[rows.key >= 0],
+    "own function, renumbered": lambda rows: MOVES["own function"](rows).reset_index(drop=True),
     "reset": lambda rows: MOVES["sort one partition"](rows).reset_index(drop=True),
     "ignore": lambda rows: rows.sort_values("key", ignore_index=True),
-    "set": lambda rows: rows.set_index("key"),
+    "set": lambda rows: rows.set_index("key", drop=False),
     "join": lambda rows: rows.merge(dd.from_pandas(pd.DataFrame({"key": range(24)}), 2), on="key"),
 }
 
@@ -137,149 +135,110 @@ def assert_unsure(X, y, w=None):
         tb.dask.fit(tb.GaussianNB(), X, y, w)
 
 
-def test_from_pandas_sorts_rows_away_from_their_labels():
-    rows = pd.DataFrame({"x": [0, 1, 10, 11], "y": [*"AABB"]}, [2, 0, 3, 1])
-    X = dd.from_pandas(rows[["x"]], 2)
-    assert tb.dask.fit(tb.GaussianNB(), X, rows.y).theta_.tolist() == [[0.5], [10.5]]
-    for lazy in (X, X.to_dask_array(lengths=True)):
-        assert_unsure(lazy, rows.y.to_numpy())
-    assert_unsure(da.from_array(rows[["x"]].to_numpy()), dd.from_pandas(rows.y, 2))
+def lazy_rows(index):
+    """With an index that tells rows apart, one that cannot, or one that restarts as read_csv's."""
+    rows = numbered({"unique": None, "constant": [0] * 24, "restarting": [*range(8)] * 3}[index])
+    pieces = [dask.delayed(rows[start : start + 8]) for start in (0, 8, 16)]
+    return rows, dd.from_delayed(pieces, meta=rows[:0])
 
 
-@pytest.mark.parametrize(
-    "index",
-    [None, np.arange(24) * 7 % 24, np.arange(24) * 7 % 5, [f"r{k * 7 % 24}" for k in range(24)]],
-    ids=["default", "unsorted", "repeated", "text"],
-)
-@pytest.mark.parametrize("sort", [True, False])
-def test_series_made_apart(index, sort):
-    rows = numbered(index)
-    X = dd.from_pandas(rows[["x"]], 3, sort=sort)
-    assert_paired(rows, X, rows.y, rows.w)
-    assert_paired(
-        rows, X, *(dd.from_pandas(rows[c], n, sort=sort) for c, n in (("y", 3), ("w", 5)))
-    )
-
-
+@pytest.mark.parametrize("index", ["unique", "constant", "restarting"])
 @pytest.mark.parametrize("move", MOVES)
-def test_moved_rows_are_found_by_their_index(move):
+def test_columns_of_one_frame_pair_and_those_of_another_are_refused(move, index):
+    rows, lazy = lazy_rows(index)
+    moved = MOVES[move](lazy)
+    assert_paired(rows, moved[["x"]], moved["y"], moved["w"])
+    assert_paired(rows, moved.drop(columns=["y", "w"]).drop(columns="key"), moved.y, moved.w)
+    assert_paired(rows, moved[["w", "x", "y"]], "y", "w")
+    assert_unsure(moved[["x"]], lazy.y)
+    assert_unsure(lazy[["x"]], moved.y)
+    assert_unsure(moved[["x"]], moved.y, lazy.w)
+
+
+def test_an_array_from_a_frame_takes_no_series():
+    lazy = dd.from_pandas(numbered(), 3)
+    for moved in (lazy, lazy.nlargest(24, "x"), lazy.partitions[::-1]):
+        assert_unsure(moved[["x"]].values, lazy.y)
+
+
+@pytest.mark.parametrize("source", ["pandas", "csv", "parquet"])
+def test_every_way_to_select_columns(source, tmp_path):
     rows = numbered()
     lazy = dd.from_pandas(rows, 3)
-    moved = MOVES[move](lazy)
-    assert_paired(rows, moved[["x"]], moved.y, moved.w)
-    assert_paired(rows, moved[["x"]], rows.y, lazy.w)
-    assert_paired(rows, lazy[["x"]], moved.y, rows.w)
-    assert_unsure(moved[["x"]], rows.y.to_numpy())
-    assert_unsure(moved[["x"]], moved.y, da.from_array(rows.w.to_numpy(), 8))
+    if source == "csv":
+        lazy = dd.read_csv(lazy.to_csv(tmp_path / "*.csv", index=False))
+    elif source == "parquet":
+        lazy.to_parquet(tmp_path)
+        lazy = dd.read_parquet(tmp_path)
+    for frame in (lazy, lazy[lazy.key >= 0].sort_values("key").assign(key=1)):
+        others = frame.drop(columns=["key", "y", "w"])
+        for X in (others, frame.iloc[:, [0]], frame.loc[:, ["x"]], frame[["x", "y"]][["x"]]):
+            assert_paired(rows, X, frame.y, frame.w)
+        assert_paired(rows, frame[["x", "y"]], "y", frame.w)
+        assert_paired(rows, frame[["x", "w"]], frame.y, "w")
 
 
-@pytest.mark.parametrize("move", MOVES | RENUMBERINGS)
-def test_moved_rows_without_a_telling_index(move):
-    rows = numbered(np.zeros(24, int) if move in MOVES else None)
-    lazy = dd.from_pandas(rows.reset_index(drop=True), 3)
-    lazy = lazy.map_partitions(lambda p: p.set_axis(p.index * 0)) if move in MOVES else lazy
-    moved = (MOVES | RENUMBERINGS)[move](lazy.clear_divisions())
-    assert_paired(rows, moved[["x"]], moved.y, moved.w)
-    assert_unsure(moved[["x"]], rows.y)
-    assert_unsure(moved[["x"]], lazy.y)
-
-
-@pytest.mark.parametrize("move", ["shuffle", "shuffle by tasks", "sort", "sample", "set", "join"])
-def test_arrays_made_from_a_moved_frame(move):
+def test_a_frame_takes_nothing_but_its_own_columns():
     rows = numbered()
-    moved = (MOVES | RENUMBERINGS)[move](dd.from_pandas(rows, 3))
-    assert_unsure(moved[["x"]].values, rows.y.to_numpy())
-    assert_unsure(moved[["x"]].values, moved.y.values)
-    whole, kept = moved[["x", "y", "w"]].values, moved.persist()
-    assert_paired(rows, whole[:, :1], whole[:, 1], whole[:, 2])
-    assert_paired(rows, kept[["x"]].values, kept.y.values, kept.w.values)
-    assert_paired(rows, kept[["x"]], kept.y.values, kept.w)
-
-
-@pytest.mark.parametrize("move", MOVES)
-def test_an_array_does_not_show_all_that_its_frame_went_through(move):
-    rows = numbered()
-    assert_unsure(MOVES[move](dd.from_pandas(rows, 3))[["x"]].values, rows.y.to_numpy())
-    assert_unsure(dd.from_pandas(rows[::-1], 3)[["x"]].values, rows.y[::-1])
-
-
-def test_rows_that_kept_their_order_pair_by_position(tmp_path):
-    rows = numbered()
-    for k in range(3):
-        rows[8 * k : 8 * k + 8].to_csv(tmp_path / f"{k}.csv", index=False)
-    read, lazy = dd.read_csv(tmp_path / "*.csv"), dd.from_pandas(rows, 3)
-    for X in (
-        read[["x"]],
-        lazy[lazy.x > lazy.x.min() - 1].dropna().repartition(npartitions=2)[["x"]],
-        dd.concat([lazy.partitions[:1], lazy.partitions[1:]])[["x"]],
-        dd.from_dask_array(da.from_array(rows[["x"]].to_numpy(), 5)),
-    ):
-        assert_paired(rows, X, rows.y, rows.w.to_numpy())
-        assert_paired(rows, X, lazy.y.values, read.w)
-    assert_paired(rows, lazy[["x"]].to_dask_array(lengths=True), lazy.y.values, read.w)
-    assert_paired(rows, read[["x"]].map_partitions(lambda part: part[::-1]), read.y, read.w)
-    order = rows.key.to_numpy()
-    arrays = (da.from_array(rows[c].to_numpy(), 5)[order] for c in (["x"], "y", "w"))
-    assert_paired(rows, *arrays)
-
-
-def test_as_many_partitions_of_other_rows():
-    rows = numbered()
-
-    def cut(column, *stops):
-        parts = [rows[column].iloc[a:b] for a, b in zip((0, *stops), (*stops, 24), strict=True)]
-        return dd.from_delayed(list(map(dask.delayed, parts)), meta=parts[0][:0])
-
-    X, y, w = cut(["x"], 5, 5, 20), cut("y", 0, 9, 24), cut("w", 1, 2, 3)
-    assert_paired(rows, X, y, w)
-    assert_paired(rows, X.values, y.values, w.values)
-    lazy = dd.from_pandas(rows, 1)
+    lazy = dd.from_pandas(rows, 3)
+    apart = dd.from_pandas(rows.assign(y=rows.y.to_numpy()[::-1]), 3)
+    turned = lazy.y.map_partitions(lambda y: y[::-1].set_axis(y.index))
+    for other in (rows.y, rows.y.to_numpy(), list(rows.y), lazy.y.values, apart.y, turned):
+        assert_unsure(lazy[["x"]], other)
+        assert_unsure(lazy[["x"]], lazy.y, other)
+    # The frame's own x must not stand in for one that was computed from it.
+    assert_unsure(lazy[["x"]] * 2, lazy.y)
     assert_unsure(lazy[lazy.key < 12][["x"]], lazy[lazy.key >= 12].y)
-    assert_unsure(lazy[lazy.key < 12][["x"]], rows[rows.key >= 12].y)
 
 
-def test_an_index_that_may_or_may_not_be_meant():
+@pytest.mark.parametrize("model", [tb.GaussianNB(), tb.MixedNB(), tb.AutoNB()], ids=repr)
+def test_named_weights_are_no_feature(model):
     rows = numbered()
-    assert_unsure(dd.from_pandas(rows[["x"]], 3), rows.y[::-1])
-    keyed = rows.set_index("key")
-    assert_paired(rows, dd.from_pandas(rows, 3).set_index("key")[["x"]], keyed.y, keyed.w[::-1])
+    lazy = dd.from_pandas(rows, 3)
+    model = tb.dask.fit(model, lazy, "y", "w")
+    assert model.feature_names_in_.tolist() == ["x", "key"]
+    assert_close(model.class_count_, rows.groupby("y").w.sum())
+    assert tb.dask.fit(model, lazy, "y", 2.0).class_count_.tolist() == [8] * 6
+    with pytest.raises(ValueError, match="sample_weight='v' is taken as the name of a column"):
+        tb.dask.fit(model, lazy, "y", "v")
 
 
-@pytest.mark.parametrize("source", ["pandas", "delayed", "parquet"])
-@pytest.mark.parametrize("move", [None, "shuffle", "sort", "join"])
-def test_objects_are_not_read_as_text(source, move, tmp_path):
+def test_arrays_pair_by_position_however_they_are_cut():
+    rows = numbered()
+    X = da.from_array(rows[["x"]].to_numpy(), ((5, 0, 15, 4), 1))
+    y = da.from_array(rows.y.to_numpy(), ((0, 9, 15, 0),))
+    assert_paired(rows, X, y, list(rows.w))
+    is_kept = rows.key.to_numpy() > 3
+    masked = X[da.from_array(is_kept, X.chunks[:1])], y[da.from_array(is_kept, y.chunks)]
+    assert_paired(rows[is_kept], *masked, rows.w.to_numpy()[is_kept])
+    assert_unsure(X, rows.y)
+    assert_unsure(X, y, dd.from_pandas(rows.w, 3))
+
+
+def test_objects_stay_objects_where_dask_is_told_to_leave_them():
     rows = numbered().assign(
         x=lambda rows: [Decimal(f"{x:.3f}") for x in rows.x],
         flag=[True, None, False] * 8,
         word=np.array([*"ab", None, "c"] * 6, object),
     )
-    if source == "parquet":
-        rows.to_parquet(tmp_path / "rows", row_group_size=8)
-        lazy = dd.read_parquet(tmp_path / "rows", split_row_groups=True)
-    elif source == "delayed":
-        lazy = dd.from_delayed([dask.delayed(rows[k : k + 8]) for k in (0, 8, 16)], meta=rows[:0])
-    else:
+    columns = ["x", "flag", "word"]
+    with dask.config.set({"dataframe.convert-string": False}):
         lazy = dd.from_pandas(rows, 3)
-    lazy = (MOVES | RENUMBERINGS)[move](lazy) if move else lazy
-    lazy, rows, columns = lazy[lazy.key > 1], rows[rows.key > 1], ["x", "flag", "word"]
-    model, expected = tb.dask.fit(tb.MixedNB(), lazy[columns], lazy.y), tb.MixedNB()
-    assert_same_model(model, expected.fit(rows[columns], rows.y), rows[columns])
-    assert_close(
-        np.sort(tb.dask.predict_proba(model, lazy[columns]).compute(), axis=0),
-        np.sort(expected.predict_proba(rows[columns]), axis=0),
-    )
-
-
-def test_a_step_that_relies_on_the_text_still_gets_it():
-    rows = numbered().assign(flag=[True, None, False] * 8)
-    lazy = dd.from_pandas(rows, 3)
-    lazy = lazy[lazy.flag == "True"]
-    assert_paired(rows[::3], lazy[["x"]], lazy.y, lazy.w)
+    model = tb.dask.fit(tb.MixedNB(), lazy[columns], lazy.y)
+    assert_same_model(model, tb.MixedNB().fit(rows[columns], rows.y), rows[columns])
+    assert_close(tb.dask.predict_proba(model, lazy).compute(), model.predict_proba(rows))
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("form", [sparse.COO, sparse.GCXS, lambda X: sparse.COO(X, fill_value=1.0)])
-def test_blocks_of_the_package_sparse(name, form):
+@pytest.mark.parametrize("layout", ["COO", "GCXS", "filled"])
+@pytest.mark.neighbours
+def test_blocks_of_the_package_sparse(name, layout):
+    sparse = pytest.importorskip("sparse")
+    form = {
+        "COO": sparse.COO,
+        "GCXS": sparse.GCXS,
+        "filled": lambda X: sparse.COO(X, fill_value=1.0),
+    }[layout]
     case = make_case(name)
     X = da.from_array(case.values, (25, -1)).map_blocks(form)
     model = tb.dask.fit(case.model(), X, case.y)

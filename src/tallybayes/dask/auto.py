@@ -16,6 +16,7 @@ from ..auto.state import AutoModel, AutoSettings
 from ..inputs import as_input
 from ..inputs.labels import Labels, require_weight, unite_classes
 from ..inputs.rows import Rows, read_rows
+from .pairing import Partition
 from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
 
 
@@ -33,17 +34,19 @@ class Drawn(NamedTuple):
         if not len(self.codes):
             return self
         rows, stand_for = draw(self.codes, self.weights * self.stand_for, size)
-        parts = self.codes[rows], self.weights[rows], self.stand_for[rows] * stand_for
-        return Drawn(_take(self.X, rows), self.classes, *parts)
+        stand_for = self.stand_for[rows] * stand_for
+        return Drawn(
+            _take(self.X, rows), self.classes, self.codes[rows], self.weights[rows], stand_for
+        )
 
 
-def fit_auto(settings: AutoSettings, pieces: list[Any], n_threads: int | None) -> AutoModel:
-    """`pieces` has each partition's lazy X, y and weights."""
-    tasks = [dask.delayed(_draw)(number, *piece) for number, piece in enumerate(pieces)]
+def fit_auto(settings: AutoSettings, partitions: list[Any], n_threads: int | None) -> AutoModel:
+    tasks = [dask.delayed(_draw)(number, partition) for number, partition in enumerate(partitions)]
     if (drawn := in_tree(_join, tasks).compute()) is None:
         raise ValueError(NO_ROWS)
     require_weight(len(drawn.codes))
-    rows, all_rows = Rows(as_input(drawn.X), *drawn[1:4]), np.arange(len(drawn.codes))
+    rows = Rows(as_input(drawn.X), drawn.classes, drawn.codes, drawn.weights)
+    all_rows = np.arange(len(drawn.codes))
     draft = fitting.make_draft(settings, rows, all_rows, drawn.stand_for, n_threads)
     if not (drawn.stand_for > 1).any():
         return fitting.finish(
@@ -52,8 +55,8 @@ def fit_auto(settings: AutoSettings, pieces: list[Any], n_threads: int | None) -
     arguments = draft.network, draft.text_columns, draft.sample.lookout(), settings.owner
     shared = dask.delayed(functools.partial(fitting.take_census, *arguments), traverse=False)
     tasks = [
-        dask.delayed(_count)(shared, drawn.classes, number, *piece, n_threads, len(pieces))
-        for number, piece in enumerate(pieces)
+        dask.delayed(_count)(shared, drawn.classes, number, partition, n_threads, len(partitions))
+        for number, partition in enumerate(partitions)
     ]
     census = in_tree(_add, tasks).compute()
     return fitting.finish(settings, draft, census, n_threads)
@@ -63,7 +66,8 @@ def _take(X: Any, rows: Positions) -> Any:
     return (X.tocsr() if scipy.sparse.issparse(X) else getattr(X, "iloc", X))[rows]
 
 
-def _draw(number: int, X: Any, y: Any, weights: Any) -> Drawn | None:
+def _draw(number: int, partition: Partition) -> Drawn | None:
+    X, y, weights = partition
     if X.shape[0] == len(y) == 0:
         return None
     with in_partition(number, X, y):
@@ -72,21 +76,24 @@ def _draw(number: int, X: Any, y: Any, weights: Any) -> Drawn | None:
     return Drawn(X, classes, codes, ones if weights is None else weights, ones).thinned()
 
 
-def _join(*parts: Drawn | None) -> Drawn | None:
-    if not (found := [part for part in parts if part is not None]):
+def _join(*samples: Drawn | None) -> Drawn | None:
+    if not (found := [sample for sample in samples if sample is not None]):
         return None
-    classes, blocks = unite_classes([part.classes for part in found]), [part.X for part in found]
-    if isinstance(blocks[0], pd.DataFrame):
-        X = concat(blocks)
-    elif scipy.sparse.issparse(blocks[0]):
-        X = scipy.sparse.vstack(blocks)
-    else:
-        X = (np.ma if any(map(np.ma.is_masked, blocks)) else np).concatenate(blocks)
-    codes = np.concatenate(
-        [Labels(part.classes, part.codes).among(classes).codes for part in found]
+    classes, pieces = (
+        unite_classes([sample.classes for sample in found]),
+        [sample.X for sample in found],
     )
-    weights = np.concatenate([part.weights for part in found])
-    stand_for = np.concatenate([part.stand_for for part in found])
+    if isinstance(pieces[0], pd.DataFrame):
+        X = concat(pieces)
+    elif scipy.sparse.issparse(pieces[0]):
+        X = scipy.sparse.vstack(pieces)
+    else:
+        X = (np.ma if any(map(np.ma.is_masked, pieces)) else np).concatenate(pieces)
+    codes = np.concatenate(
+        [Labels(sample.classes, sample.codes).among(classes).codes for sample in found]
+    )
+    weights = np.concatenate([sample.weights for sample in found])
+    stand_for = np.concatenate([sample.stand_for for sample in found])
     return Drawn(X, classes, codes, weights, stand_for).thinned()
 
 
@@ -94,12 +101,11 @@ def _count(
     take_census: Any,
     classes: np.ndarray,
     number: int,
-    X: Any,
-    y: Any,
-    weights: Any,
+    partition: Partition,
     n_threads: int | None,
     n_tasks: int,
 ) -> fitting.Census | None:
+    X, y, weights = partition
     if X.shape[0] == 0:
         return None
     with in_partition(number, X, y):
@@ -108,6 +114,6 @@ def _count(
         return take_census(rows, threads_each(n_threads, n_tasks))
 
 
-def _add(*parts: fitting.Census | None) -> fitting.Census | None:
-    found = [part for part in parts if part is not None]
+def _add(*censuses: fitting.Census | None) -> fitting.Census | None:
+    found = [census for census in censuses if census is not None]
     return functools.reduce(fitting.Census.plus, found) if found else None

@@ -10,8 +10,9 @@ from ..inputs.labels import check_weights
 from ..inputs.value_types.free_text import FREE_TEXT, are_enough, first_values, judge_text
 from ..model.kinds import declared_kinds
 from ..model.settings import Settings
+from .pairing import Partition
 
-Runs = dict[int, list[Distinct]]
+type Runs = dict[int, list[Distinct]]
 
 
 def open_columns(settings: Settings, X: Any) -> list[int]:
@@ -29,22 +30,23 @@ def open_columns(settings: Settings, X: Any) -> list[int]:
     ]
 
 
-def first_runs(X: Any, sample_weight: Any, columns: list[int]) -> Runs:
+def first_runs(partition: Partition, columns: list[int]) -> Runs:
     # Counting skips an empty partition, and refuses a faulty one with its number.
     with contextlib.suppress(ValueError, TypeError):
-        data = as_input(X)
-        weights = check_weights(sample_weight, data.n_rows)
+        data = as_input(partition.X)
+        weights = check_weights(partition.weights, data.n_rows)
         return {column: first_values(data, column, weights) for column in columns}
     return {}
 
 
-def join_runs(*parts: Runs) -> Runs:
+def join_runs(*pieces: Runs) -> Runs:
     joined: Runs = {}
-    for column, runs in (item for part in parts for item in part.items()):
-        if not are_enough(joined.setdefault(column, [])):
-            joined[column] += runs
+    for piece in pieces:
+        for column, runs in piece.items():
+            if not are_enough(joined.setdefault(column, [])):
+                joined[column] += runs
     return joined
 
 
-def free_columns(*parts: Runs) -> set[int]:
-    return {column for column, runs in join_runs(*parts).items() if judge_text(runs).is_free_text}
+def free_columns(*pieces: Runs) -> set[int]:
+    return {column for column, runs in join_runs(*pieces).items() if judge_text(runs).is_free_text}

@@ -1,156 +1,128 @@
-"""Give each partition of X the labels or weights of its own rows, or refuse."""
+"""Give each partition of X the labels and weights of its own rows, or refuse.
 
-import itertools
-from typing import Any
+The rows of a frame have no fixed places: a shuffle may give another order each time it runs, and an
+index may repeat or be made anew. So X, y and the weights are all cut from one partition of one
+frame, in one task. Arrays have fixed places, and are paired by those.
+"""
+
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr._expr import are_co_aligned
+from dask.tokenize import tokenize
 
-from ..inputs.dense import as_array
-from ..inputs.labels import require_length
-from .history import have_same_rows, is_lazy_table, lone_moves, was_renumbered, was_sorted_from
+from .cutting import block_lengths, cut, lazy_blocks
 
 
-def partitions(collection: Any) -> list[Any]:
-    # Optimised one by one, X and y would each read and shuffle their source, maybe in two orders.
-    parts = collection.to_delayed(optimize_graph=False)
-    return parts if isinstance(parts, list) else parts.ravel().tolist()
+class Partition(NamedTuple):
+    X: Any
+    y: Any
+    weights: Any
 
 
-def paired(X: Any, vector: Any, name: str) -> list[Any]:
-    """A lazy piece of the vector for each partition of X."""
-    if is_lazy_table(X) and (is_lazy_table(vector) or _is_pandas(vector)):
-        return _paired_series(X, vector, name)
-    if lone_moves(X, vector):
-        raise _refusal(
-            name, "one may have been sorted or shuffled, and there are no two indexes to match"
-        )
-    if not dask.is_dask_collection(vector) and not _is_pandas(vector):
-        vector = np.atleast_1d(as_array(vector))
-    return _cut(vector, _lengths(vector), _lengths(X), name)
+def pair(X: Any, y: Any, sample_weight: Any) -> tuple[Any, list[Any]]:
+    """X without the columns that y and the weights name, and a lazy `Partition` for each of X's."""
+    if isinstance(X, da.Array):
+        return X, _pair_by_position(X, y, sample_weight)
+    return _pair_columns(X, y, sample_weight)
 
 
-def _is_pandas(value: Any) -> bool:
-    return isinstance(value, pd.Series | pd.DataFrame)
-
-
-def _refusal(name: str, reason: str, remedy: str = "") -> ValueError:
-    return ValueError(
-        f"Cannot tell which row of X each value of {name} belongs to: {reason}. "
-        + (remedy or f"Keep {name} as a column of X's frame, and pass the frame and that series.")
+def _is_uniform(sample_weight: Any) -> bool:
+    return sample_weight is None or (
+        np.isscalar(sample_weight) and not isinstance(sample_weight, str)
     )
 
 
-def _paired_series(X: Any, series: Any, name: str) -> list[Any]:
-    is_lazy = is_lazy_table(series)
-    if is_lazy and have_same_rows(X, series):
-        return partitions(series)
-    if not is_lazy and was_sorted_from(X, series.index):
-        # The same sort puts even repeated labels in the same order.
-        with dask.config.set({"dataframe.convert-string": False}):
-            return _paired_series(X, dask.dataframe.from_pandas(series, X.npartitions), name)
-    moves = lone_moves(X, series)
-    is_key = X.index.name is not None and X.index.name == series.index.name
-    if not is_key and (was_renumbered(X, moves) or was_renumbered(series, moves)):
-        raise _refusal(name, "one got a new index when or after its rows were moved")
-    if is_lazy and X.npartitions == series.npartitions and are_co_aligned(X.expr, series.expr):
-        pieces = partitions(series)
+def _refusal(parameter: str, reason: str) -> ValueError:
+    return ValueError(f"Cannot tell which row of X each value of {parameter} belongs to: {reason}")
+
+
+def _pair_by_position(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    _require_array(y, "y")
+    _require_array(sample_weight, "sample_weight")
+    blocks, lengths = lazy_blocks(X), block_lengths(X)
+    labels = cut(y, lengths, "y")
+    if _is_uniform(sample_weight):
+        weights = [sample_weight] * len(blocks)
     else:
-        ours, theirs = dask.compute(_indexes(X), _indexes(series))
-        our_lengths, their_lengths = list(map(len, ours)), list(map(len, theirs))
-        require_length(name, sum(their_lengths), sum(our_lengths))
-        if not moves and _go_by_position(ours, theirs, name):
-            return _cut(series, their_lengths, our_lengths, name)
-        whole = series.compute() if is_lazy else series
-        pieces = _cut(_in_order(whole, _joined(ours), True, name), [len(whole)], our_lengths, name)
-    # A shuffle may give the rows of a partition another order each time it runs.
-    return [
-        dask.delayed(_in_order)(piece, part.index, bool(moves), name)
-        for piece, part in zip(pieces, partitions(X), strict=True)
-    ]
+        weights = cut(sample_weight, lengths, "sample_weight")
+    return list(map(dask.delayed(Partition), blocks, labels, weights, strict=True))
 
 
-def _indexes(table: Any) -> list[Any]:
-    return [part.index for part in partitions(table)] if is_lazy_table(table) else [table.index]
-
-
-def _joined(indexes: list[Any]) -> Any:
-    return indexes[0].append(list(indexes[1:]))
-
-
-def _only_counts_rows(indexes: list[Any]) -> bool:
-    """Whether the index runs 0, 1, 2 and so on, maybe starting afresh, as readers make it."""
-    index = _joined(indexes)
-    if index.name is not None or not pd.api.types.is_integer_dtype(index) or index.hasnans:
-        return False
-    return bool(((np.diff(index, prepend=-1) == 1) | (index == 0)).all())
-
-
-def _go_by_position(our_parts: list[Any], their_parts: list[Any], name: str) -> bool:
-    """For rows that nothing has moved: whether their indexes have nothing to add."""
-    ours, theirs = _joined(our_parts), _joined(their_parts)
-    if ours.equals(theirs):
-        return True
-    if not (_only_counts_rows(our_parts) or _only_counts_rows(their_parts)):
-        return False
-    if ours.is_unique and theirs.is_unique and ours.isin(theirs).all():
+def _require_array(vector: Any, parameter: str) -> None:
+    if isinstance(vector, str):
+        raise _no_such_column(parameter, vector)
+    if isinstance(vector, dd.Series | dd.DataFrame | pd.Series | pd.DataFrame):
         raise _refusal(
-            name,
-            "both are numbered from 0, but in different orders",
-            "Sort both by their index to pair them by it, or reset both to pair them by position.",
+            parameter,
+            f"X is an array, which has no index, and {parameter} is a {type(vector).__name__}. "
+            "If both come from one frame, pass its columns: fit(model, frame[features], "
+            f"frame['label']). If they are in the same order, pass {parameter} as an array.",
         )
-    return True
 
 
-def _in_order(series: Any, index: Any, may_have_moved: bool, name: str) -> Any:
-    require_length(name, len(series), len(index))
-    if not may_have_moved and series.index.equals(index):
-        return series
-    # Tasks share indexes, and pandas fills an index's hash table without a lock.
-    index, theirs = index.copy(deep=True), series.index.copy(deep=True)
-    if not (index.is_unique and theirs.is_unique):
-        raise _refusal(name, "their order may differ, and the index repeats labels")
-    places = theirs.get_indexer(index)
-    if (places < 0).any():
-        raise _refusal(name, f"its index lacks the label {index[places < 0].tolist()[0]!r}")
-    return series.iloc[places]
+def _no_such_column(parameter: str, name: str) -> ValueError:
+    return ValueError(
+        f"{parameter}={name!r} is taken as the name of a column, but X has none such."
+    )
 
 
-def _lengths(collection: Any) -> list[int]:
-    if not dask.is_dask_collection(collection):
-        return [len(collection)]
-    if isinstance(collection, da.Array) and not np.isnan(collection.chunks[0]).any():
-        return list(collection.chunks[0])
-    return list(dask.compute(*(part.shape[0] for part in partitions(collection))))
+def _pair_columns(X: Any, y: Any, sample_weight: Any) -> tuple[Any, list[Any]]:
+    given = {"y": y} if _is_uniform(sample_weight) else {"y": y, "sample_weight": sample_weight}
+    columns = {parameter: _as_series(X, value, parameter) for parameter, value in given.items()}
+    frame = _selected_from(X)
+    for parameter, series in columns.items():
+        if frame.ndim != 2 or tokenize(_selected_from(series)) != tokenize(frame):
+            raise _not_a_column(parameter)
+
+    named = [value for value in given.values() if isinstance(value, str)]
+    features = [X.name] if isinstance(X, dd.Series) else [c for c in X.columns if c not in named]
+    names = {parameter: series.name for parameter, series in columns.items()}
+    uniform_weight = sample_weight if _is_uniform(sample_weight) else None
+    selection = dask.delayed((features, names), traverse=False)
+    partitions = [
+        dask.delayed(_split)(rows, selection, uniform_weight)
+        for rows in frame.to_delayed(optimize_graph=False)
+    ]
+    return frame[features], partitions
 
 
-def _cut(vector: Any, lengths: list[int], wanted: list[int], name: str) -> list[Any]:
-    """Cut a vector whose partitions have these lengths into pieces of the wanted ones."""
-    require_length(name, sum(lengths), sum(wanted))
-    spans = itertools.pairwise(np.cumsum([0, *wanted]))
-    if not dask.is_dask_collection(vector):
-        return [dask.delayed(_slice(vector, *span), traverse=False) for span in spans]
-    parts, starts, pieces = partitions(vector), np.cumsum([0, *lengths[:-1]]), []
-    if lengths == wanted:
-        return parts
-    for start, stop in spans:
-        first = starts.searchsorted(start, "right") - 1
-        slices = [
-            dask.delayed(_slice)(parts[k], max(start - starts[k], 0), stop - starts[k])
-            for k in range(first, max(starts.searchsorted(stop), first + 1))
-        ]
-        pieces.append(dask.delayed(_concatenate)(slices))
-    return pieces
+def _split(
+    rows: Any, selection: tuple[list[Any], dict[str, Any]], uniform_weight: Any
+) -> Partition:
+    features, names = selection
+    weights = rows[names["sample_weight"]] if "sample_weight" in names else uniform_weight
+    return Partition(rows[features], rows[names["y"]], weights)
 
 
-def _slice(vector: Any, start: int, stop: int) -> Any:
-    return getattr(vector, "iloc", vector)[start:stop]
+def _as_series(X: Any, value: Any, parameter: str) -> Any:
+    if isinstance(value, str):
+        if isinstance(X, dd.Series) or value not in X.columns:
+            raise _no_such_column(parameter, value)
+        return X[value]
+    if not isinstance(value, dd.Series):
+        raise _not_a_column(parameter)
+    return value
 
 
-def _concatenate(pieces: list[Any]) -> Any:
-    # The dtype of an empty piece is arbitrary, and would change that of the others.
-    pieces = [piece for piece in pieces if len(piece)] or pieces
-    return pd.concat(pieces) if _is_pandas(pieces[0]) else np.ma.concatenate(pieces)
+def _not_a_column(parameter: str) -> ValueError:
+    return _refusal(
+        parameter,
+        f"X and {parameter} are not plain columns of one Dask data frame. Put them in one, with "
+        "assign or merge, or before from_pandas. Filter, convert or persist that frame, and "
+        "select last: fit(model, frame[features], frame['label']), or fit(model, frame, 'label').",
+    )
+
+
+def _selected_from(collection: Any) -> Any:
+    """The frame whose columns these are. Any step but a choice of columns makes another frame."""
+    sources = collection.expr.dependencies()
+    if len(sources) != 1 or sources[0].ndim != 2:
+        return collection
+    source = dd.DataFrame(sources[0])
+    # Dask has no public names for these two steps, so they are known by an example of each.
+    selections = type(source[[]].expr), type(source.drop(columns=[]).expr)
+    return _selected_from(source) if type(collection.expr) in selections else collection

@@ -22,7 +22,7 @@ def in_tree(join: Callable[..., Any], tasks: list[Any]) -> Any:
 
 
 def threads_each(n_threads: int | None, n_tasks: int) -> int:
-    """Dask runs tasks side by side, so by default each takes only its share of the cores."""
+    """Dask runs tasks side by side, so by default each takes only some of the cores."""
     return n_threads or max(thread_count(None) // n_tasks, 1)
 
 
