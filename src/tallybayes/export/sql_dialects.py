@@ -11,7 +11,7 @@ from typing import ClassVar
 import sqlglot
 from sqlglot import exp
 
-from ..inputs.times import CLOCK_TIMES, DURATIONS, MOMENTS
+from ..inputs.value_types.times import CLOCK_TIMES, DURATIONS, MOMENTS
 from .formula import INTEGERS, NUMBERS, TEXT, require_unicode
 from .sql_syntax import Tree, binary, call, case, cast, chain, group, integer, is_null, real, word
 
