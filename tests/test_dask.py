@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import tallybayes as tb
@@ -213,6 +214,44 @@ def test_arrays_pair_by_position_however_they_are_cut():
     assert_paired(rows[is_kept], *masked, rows.w.to_numpy()[is_kept])
     assert_unsure(X, rows.y)
     assert_unsure(X, y, dd.from_pandas(rows.w, 3))
+
+
+DAYS = pd.date_range("2024-01-01", periods=60).strftime("%Y-%m-%d").tolist()
+WORDS = [f"word{letter}{other}" for letter in "abcdefgh" for other in "abcdefg"]
+
+
+@pytest.mark.parametrize("model", [tb.MixedNB(), tb.AutoNB()], ids=repr)
+@pytest.mark.parametrize("n_partitions", [1, 3, 20])
+@pytest.mark.parametrize(
+    "cells",
+    [DAYS, [None] * 30 + DAYS[30:], DAYS[:15] + WORDS[:45], WORDS[:45] + DAYS[:15]],
+    ids=["dates", "late dates", "some dates first", "some dates last"],
+)
+def test_all_partitions_agree_on_which_text_is_dates(model, n_partitions, cells):
+    rows = pd.DataFrame({"a": cells, "y": np.arange(60) // 45})
+    found, expected = tb.dask.fit(model, dd.from_pandas(rows, n_partitions), "y"), clone(model)
+    assert found.kinds_ == expected.fit(rows, "y").kinds_
+    assert_close(found.predict_proba(rows), expected.predict_proba(rows), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [(["03/04/2024"] * 60, "column 'a' look like dates"), (DAYS[:57] + ["soon"] * 3, "'soon'")],
+)
+def test_dates_that_one_fit_refuses(cells, reason):
+    lazy = dd.from_pandas(pd.DataFrame({"a": cells, "y": np.arange(60) % 2}), 20)
+    with pytest.raises(ValueError, match=reason):
+        tb.dask.fit(tb.MixedNB(), lazy, "y")
+
+
+@pytest.mark.parametrize("names", [[2024, 2023, 0], [("a", 1), ("a", 2), ("b", 1)]], ids=str)
+@pytest.mark.parametrize("model", [tb.MixedNB(), tb.AutoNB()], ids=repr)
+def test_names_that_are_not_text(model, names):
+    rows = numbered()[["x", "key", "y"]].set_axis(pd.Index(names), axis=1)
+    lazy, features = dd.from_pandas(rows, 3), names[:2]
+    found = tb.dask.fit(model, lazy[features], lazy[names[2]])
+    expected = clone(model).fit(rows[features], rows[names[2]]).predict_proba(rows[features])
+    assert_close(tb.dask.predict_proba(found, lazy[features[::-1]]).compute(), expected, 1e-6)
 
 
 def test_objects_stay_objects_where_dask_is_told_to_leave_them():

@@ -220,6 +220,30 @@ def test_names_levels_and_labels_stay_text(runtime, rng):
     assert_agrees(runtime, model, X)
 
 
+@pytest.mark.parametrize("names", [[2024, 2023], [1, 0], [("a", 1), ("a", 2)]], ids=str)
+@pytest.mark.parametrize("model", [tb.MixedNB(), tb.AutoNB()], ids=repr)
+def test_names_that_are_not_text(runtime, model, names, rng):
+    y = rng.integers(0, 2, 100)
+    X = pd.DataFrame(rng.normal(np.outer(y, [2, -2])), columns=pd.Index(names))
+    stored = X.set_axis(list(map(str, names)), axis=1).iloc[:, ::-1]
+    assert_close(runtime.predict(model.fit(X, y), stored)[1], model.predict_proba(X))
+
+
+@pytest.mark.parametrize("model", [tb.MixedNB(), tb.AutoNB()], ids=repr)
+def test_dates_that_came_as_text(runtime, model):
+    dates = pd.DataFrame({"a": pd.date_range("2024-01-01", periods=100, freq="25h")})
+    texts = dates.astype(str)
+    model.fit(texts, np.arange(100) // 50)
+    if runtime.name == "sqlite":
+        with pytest.raises(ValueError, match="'a': it holds dates, for which SQLite has no"):
+            to_sql(model, "rows", "sqlite")
+        return
+    assert_close(runtime.predict(model, dates)[1], model.predict_proba(texts))
+    if runtime.name != "onnx":
+        with pytest.raises(Exception, match=r"No function matches|does not exist"):
+            runtime.predict(model, texts)
+
+
 def test_a_level_of_many_lines(runtime):
     X = pd.DataFrame({"a": ["x\n" * 1500, "x\n" * 1499]})
     assert_agrees(runtime, tb.CategoricalNB().fit(X, [0, 1]), X)
@@ -330,6 +354,11 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(export):
         (tb.MixedNB(), NotFittedError, "not fitted"),
         (make_pipeline(tb.GaussianNB()), TypeError, "use skl2onnx"),
         (Timid().fit([[0], [1]], [0, 1]), TypeError, "overrides predict_proba"),
+        (
+            tb.MixedNB().fit(pd.DataFrame(np.eye(2), columns=[7, "7"]), [0, 1]),
+            ValueError,
+            "7 and '7'",
+        ),
         (levels("x", 1), ValueError, "'a': its levels are number and text values"),
         (levels(pd.Interval(0, 1), pd.Interval(1, 2)), ValueError, "are Interval values"),
         (levels(2**70, 2**70 + 1), ValueError, "do not tell its levels apart"),

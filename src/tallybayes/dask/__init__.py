@@ -29,14 +29,14 @@ except ImportError as error:
     ) from error
 
 from .auto import fit_auto
-from .free_text import first_runs, free_columns, join_runs, open_columns
 from .pairing import Partition, pair
 from .prediction import map_method
 from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
+from .text_types import first_runs, join_runs, judge_types, names_of, open_columns
 
 __all__ = ["fit", "predict", "predict_proba"]
 
-# How many partitions give the first guess at which columns are free text.
+# How many partitions give the first guess at which columns are dates or free text.
 GUESSED_FROM = 4
 
 
@@ -66,7 +66,7 @@ def fit[Estimator: AutoNB | NaiveBayes | TextNB](
     if isinstance(model, AutoNB):
         model._model = fit_auto(settings, partitions, model._checked_threads())
         return model
-    tally = _tally(settings, partitions, open_columns(settings, X), model.n_threads)
+    tally = _tally(settings, X, partitions, model.n_threads)
     if tally is None:
         raise ValueError(NO_ROWS)
     return model._adopt(tally)
@@ -99,32 +99,35 @@ def _by_rows(X: Any, model: Any) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def _tally(
-    settings: Settings, partitions: list[Any], undecided: list[int], n_threads: int | None
-) -> Any:
-    """Count all partitions. `undecided` has the columns that may be free text or categories."""
+def _tally(settings: Settings, X: Any, partitions: list[Any], n_threads: int | None) -> Any:
+    """Count all partitions, with one verdict on what each column of text holds."""
     shared = dask.delayed(settings, traverse=False)
 
-    def counted(free_text: Any) -> Any:
+    def counted(text_types: Any) -> Any:
         tallies = [
-            dask.delayed(_count)(shared, free_text, number, partition, n_threads, len(partitions))
+            dask.delayed(_count)(shared, text_types, number, partition, n_threads, len(partitions))
             for number, partition in enumerate(partitions)
         ]
         return in_tree(_merge, tallies)
 
+    undecided = open_columns(settings, X)
     if not undecided:
-        return counted(set()).compute()
+        return counted({}).compute()
     # To wait for the verdict would keep all partitions in memory, so counting goes by a guess.
     runs = [dask.delayed(first_runs)(partition, undecided) for partition in partitions]
-    guess = dask.delayed(free_columns)(*runs[:GUESSED_FROM])
-    verdict = dask.delayed(free_columns)(in_tree(join_runs, runs))
-    tally, guess, verdict = dask.compute(counted(guess), guess, verdict)
-    return tally if guess == verdict else counted(verdict).compute()
+    guess = dask.delayed(judge_types)(names_of(X), *runs[:GUESSED_FROM])
+    verdict = dask.delayed(judge_types)(names_of(X), in_tree(join_runs, runs))
+    try:
+        tally, guessed, judged = dask.compute(counted(guess), guess, verdict)
+    except ValueError:
+        # The guess may be at fault, as of dates for other text. If the rows are, this raises anew.
+        return counted(verdict.compute()).compute()
+    return tally if guessed == judged else counted(judged).compute()
 
 
 def _count(
     settings: Settings,
-    free_text: set[int],
+    text_types: dict[int, str],
     number: int,
     partition: Partition,
     n_threads: int | None,
@@ -140,7 +143,7 @@ def _count(
             counts = count_terms(texts, settings.wanted, settings.max_terms, n_threads)[0]
             return TextModel.unweighted(settings, texts.classes, counts)
         rows = read_rows(readable(X), y, weights, 1)
-        return count(settings, rows, n_threads, is_all_data=False, free_text=free_text)
+        return count(settings, rows, n_threads, is_all_data=False, text_types=text_types)
 
 
 def _merge(*tallies: Any) -> Tally | TextModel | None:

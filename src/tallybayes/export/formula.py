@@ -120,6 +120,10 @@ class Formula:
     # The size of the constants that scores are made of, which decides what is a tie.
     magnitude: float = 1.0
 
+    def __post_init__(self) -> None:
+        if self.names:
+            self.names = _names_as_text(self.names)
+
     @property
     def n_classes(self) -> int:
         return len(self.labels)
@@ -153,6 +157,19 @@ class Formula:
         if not self.counts_zeros:
             return scores
         return np.concatenate([scores, np.broadcast_to(zeros, scores.shape)], axis=-1)
+
+
+def _names_as_text(names: tuple[Any, ...]) -> tuple[str, ...]:
+    """A number or a tuple as pandas writes it to a database or a file."""
+    by_text: dict[str, Any] = {}
+    for name in names:
+        if str(name) in by_text:
+            raise ValueError(
+                f"Cannot export the columns {by_text[str(name)]!r} and {name!r}: as text, their "
+                "names are the same. Rename one."
+            )
+        by_text[str(name)] = name
+    return tuple(by_text)
 
 
 def require_unicode(text: str, what: str) -> str:

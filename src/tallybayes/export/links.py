@@ -6,7 +6,6 @@ from ..arrays import Positions
 from ..auto.state import AutoModel
 from ..auto.survey import CATEGORY_KIND, TEXT_KIND
 from ..encoders.numbers_or_times import UNDECIDED
-from ..inputs.columns import text_names
 from ..kernels.network.level_columns import UNKNOWN
 from ..kernels.network.tables import Links
 from ..model.kinds import IGNORE, declared_kinds
@@ -20,7 +19,7 @@ def _held_by_kinds(model: AutoModel) -> dict[int, str]:
 
     def is_text(column: int, kind: str | None) -> bool:
         if kind == CATEGORY_KIND:
-            return bool(text_names(model.names)) or column not in declared
+            return bool(model.names) or column not in declared
         return kind == TEXT_KIND
 
     return {
@@ -56,9 +55,7 @@ def _table(sizes: Positions, keys: list[Key], cells: np.ndarray) -> Table:
 def formula_of_links(model: AutoModel, n_threads: int | None) -> Formula:
     network, starts = model.network, model.network.links.starts
     labels, holds = labels_of(model.classes), _held_by_kinds(model)
-    formula = Formula(
-        labels, model.scoring_prior(), False, model.n_columns, text_names(model.names), holds
-    )
+    formula = Formula(labels, model.scoring_prior(), False, model.n_columns, model.names, holds)
     for column in model.texts:
         refuse_text_column(formula.describe(column))
     own_planes = _own_planes(model, formula)

@@ -16,7 +16,6 @@ from ..families.likelihoods import (
     Lookup,
     Quadratic,
 )
-from ..inputs.columns import text_names
 from ..model.tally import Tally
 from ..model.terms import Model
 from .formula import (
@@ -38,7 +37,7 @@ def formula_of_terms(tally: Tally, model: Model) -> Formula:
     likeliest = dict.fromkeys(holds, NUMBERS)
     for encoder in (counts.encoder for counts in tally.counts.values()):
         holds |= held_by(encoder)
-        if text_names(tally.names) and isinstance(encoder, ByValue):
+        if tally.names and isinstance(encoder, ByValue):
             likeliest |= dict.fromkeys(encoder.seen, TEXT)
     counts_zeros = any(shape.zero_table is not None for shape in model.shapes)
     formula = Formula(
@@ -46,7 +45,7 @@ def formula_of_terms(tally: Tally, model: Model) -> Formula:
         model.log_prior,
         counts_zeros,
         tally.n_columns,
-        text_names(tally.names),
+        tally.names,
         holds,
     )
     for shape, weight in zip(model.shapes, model.weights, strict=True):

@@ -1,6 +1,6 @@
 """Count rows into a new tally: encoders learn, and counts take what they read."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -23,11 +23,11 @@ def count(
     is_all_data: bool,
     earlier: Tally | None = None,
     for_left_out: bool = False,
-    free_text: Collection[int] | None = None,
+    text_types: Mapping[int, str] | None = None,
 ) -> Tally:
     """The tally of these rows alone. An earlier one only lends its names, kinds and ranges.
 
-    `free_text` lists the columns of text that are no categories, if other rows have shown that.
+    `text_types` has the columns of text that are no categories, if other rows have shown that.
     """
     known = {kind: counts.encoder for kind, counts in earlier.counts.items()} if earlier else {}
     if isinstance(rows.data, RecordsInput) and not settings.by_name:
@@ -38,7 +38,7 @@ def count(
     names = earlier.names if earlier else rows.data.names
     settings = settings.with_columns(earlier.settings.label_column if earlier else None)
     settings = settings.with_columns(rows.data.label_column)
-    assigned, is_inferred = assign_kinds(settings, rows, names, known, is_all_data, free_text)
+    assigned, is_inferred = assign_kinds(settings, rows, names, known, is_all_data, text_types)
     empty = []
     for kind, columns in assigned.items():
         family = settings.families[kind]

@@ -1,6 +1,6 @@
 """Decide which family models each column."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def assign_kinds(
     names: Names,
     earlier: Mapping[str, Encoder],
     is_all_data: bool,
-    free_text: Collection[int] | None,
+    text_types: Mapping[int, str] | None,
 ) -> tuple[dict[str, Positions], Mask]:
     """Each kind's columns, and which columns owe their kind to their values."""
     data, weights = rows.data, rows.weights
@@ -84,7 +84,7 @@ def assign_kinds(
     by_type = data.value_types(np.flatnonzero(is_open), weights)
     if TEXT in by_type and FREE_TEXT in settings.kind_by_type:
         for column in by_type.pop(TEXT):
-            value_type = _type_of_text(rows, column, is_all_data, free_text)
+            value_type = _type_of_text(rows, column, is_all_data, text_types)
             by_type.setdefault(value_type, []).append(column)
     for value_type, columns in by_type.items():
         if value_type == "complex":
@@ -101,14 +101,14 @@ def assign_kinds(
 
 
 def _type_of_text(
-    rows: Rows, column: int, is_all_data: bool, free_text: Collection[int] | None
+    rows: Rows, column: int, is_all_data: bool, text_types: Mapping[int, str] | None
 ) -> str:
     """Whether a column of strings holds DATES, FREE_TEXT or plain TEXT, which is categories."""
+    if text_types is not None:
+        return text_types.get(column, TEXT)
     runs = first_values(rows.data, column, rows.weights)
     if holds_dates(runs, rows.data.describe(column)):
         return DATES
-    if free_text is not None:
-        return FREE_TEXT if column in free_text else TEXT
     verdict = judge_text(runs)
     if verdict.is_doubtful and not is_all_data:
         raise ValueError(

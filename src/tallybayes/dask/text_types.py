@@ -1,12 +1,16 @@
-"""Tell free text from categories once, so that all partitions give a column the same kind."""
+"""Tell dates, free text and categories apart once, so that all partitions agree on the kinds."""
 
 import contextlib
 from typing import Any
 
+import numpy as np
+
 from ..inputs import as_input
+from ..inputs.base import Names, describe_column
 from ..inputs.cells import Distinct
 from ..inputs.columns import column_names
 from ..inputs.labels import check_weights
+from ..inputs.value_types.date_text import DATES, holds_dates
 from ..inputs.value_types.free_text import FREE_TEXT, are_enough, first_values, judge_text
 from ..model.kinds import declared_kinds
 from ..model.settings import Settings
@@ -15,14 +19,16 @@ from .pairing import Partition
 type Runs = dict[int, list[Distinct]]
 
 
+def names_of(X: Any) -> Names:
+    return column_names(list(X.columns)) if hasattr(X, "columns") else None
+
+
 def open_columns(settings: Settings, X: Any) -> list[int]:
-    """Those that could turn out to be free text."""
+    """Those that could turn out to be dates or free text."""
     if FREE_TEXT not in settings.kind_by_type:
         return []
-    is_frame = hasattr(X, "columns")
-    dtypes = list(X.dtypes) if is_frame else [X.dtype] * X.shape[1]
-    names = column_names(list(X.columns)) if is_frame else None
-    declared = declared_kinds(settings, len(dtypes), names)
+    dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype] * X.shape[1]
+    declared = declared_kinds(settings, len(dtypes), names_of(X))
     return [
         column
         for column, dtype in enumerate(dtypes)
@@ -48,5 +54,18 @@ def join_runs(*pieces: Runs) -> Runs:
     return joined
 
 
-def free_columns(*pieces: Runs) -> set[int]:
-    return {column for column, runs in join_runs(*pieces).items() if judge_text(runs).is_free_text}
+def judge_types(names: Names, *pieces: Runs) -> dict[int, str]:
+    """The columns that are no categories, and what they hold instead."""
+    types = {}
+    for column, runs in join_runs(*pieces).items():
+        if holds_dates([_each_once(runs)], describe_column(names, column)):
+            types[column] = DATES
+        elif judge_text(runs).is_free_text:
+            types[column] = FREE_TEXT
+    return types
+
+
+def _each_once(runs: list[Distinct]) -> Distinct:
+    """A value that is in many partitions counts no more than it would in one."""
+    values = list(dict.fromkeys(value for run in runs for value in run.occurring()))
+    return Distinct(np.arange(len(values), dtype=np.int32), values)
