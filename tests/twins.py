@@ -1,7 +1,7 @@
 """Slow, plain NumPy versions of the models, written straight from the mathematics.
 
-Each family's twin returns, per query and class, the finite part of the log-likelihood and the
-number of zero factors.
+Each family's twin returns, per query and class, the log-likelihood without its zero factors, and
+the number of those.
 """
 
 import numpy as np
@@ -53,7 +53,9 @@ def rates(X, member, Q, alpha):
     finite, zeros = np.zeros((2, len(Q), member.shape[1]))
     for values, queries in zip(X.T, Q.T, strict=True):
         totals, weights = np.nan_to_num(values) @ member, ~np.isnan(values) @ member
-        for c in range(member.shape[1] if totals.any() else 0):
+        if not totals.any():
+            continue
+        for c in range(member.shape[1]):
             mean = totals.sum() / weights.sum()
             exposure = weights[c] + alpha / mean
             rate = (totals[c] + alpha) / exposure if exposure else mean
@@ -133,10 +135,13 @@ def bells(X, member, Q, spare=None):
     spare = stand_ins(X, member) if spare is None else spare
     finite = np.zeros((len(Q), member.shape[1]))
     for j, values in enumerate(X.T):
-        overall = _moments(values, member.sum(axis=1))
-        for c in range(member.shape[1] if overall[2] else 0):
-            own = _moments(values, member[:, c])
-            _, mean, variance = own if own[0] else overall
+        _, overall_mean, overall_variance = _moments(values, member.sum(axis=1))
+        if not overall_variance:
+            continue
+        for c in range(member.shape[1]):
+            weight, mean, variance = _moments(values, member[:, c])
+            if not weight:
+                mean, variance = overall_mean, overall_variance
             variance = variance or spare[c, j]
             density = -0.5 * (np.log(2 * np.pi * variance) + (Q[:, j] - mean) ** 2 / variance)
             finite[:, c] += np.nan_to_num(density)

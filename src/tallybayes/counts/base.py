@@ -14,6 +14,11 @@ from ..kernels.reading.blocks import Reader
 from ..snapshots import Snapshot
 from .rounding import ErrorBound, Overdrawn, merge_error_bounds, remainder, restored_error_bound
 
+# Rounding a sum this many times a weight errs by about a ten-millionth of that weight.
+UNEVEN_RATIO = 2**30
+# With fewer slots than this for each class, one indexed addition beats a call for each class.
+FEW_SLOTS_PER_CLASS = 8
+
 
 class Counts(ABC):
     """Sums for the slots of one encoder. Once a model holds them, only their values change."""
@@ -61,8 +66,8 @@ class Counts(ABC):
     def has_values(self) -> Mask:
         """For each column, whether anything was counted."""
 
-    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
-        """Empty counts that can take these parts."""
+    def blank(self, encoder: Any, n_classes: int, sources: Sequence[Self]) -> Self:
+        """Empty counts that can take all of these."""
         return type(self)(encoder, n_classes)
 
     @abstractmethod
@@ -97,7 +102,7 @@ class Counts(ABC):
         """The inverse of `add`, in place, leaving exact zeros. Raises `Refused`.
 
         `error_bound` includes these rows, and `class_count` no longer does. Returns the weight of
-        the values left in each of the other's classes and our columns, as far as the counts show it.
+        the values left in each of the other's classes and our columns, as far as counts show it.
         """
 
     @abstractmethod
@@ -130,7 +135,7 @@ class Counts(ABC):
     def restore(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
-        """Fill empty counts. Raises ValueError for a record that no counting could have given."""
+        """Fill empty counts. Raises ValueError for a snapshot that no counting could have given."""
         self._restore(facts, arrays, class_count)
         self.error_bound = restored_error_bound(arrays, self.n_classes)
 
@@ -140,15 +145,15 @@ class Counts(ABC):
     ) -> None: ...
 
 
-def merge_counts(parts: Sequence[Counts], classes: Sequence[Positions], n_classes: int) -> Counts:
-    """New counts of all parts. `classes` places the classes of each."""
-    encoder = parts[0].encoder.united([part.encoder for part in parts[1:]])
-    merged = parts[0].blank(encoder, n_classes, parts)
-    for part, places in zip(parts, classes, strict=True):
-        merged.add(part, places)
-    merged.error_bound = merge_error_bounds(
-        [part.error_bound for part in parts], classes, n_classes
-    )
+def merge_counts(sources: Sequence[Counts], classes: Sequence[Positions], n_classes: int) -> Counts:
+    """New counts of all sources. `classes` places the classes of each."""
+    first, *others = sources
+    encoder = first.encoder.united([other.encoder for other in others])
+    merged = first.blank(encoder, n_classes, sources)
+    for source, places in zip(sources, classes, strict=True):
+        merged.add(source, places)
+    bounds = [source.error_bound for source in sources]
+    merged.error_bound = merge_error_bounds(bounds, classes, n_classes)
     return merged
 
 
@@ -157,8 +162,10 @@ def lightest(weights: Reals | None) -> float:
 
 
 def are_uneven(weights: Reals | None) -> bool:
-    """Whether rounding their sum can lose a visible part of a light row, and of a count of 1."""
-    return weights is not None and weights.sum() > 2**30 * max(lightest(weights), 1)
+    """Whether rounding their sum can lose a visible share of a light row, and of a count of 1."""
+    if weights is None:
+        return False
+    return bool(weights.sum() > UNEVEN_RATIO * max(lightest(weights), 1))
 
 
 def subtract_from(
@@ -178,11 +185,11 @@ def subtract_from(
     places, theirs = np.nonzero(source > 0)
     rows, ours = classes[places], slots[theirs]
     is_known = ours >= 0
-    left = remainder(
-        target[rows, ours] * is_known, source[places, theirs], peaks[places], tolerance
-    )
-    for cell in np.flatnonzero(left < 0)[:1]:
-        raise Overdrawn(places[cell], columns[theirs[cell]])
+    whole = np.where(is_known, target[rows, ours], 0)
+    left = remainder(whole, source[places, theirs], peaks[places], tolerance)
+    if (left < 0).any():
+        first = (left < 0).argmax()
+        raise Overdrawn(places[first], columns[theirs[first]])
     target[rows[is_known], ours[is_known]] = left[is_known]
 
 
@@ -192,7 +199,7 @@ def add_into(target: Reals, source: Reals, classes: Positions, slots: SharedSlot
         target += source
     elif slots is None:
         target[classes] += source
-    elif len(slots.ours) < 8 * len(classes):
+    elif len(slots.ours) < FEW_SLOTS_PER_CLASS * len(classes):
         target[np.ix_(classes, slots.ours)] += source.take(slots.theirs, axis=1)
     else:
         for row, added in zip(classes, source, strict=True):

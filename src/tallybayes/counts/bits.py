@@ -36,7 +36,7 @@ class BitCounts(Counts):
 
     @property
     def n_cells(self) -> int:
-        return self.ones.size * (1 + self.has_marks)
+        return 2 * self.ones.size if self.has_marks else self.ones.size
 
     def weight_of_zeros(self) -> Reals:
         return self.totals[:, None] - self.marked
@@ -58,9 +58,9 @@ class BitCounts(Counts):
     def has_values(self) -> Mask:
         return (self.ones + self.weight_of_zeros()).max(axis=0) > 0
 
-    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
+    def blank(self, encoder: Any, n_classes: int, sources: Sequence[Self]) -> Self:
         result = type(self)(encoder, n_classes)
-        if any(part.has_marks or part.encoder.n_slots < encoder.n_slots for part in parts):
+        if any(other.has_marks or other.encoder.n_slots < encoder.n_slots for other in sources):
             result.marked = np.zeros(result.ones.shape)
         return result
 
@@ -86,19 +86,18 @@ class BitCounts(Counts):
         self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
     ) -> Reals:
         ones, zeros = self.ones[classes], self.totals[classes, None] - self.marked[classes]
-        layout = np.arange(len(classes)), self.encoder.slots_of(other.encoder)
+        places, slots = np.arange(len(classes)), self.encoder.slots_of(other.encoder)
+        peaks, columns = error_bound.weights[classes], other.encoder.columns
         for ours, theirs in (ones, other.ones), (zeros, other.weight_of_zeros()):
-            peaks = error_bound.weights[classes]
-            subtract_from(
-                ours, theirs, *layout, peaks, error_bound.tolerance, other.encoder.columns
-            )
+            subtract_from(ours, theirs, places, slots, peaks, error_bound.tolerance, columns)
         seen = ones + zeros
         totals = seen.max(axis=1)
         if not self.has_marks and (seen.min(axis=1) >= totals * (1 - ROUNDING)).all():
             self.totals[classes] = totals
             self.ones[classes] = np.where(zeros > 0, ones, totals[:, None])
         else:
-            self.marked = self.marked if self.has_marks else self.ones.copy()
+            if not self.has_marks:
+                self.marked = self.ones.copy()
             # As for dense rows with weights: beside a total of 0, zeros keep all their digits.
             self.totals[classes], self.ones[classes], self.marked[classes] = 0, ones, 0 - zeros
         self.error_bound = error_bound

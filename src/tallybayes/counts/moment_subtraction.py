@@ -152,7 +152,7 @@ def _errors(
 ) -> Errors:
     weight = np.where(rest.weight > 0, rest.weight, whole.weight)
     of_mean = tolerance * np.sqrt(peak.squares) * np.sqrt(peak.weight) / weight
-    of_squares = tolerance * peak.squares + 2 * _last_places(peak.leverage) + UNDERFLOW
+    of_squares = tolerance * peak.squares + _last_places(2 * peak.leverage) + UNDERFLOW
     blurred_squares = whole.weight * peak.blur * (_reach(leaving, rest) + peak.blur)
     return Errors(of_mean + _last_places(whole.mean) + peak.blur, of_squares + blurred_squares)
 
@@ -206,7 +206,7 @@ def settled(statistics: Reals, blur: Reals) -> Reals:
     Else a row that repeats a class's one value would give it a variance made of rounding errors,
     and so would two classes that have the same value. blur: (classes, slots).
     """
-    result, slots = statistics.copy(), np.flatnonzero(blur.any(axis=0))
+    slots = np.flatnonzero(blur.any(axis=0))
     own, blur = Statistics(*statistics[:, : len(EMPTY), slots].swapaxes(0, 1)), blur[:, slots]
     is_seen = own.weight > 0
     is_flat = is_seen & (own.high - own.low <= blur)
@@ -215,6 +215,7 @@ def settled(statistics: Reals, blur: Reals) -> Reals:
     is_constant = (is_flat == is_seen).all(axis=0) & do_classes_agree
     surest = own.mean[error.argmin(axis=0), np.arange(len(slots))]
     flat = _one_value(own.weight, np.where(is_constant, surest, own.mean))
+    result = statistics.copy()
     result[:, : len(EMPTY), slots] = np.where(is_flat, flat, own).swapaxes(0, 1)
     return result
 

@@ -11,14 +11,16 @@ from ..kernels.counting.moment_counter import PLANES, MomentCounter, merge_momen
 from ..limits import MAX_VALUE, require, require_size
 from ..snapshots import Snapshot, require_within, restored_array
 from .base import Counts, add_into
-from .moment_subtraction import EMPTY, Peaks, settled, subtract_moments
+from .moment_subtraction import EMPTY, UNDERFLOW, Peaks, settled, subtract_moments
 from .rounding import LEAST_WEIGHT, ErrorBound, decayed
 
 WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
+# A saved mean may lie outside its range by this share of its size, as rounding adds up.
+SLACK = 1e-6
 
 
 class Moments(Counts):
-    """`planes` is (classes, planes, columns). Only leave-one-out needs the runners-up."""
+    """`statistics` is (classes, statistics, columns). Only leave-one-out needs the runners-up."""
 
     # None until rows have been taken out. See `subtract_moments`.
     peaks: Reals | None = None
@@ -27,8 +29,11 @@ class Moments(Counts):
         super().__init__(encoder, n_classes)
         require_size(n_classes, encoder.n_slots)
         self.has_runners_up = has_runners_up
-        self.statistics = np.zeros((n_classes, HIGH + 1 + 2 * has_runners_up, encoder.n_slots))
-        self.statistics[:, LOW::2], self.statistics[:, HIGH::2] = np.inf, -np.inf
+        n_statistics = (NEXT_HIGH if has_runners_up else HIGH) + 1
+        self.statistics = np.zeros((n_classes, n_statistics, encoder.n_slots))
+        self.statistics[:, LOW], self.statistics[:, HIGH] = np.inf, -np.inf
+        if has_runners_up:
+            self.statistics[:, NEXT_LOW], self.statistics[:, NEXT_HIGH] = np.inf, -np.inf
 
     @property
     def n_cells(self) -> int:
@@ -39,7 +44,7 @@ class Moments(Counts):
 
     def settled(self) -> Self:
         """For reading: without the spread that is only the rounding error of forgotten rows."""
-        if self.peaks is None:
+        if self.peaks is None or not Peaks(*self.peaks).blur.any():
             return self
         result = copy.copy(self)
         result.statistics = settled(self.statistics, Peaks(*self.peaks).blur)
@@ -49,26 +54,24 @@ class Moments(Counts):
         return self.statistics[:, WEIGHT].max(axis=0) > 0
 
     def overall(self) -> Reals:
-        """The planes of all classes together."""
+        """The statistics of all classes together."""
         overall = self.statistics[:1].copy()
         merge_moments(overall, self.statistics[1:], np.zeros(self.n_classes - 1, dtype=np.intp))
         return overall[0]
 
-    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
-        return type(self)(encoder, n_classes, all(part.has_runners_up for part in parts))
+    def blank(self, encoder: Any, n_classes: int, sources: Sequence[Self]) -> Self:
+        return type(self)(encoder, n_classes, all(other.has_runners_up for other in sources))
 
     def add(self, other: Self, classes: Positions) -> None:
-        planes = np.ascontiguousarray(other.statistics[:, : self.statistics.shape[1]])
+        statistics = np.ascontiguousarray(other.statistics[:, : self.statistics.shape[1]])
         if (slots := self.encoder.shared_slots(other.encoder)) is not None:
-            shared, planes = (
-                planes[:, :, slots.theirs],
-                self.blank(self.encoder, len(classes), [self]).statistics,
-            )
-            planes[:, :, slots.ours] = shared
+            placed = self.blank(self.encoder, len(classes), [self]).statistics
+            placed[:, :, slots.ours] = statistics[:, :, slots.theirs]
+            statistics = placed
         if other.peaks is not None:
             for ours, theirs in zip(self._own_peaks(), other.peaks, strict=True):
                 add_into(ours, theirs, classes, slots)
-        merge_moments(self.statistics, planes, classes)
+        merge_moments(self.statistics, statistics, classes)
 
     def _own_peaks(self) -> Reals:
         if self.peaks is None:
@@ -85,8 +88,11 @@ class Moments(Counts):
     def subtract(
         self, other: Self, classes: Positions, error_bound: ErrorBound, class_count: Reals
     ) -> Reals:
-        layout = classes, self.encoder.slots_of(other.encoder), other.encoder.columns
-        subtract_moments(self.statistics, self._own_peaks(), other.statistics, *layout, error_bound)
+        slots, columns = self.encoder.slots_of(other.encoder), other.encoder.columns
+        peaks = self._own_peaks()
+        subtract_moments(
+            self.statistics, peaks, other.statistics, classes, slots, columns, error_bound
+        )
         self.error_bound = error_bound
         return self.statistics[classes, WEIGHT]
 
@@ -113,20 +119,24 @@ class Moments(Counts):
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
     ) -> None:
         self.statistics = restored_array(arrays, "moments", self.statistics.shape)
-        weight, mean, residue, squares, low, high = self.statistics.transpose(1, 0, 2)
-        require_within(weight, class_count)
-        with np.errstate(all="ignore"):
-            size = np.maximum(np.abs(low), np.abs(high))
-            slack = 1e-6 * size + 1e-300
-            in_range = (low - slack <= mean) & (mean <= high + slack) & (np.abs(residue) <= slack)
-            is_empty = (low > high) & (mean == 0) & (residue == 0) & (squares == 0)
-            is_spread = (squares >= 0) & (squares <= weight * (high - low + slack) ** 2 + 1e-300)
-        # Rounding can leave the zeros of a sparse column with a range but no weight.
-        is_sound = (in_range & is_spread & (size <= MAX_VALUE)) | ((weight == 0) & is_empty)
+        require_within(self.statistics[:, WEIGHT], class_count)
         require(
-            ((weight >= 0) & is_sound).all(),
-            "the means, variances and ranges contradict each other",
+            _are_sound(self.statistics), "the means, variances and ranges contradict each other"
         )
         if "peak_moments" in arrays:
             self.peaks = peaks = restored_array(arrays, "peak_moments", self._own_peaks().shape)
             require(((peaks >= 0) & (peaks < np.inf)).all(), "a peak is negative, infinite or NaN")
+
+
+@np.errstate(all="ignore")
+def _are_sound(statistics: Reals) -> bool:
+    """Whether counting could have given these."""
+    weight, mean, residue, squares, low, high = statistics.swapaxes(0, 1)
+    size = np.maximum(np.abs(low), np.abs(high))
+    slack = SLACK * size + UNDERFLOW
+    in_range = (low - slack <= mean) & (mean <= high + slack) & (np.abs(residue) <= slack)
+    squares_fit = (squares >= 0) & (squares <= weight * (high - low + slack) ** 2 + UNDERFLOW)
+    is_empty = (weight == 0) & (low > high) & (mean == 0) & (residue == 0) & (squares == 0)
+    # Rounding can leave the zeros of a sparse column with a range but no weight.
+    is_filled = (weight >= 0) & in_range & squares_fit & (size <= MAX_VALUE)
+    return bool((is_filled | is_empty).all())

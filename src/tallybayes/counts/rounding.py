@@ -1,7 +1,7 @@
 """What rounding leaves of a subtraction, and how far decay may take a count."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, SupportsInt
 
 import numpy as np
 
@@ -9,27 +9,34 @@ from ..arrays import Mask, Positions, Reals
 from ..limits import MAX_COUNT
 from ..snapshots import restored_counts
 
+# The last place of 1 in float64.
 EPSILON = 2.0**-52
 # The share of a sum that rounding may have got wrong, if few rows have left it.
 ROUNDING = 1024 * EPSILON
 # What is left of a sum under this share of it has too few digits to build a model on.
 FEW_DIGITS = 1e-10
-# Decay stops when the heaviest class, any one class, or any one count is down to this. All are
-# nothing beside a row or a pseudo-count, and far enough from underflow to keep every ratio.
-LEAST_HEAVIEST, LEAST_WEIGHT, LEAST_COUNT = 1e-50, 1e-100, 1e-250
+# A peak may be that of another count, so it explains away at most this share of what leaves.
+MOST_EXPLAINED = 1e-3
+# Decay stops when the heaviest class is down to this: nothing beside a row or a pseudo-count.
+LEAST_HEAVIEST = 1e-50
+# It stops for any one class here, which is nothing beside the heaviest.
+LEAST_WEIGHT = 1e-100
+# It stops for any one count here, which is far enough from underflow to keep every ratio.
+LEAST_COUNT = 1e-250
 
 
 def remainder(
-    whole: Reals, part: Reals, peak: Reals | float = 0.0, tolerance: float = ROUNDING
+    whole: Reals, taken: Reals, peak: Reals | float = 0.0, tolerance: float = ROUNDING
 ) -> Reals:
-    """`whole - part`, and exactly 0 where only rounding is left. Negative where it is overdrawn.
+    """`whole - taken`, and exactly 0 where only rounding is left. Negative where it is overdrawn.
 
     `peak` is at least what `whole` has ever been, as the errors of that time are still in it.
     """
-    left, own, inherited = whole - part, tolerance * whole, tolerance * peak
-    # The peak may be that of another count, so it cannot explain away a real part of a row.
-    most = np.maximum(own, np.minimum(inherited, 1e-3 * part))
-    return np.where((-np.maximum(own, inherited) <= left) & (left <= most), 0.0, left)
+    left = whole - taken
+    own_error, inherited_error = tolerance * whole, tolerance * peak
+    least = -np.maximum(own_error, inherited_error)
+    most = np.maximum(own_error, np.minimum(inherited_error, MOST_EXPLAINED * taken))
+    return np.where((least <= left) & (left <= most), 0.0, left)
 
 
 def has_lost_digits(left: Reals, peak: Reals) -> Mask:
@@ -65,6 +72,7 @@ class ErrorBound(NamedTuple):
 
     @property
     def tolerance(self) -> float:
+        """The share of a peak that rounding may have got wrong."""
         return min(ROUNDING + EPSILON * self.n_rows, FEW_DIGITS)
 
     def after(self, class_count: Reals, classes: Positions, n_rows: int) -> Self:
@@ -84,16 +92,18 @@ class ErrorBound(NamedTuple):
 
 
 def merge_error_bounds(
-    parts: Sequence[ErrorBound | None], classes: Sequence[np.ndarray], n_classes: int
+    bounds: Sequence[ErrorBound | None], classes: Sequence[np.ndarray], n_classes: int
 ) -> ErrorBound | None:
-    """`classes` places the classes of each part. None stands for counts that no row has left."""
-    worn = [(part, places) for part, places in zip(parts, classes, strict=True) if part]
-    if not worn:
+    """`classes` places the classes of each. None stands for counts that no row has left."""
+    if all(bound is None for bound in bounds):
         return None
-    peaks = np.zeros((2, n_classes))
-    for part, places in worn:
-        peaks[:, places] += part.weights, part.sums
-    return ErrorBound(peaks[0], peaks[1], min(sum(part.n_rows for part, _ in worn), MAX_COUNT))
+    weights, sums, n_rows = np.zeros(n_classes), np.zeros(n_classes), 0.0
+    for bound, places in zip(bounds, classes, strict=True):
+        if bound is not None:
+            weights[places] += bound.weights
+            sums[places] += bound.sums
+            n_rows += bound.n_rows
+    return ErrorBound(weights, sums, min(n_rows, MAX_COUNT))
 
 
 def restored_error_bound(arrays: Mapping[str, np.ndarray], n_classes: int) -> ErrorBound | None:
@@ -106,8 +116,9 @@ def restored_error_bound(arrays: Mapping[str, np.ndarray], n_classes: int) -> Er
 class Refused(Exception):
     """Rows cannot leave a class, by its position among theirs, because of a column of X."""
 
-    def __init__(self, place: int, column: int | None = None) -> None:
-        self.place, self.column = place, column
+    def __init__(self, place: SupportsInt, column: SupportsInt | None = None) -> None:
+        self.place = int(place)
+        self.column = None if column is None else int(column)
 
 
 class Overdrawn(Refused):

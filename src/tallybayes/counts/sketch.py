@@ -6,18 +6,32 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
-from ..encoders.base import Encoder
+from ..encoders.base import Encoder, SharedSlots
 from ..kernels.counting.sketch_counter import SketchCounter
 from ..limits import require, require_size
 from ..snapshots import Snapshot, require_within, restored_counts
 from .base import Counts
 from .rounding import ErrorBound, Overdrawn, decayed, remainder
 
-MOST_KEYS, FEWEST_KEYS = 1024, 4
+# A column's room for keys: eight for each of the most bins that it can get.
+MOST_KEYS = 1024
+# The least room, however wide the table, so that a column still tells some values apart.
+FEWEST_KEYS = 4
+# The hash index has this many entries for each key, so that a search is short.
+INDEX_PER_KEY = 4
+# A key and its entries in the index take the room of this many float64 values.
+CELLS_PER_KEY = 2
 # Classes times columns times keys. Beyond it, each column gets half the keys, and half again.
 BUDGET_CELLS = 2**25
 # The keys of the least and the greatest finite number.
 FINITE_KEYS = 1 << 52, ((1 << 64) - 1) - (1 << 52)
+
+
+def _capacity(n_classes: int, n_table_columns: int) -> int:
+    """The keys for each column: the largest power of two that the budget allows."""
+    affordable = BUDGET_CELLS // ((n_classes + CELLS_PER_KEY) * n_table_columns)
+    power_of_two = 1 << (max(affordable, FEWEST_KEYS).bit_length() - 1)
+    return min(power_of_two, MOST_KEYS)
 
 
 class Sketch(Counts):
@@ -31,16 +45,15 @@ class Sketch(Counts):
         super().__init__(encoder, n_classes)
         n_columns, self.n_table_columns = encoder.n_slots, n_table_columns
         require_size(n_classes, n_columns)
-        affordable = max(BUDGET_CELLS // ((n_classes + 2) * n_table_columns), FEWEST_KEYS)
-        capacity = min(1 << affordable.bit_length() - 1, MOST_KEYS)
+        capacity = _capacity(n_classes, n_table_columns)
         self.keys = np.zeros((n_columns, capacity + 1), dtype=np.uint64)
         self.sums = np.zeros((n_columns, capacity + 1, n_classes))
-        self.index = np.zeros((n_columns, 4 * capacity), dtype=np.uint16)
+        self.index = np.zeros((n_columns, INDEX_PER_KEY * capacity), dtype=np.uint16)
         self.sizes, self.shifts = np.zeros((2, n_columns), dtype=np.int32)
 
     @property
     def n_cells(self) -> int:
-        return self.sums.size + 2 * self.keys.size
+        return self.sums.size + CELLS_PER_KEY * self.keys.size
 
     @property
     def n_filled(self) -> int:
@@ -56,12 +69,13 @@ class Sketch(Counts):
     def has_values(self) -> Mask:
         return self.sizes > 0
 
-    def blank(self, encoder: Any, n_classes: int, parts: Sequence[Self]) -> Self:
+    def blank(self, encoder: Any, n_classes: int, sources: Sequence[Self]) -> Self:
         return type(self)(encoder, n_classes, self.n_table_columns)
 
     def add(self, other: Self, classes: Positions) -> None:
-        slots = self.encoder.shared_slots(other.encoder) or [np.arange(len(self.sizes))] * 2
-        self.counter().merge(*other.arrays(), slots[0], slots[1], classes)
+        in_order = np.arange(len(self.sizes))
+        slots = self.encoder.shared_slots(other.encoder) or SharedSlots(in_order, in_order)
+        self.counter().merge(*other.arrays(), slots.theirs, slots.ours, classes)
 
     def _used(self) -> Reals:
         """A view of the sums that ends with the last key of the fullest column."""
@@ -88,16 +102,15 @@ class Sketch(Counts):
         cells, first, same = np.unique(
             cells + classes[labels], return_index=True, return_inverse=True
         )
-        part: Any = np.bincount(same, other.sums[theirs, places, labels], len(cells))
-        sums, is_known, peaks = (
-            self.sums.reshape(-1),
-            cells >= 0,
-            error_bound.weights[classes[labels]],
-        )
-        left = remainder(sums[cells] * is_known, part, peaks[first], error_bound.tolerance)
-        for cell in first[left < 0][:1]:
+        taken: Any = np.bincount(same, other.sums[theirs, places, labels], len(cells))
+        sums, is_known = self.sums.reshape(-1), cells >= 0
+        peaks = error_bound.weights[classes[labels[first]]]
+        left = remainder(np.where(is_known, sums[cells], 0), taken, peaks, error_bound.tolerance)
+        if (left < 0).any():
+            cell = first[(left < 0).argmax()]
             raise Overdrawn(labels[cell], other.encoder.columns[theirs[cell]])
-        sums[cells[is_known]], self.error_bound = left[is_known], error_bound
+        sums[cells[is_known]] = left[is_known]
+        self.error_bound = error_bound
         return np.einsum("jkc->cj", self._used())[classes]
 
     def clear(self, classes: Positions) -> None:
@@ -127,17 +140,14 @@ class Sketch(Counts):
             and keys.shape == (sizes.sum(),),
             "the sizes of the sketches do not fit their columns",
         )
-        low, high = np.array(FINITE_KEYS, np.uint64)[:, None] >> shifts.repeat(sizes).astype(
-            np.uint64
-        )
+        key_shifts = shifts.repeat(sizes).astype(np.uint64)
+        low, high = np.array(FINITE_KEYS, np.uint64)[:, None] >> key_shifts
         require(((low <= keys) & (keys <= high)).all(), "a sketch has a key that no number has")
         saved = self.blank(self.encoder, self.n_classes, [])
         saved.sizes[:], saved.shifts[:] = sizes, shifts
         is_used = np.arange(self.keys.shape[1]) < sizes[:, None]
-        saved.keys[is_used] = keys
-        saved.sums[is_used] = counts = restored_counts(
-            arrays, "counts", (len(keys), self.n_classes)
-        )
+        counts = restored_counts(arrays, "counts", (len(keys), self.n_classes))
+        saved.keys[is_used], saved.sums[is_used] = keys, counts
         self.add(saved, np.arange(self.n_classes))
         require(np.array_equal(self.sizes, sizes), "a sketch has a key twice")
         if len(keys):

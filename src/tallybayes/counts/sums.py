@@ -73,11 +73,13 @@ class Sums(_Plain):
         self.error_bound = error_bound._replace(sums=peaks)
         left, weights = self.sums[classes], class_count[classes]
         is_orphaned = (weights == 0) & (left.max(axis=1) > error_bound.tolerance * peaks[classes])
-        for place in np.flatnonzero(is_orphaned)[:1]:
+        if is_orphaned.any():
+            place = is_orphaned.argmax()
             raise Overdrawn(place, self.encoder.slot_columns()[left[place].argmax()])
         # One sum may well end at 0, so it is against all that stays that a value can be huge.
         is_dwarfed = (weights > 0) & (np.maximum(left.sum(axis=1), weights) < FEW_DIGITS * largest)
-        for place in np.flatnonzero(is_dwarfed)[:1]:
+        if is_dwarfed.any():
+            place = is_dwarfed.argmax()
             raise Cancelled(place, other.encoder.slot_columns()[other.sums[place].argmax()])
         return np.zeros((len(classes), len(self.encoder.columns)))
 
@@ -111,6 +113,7 @@ class LevelCounts(_Plain):
         return self.counter().add_leading(self.encoder.read(rows.data), rows.codes, rows.weights)
 
     def has_values(self) -> Mask:
+        # The first class mostly settles it, which spares a pass over the others.
         seen = self.encoder.sum_by_column(self.sums[:1])[0] > 0
         return seen if seen.all() else self.encoder.sum_by_column(self.sums).max(axis=0) > 0
 

@@ -1,5 +1,6 @@
 """What every family provides, and the smoothed shares that most of them use."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,14 @@ from ..threads.plan import map_ranges
 from .likelihoods import Likelihood, Observed
 from .profiles import Profile
 
+# The most edges at which a continuous likelihood is cut into levels. More add only time.
 MAX_EDGES = 64
+# Each class's edges reach this many deviations from its mean, which leaves out next to nothing.
+REACH = 4
+# However many classes there are, each offers an edge at its mean and one on each side.
+FEWEST_EDGES_EACH = 3
+# A weight that is added to a sum this many times its size still keeps 12 of its bits.
+TRUSTED_RATIO = 2.0**40
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +65,7 @@ class Family(ABC):
 
     @abstractmethod
     def left_out(self, counts: Any, likelihood: Any, weights: Reals | None) -> Term:
-        """The term that scores the rows that were counted, each without its weight."""
+        """The kernel that scores the rows that were counted, each without its weight."""
 
     @property
     def has_class_sums(self) -> bool:
@@ -74,7 +82,8 @@ class Family(ABC):
 
     def observed(self, counts: Any) -> Observed:
         """By the slots of the likelihood. This suits any that is a lookup."""
-        return Observed(self.joint_table(counts, None)[0])
+        table, _ = self.joint_table(counts, None)
+        return Observed(table)
 
     def profile(self, counts: Any) -> Profile:
         return self.likelihood(counts, 1).profile()
@@ -126,9 +135,11 @@ def cut_distributions(
 ) -> tuple[Reals, Positions]:
     """`joint_table` for continuous likelihoods, from their means and deviations by class and
     column. `share_up_to` is the cumulative distribution at one edge per column."""
-    steps = np.linspace(-4, 4, max(MAX_EDGES // len(means), 3))[:, None, None]
+    steps = np.linspace(-REACH, REACH, max(MAX_EDGES // len(means), FEWEST_EDGES_EACH))[
+        :, None, None
+    ]
     edges = np.sort((means + steps * deviations).reshape(-1, means.shape[1]), axis=0)
-    edges = edges[:: -(-len(edges) // MAX_EDGES)]
+    edges = edges[:: math.ceil(len(edges) / MAX_EDGES)]
     shares = np.diff(np.stack([share_up_to(row) for row in edges], axis=2), prepend=0, append=1)
     counts = np.maximum(shares, 0) * np.broadcast_to(weights, means.shape)[:, :, None]
     return counts.reshape(len(means), -1), (len(edges) + 1) * np.arange(means.shape[1] + 1)
@@ -136,4 +147,4 @@ def cut_distributions(
 
 def trusted_count(weights: Reals | None) -> float:
     """A count below this cannot have swallowed a row's weight in rounding."""
-    return 2.0**40 * lightest(weights)
+    return TRUSTED_RATIO * lightest(weights)

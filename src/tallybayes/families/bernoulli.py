@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,19 @@ from ..kernels.scoring.terms import Term, new_table
 from ..threads.plan import map_ranges
 from .base import Family, per_column, trusted_count
 from .likelihoods import LinearInBits, Observed, table_from
+
+# Whole numbers under this are exact in float64.
+EXACT_WHOLES = 2**53
+
+
+class SmoothedBits(NamedTuple):
+    """What the kernels take: the arrays of `BitCounts`, and each column's pseudo-counts."""
+
+    totals: Reals
+    ones: Reals
+    marked: Reals
+    for_ones: Reals
+    for_zeros: Reals
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,34 +46,35 @@ class Bernoulli(Family):
     def has_zero_factors(self) -> bool:
         return not self.alpha.all() or self.alpha_for_zeros == 0
 
-    def _arguments(self, counts: BitCounts) -> tuple[Reals, Reals, Reals, Reals, Reals]:
+    def _smoothed(self, counts: BitCounts) -> SmoothedBits:
         for_ones = for_zeros = per_column(self.alpha, counts.encoder.columns)
         if self.alpha_for_zeros is not None:
             for_zeros = np.full_like(for_ones, self.alpha_for_zeros)
-        return counts.totals, counts.ones, counts.marked, for_ones, for_zeros
+        return SmoothedBits(counts.totals, counts.ones, counts.marked, for_ones, for_zeros)
 
     def likelihood(
         self, counts: BitCounts, n_threads: int | None, full: None = None
     ) -> LinearInBits:
-        arguments, n_columns = self._arguments(counts), counts.encoder.n_slots
+        smoothed, n_columns = self._smoothed(counts), counts.encoder.n_slots
         table, zero_table = new_table(n_columns, counts.n_classes), None
         sums = map_ranges(
-            lambda *tile: fill_bit_table(*arguments, table, *tile),
+            lambda *tile: fill_bit_table(*smoothed, table, *tile),
             n_columns,
             counts.n_classes,
             n_threads,
         )
         if self.has_zero_factors:
-            ones, zeros = counts.ones + arguments[3], counts.weight_of_zeros() + arguments[4]
-            zero_table = table_from((1.0 * (ones == 0) - (zeros == 0)).T)
+            has_no_ones = counts.ones + smoothed.for_ones == 0
+            has_no_zeros = counts.weight_of_zeros() + smoothed.for_zeros == 0
+            zero_table = table_from(np.subtract(has_no_ones, has_no_zeros, dtype=np.float64).T)
         return LinearInBits(counts.encoder, np.sum(sums, axis=0), table, zero_table)
 
     def left_out(self, counts: BitCounts, likelihood: LinearInBits, weights: Reals | None) -> Term:
-        is_whole = weights is None or (weights.sum() < 2**53 and not (weights % 1).any())
+        is_whole = weights is None or bool(weights.sum() < EXACT_WHOLES and not (weights % 1).any())
         return LeftOutBits(
             likelihood.kernel,
             likelihood.zero_kernel,
-            *self._arguments(counts),
+            *self._smoothed(counts),
             trusted_count(weights),
             is_whole,
         )
@@ -71,10 +85,10 @@ class Bernoulli(Family):
 
     def class_sum(self, counts: BitCounts, label: int) -> float:
         """What a row of zeros scores."""
-        totals, ones, marked, *alphas = self._arguments(counts)
-        own, n = slice(label, label + 1), counts.encoder.n_slots
-        rows: Any = totals[own], ones[own], marked[own], *alphas, np.empty((n, 1)), 0, n
-        return fill_bit_table(*rows)[0]
+        totals, ones, marked, for_ones, for_zeros = self._smoothed(counts)
+        own, n_columns = slice(label, label + 1), counts.encoder.n_slots
+        smoothed = SmoothedBits(totals[own], ones[own], marked[own], for_ones, for_zeros)
+        return fill_bit_table(*smoothed, np.empty((n_columns, 1)), 0, n_columns)[0]
 
     def for_columns(
         self, counts: BitCounts, columns: Positions, sums: Reals
@@ -82,7 +96,8 @@ class Bernoulli(Family):
         columns = np.append(columns, 0)
         few = BitCounts(self.encoder(np.arange(len(columns))), counts.n_classes)
         few.totals = counts.totals
-        few.ones, few.marked = (part.take(columns, axis=1) for part in (counts.ones, counts.marked))
+        few.ones = counts.ones.take(columns, axis=1)
+        few.marked = counts.marked.take(columns, axis=1)
         family = dataclasses.replace(self, alpha=per_column(self.alpha, columns))
         likelihood = family.likelihood(few, 1)
         return likelihood, sums - likelihood.of_zeros

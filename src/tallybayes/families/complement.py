@@ -36,10 +36,12 @@ class Complement(Multinomial):
 
     def likelihood(self, counts: Sums, n_threads: int | None, full: Any = None) -> Linear:
         columns = counts.encoder.columns
-        table = self._tables(_complements(counts.sums, n_threads), columns, -1.0, n_threads)[0]
+        table, _ = self._tables(_complements(counts.sums, n_threads), columns, -1.0, n_threads)
         if self.norm:
             sums = table.sum(axis=0)
-            table *= np.divide(1, sums, out=0 * sums, where=(sums > 0) & (len(columns) > 1))
+            table *= np.divide(
+                1, sums, out=np.zeros_like(sums), where=(sums > 0) & (len(columns) > 1)
+            )
         return Linear(Encoder(columns, QUERIES), counts.n_classes, table, None)
 
     def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> Term:

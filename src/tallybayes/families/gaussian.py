@@ -20,9 +20,12 @@ from .likelihoods import Observed, Quadratic
 
 # The variance of a column of smaller values may underflow.
 MIN_SCALE = 1e-120
-# Arithmetic that should give 0 leaves noise. Values near 0 are taken for that if they are under
-# MAX_NOISE, and dwarfed: a class's by its column's deviation, a whole column's by the largest.
-MAX_NOISE, CLASS_NOISE, COLUMN_NOISE = 1e-4, 1e-4, 1e-11
+# Arithmetic that should give 0 leaves noise. Only values under this are taken for that.
+MAX_NOISE = 1e-4
+# A class's values are noise if they are also under this share of their column's deviation.
+CLASS_NOISE = 1e-4
+# A whole column's are if they are under this share of the largest deviation of any column.
+COLUMN_NOISE = 1e-11
 
 
 class Curves(NamedTuple):
@@ -41,7 +44,7 @@ def _noise(low: Reals, high: Reals, deviations: Reals) -> Reals:
     whole = min(MAX_NOISE, COLUMN_NOISE * deviations.max())
     is_all_noise = (high >= 0) & (np.maximum(high, -low) < whole)
     by_class = np.minimum(MAX_NOISE, CLASS_NOISE * deviations)
-    return np.where(is_all_noise, whole, by_class) * (low <= 0)
+    return np.where(low <= 0, np.where(is_all_noise, whole, by_class), 0)
 
 
 def _lone_values(overall: Reals, is_used: Mask) -> Reals:
@@ -98,7 +101,8 @@ class Gaussian(Family):
         if not epsilon and full is None:
             noise = _noise(overall[LOW], overall[HIGH], np.sqrt(variances))
         elif not epsilon:
-            stand_ins, noise = self.curves(full)[2:4]
+            lent = self.curves(full)
+            stand_ins, noise = lent.stand_ins, lent.noise
         out = np.empty((2, counts.n_classes, n_columns))
         map_ranges(
             lambda *tile: fill_curves(
@@ -111,20 +115,22 @@ class Gaussian(Family):
         return Curves(out[0], out[1], stand_ins, noise, epsilon)
 
     def likelihood(self, counts: Moments, n_threads: int | None, full: Any = None) -> Quadratic:
-        return Quadratic(counts.encoder, *self.curves(counts, n_threads, full)[:2], n_threads)
+        curves = self.curves(counts, n_threads, full)
+        return Quadratic(counts.encoder, curves.means, curves.variances, n_threads)
 
     def observed(self, counts: Moments) -> Observed:
         counts = counts.settled()
         return Observed(counts.statistics[:, WEIGHT], counts.statistics[:, SQUARES])
 
     def joint_table(self, counts: Moments, class_shares: Reals | None) -> tuple[Reals, Positions]:
-        means, variances = self.curves(counts)[:2]
-        deviations = np.where(variances > 0, np.sqrt(variances), 1)
+        curves = self.curves(counts)
+        means, is_used = curves.means, curves.variances > 0
+        deviations = np.where(is_used, np.sqrt(curves.variances), 1)
+        weights = counts.statistics[:, WEIGHT] if class_shares is None else class_shares[:, None]
         return cut_distributions(
             means,
             deviations,
-            (counts.statistics[:, WEIGHT] if class_shares is None else class_shares[:, None])
-            * (variances > 0),
+            np.where(is_used, weights, 0),
             lambda edges: scipy.special.ndtr((edges - means) / deviations),
         )
 

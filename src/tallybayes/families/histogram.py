@@ -111,7 +111,7 @@ class Histogram(Family):
         profile, shares = self._lookup(smoothed, 1).profile(), bins.by_column(smoothed.shares[None])
 
         def distribution(place: int) -> Ranks:
-            heights = profile.distribution(place)[1] / shares[place]
+            heights = profile.distribution(place).heights / shares[place]
             naming = bins.inner_edges(place), bins.unit(place), bins.whole_below[place]
             return Ranks(shares[place][0], heights, *naming)
 

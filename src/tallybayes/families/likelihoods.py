@@ -1,12 +1,11 @@
-"""The three shapes that a likelihood can take: lookup, linear and quadratic.
+"""The three types of likelihood: lookup, linear and quadratic.
 
-Whatever uses a likelihood is written once per shape. A table has a row per slot and a column per
+Whatever uses a likelihood is written once per type. A table has a row per slot and a column per
 class. With alpha=0 a second one counts the factors of zero, which the first takes for 1.
 """
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +30,12 @@ from ..kernels.scoring.terms import (
 from ..threads.plan import map_ranges
 from .profiles import Bars, Bells, Profile, rate_profile
 
-Classes = slice | list[int]
+type Classes = slice | list[int]
+
+# The words in a column's picture. More bars would not be legible.
 SHOWN_WORDS = 8
+# Stands in for a divisor of 0, where what it divides is 0 too.
+TINY = 1e-300
 
 
 class Observed(NamedTuple):
@@ -40,11 +43,19 @@ class Observed(NamedTuple):
 
     # The weight of the rows that have a level, or a value. In a bag, all of the class's counts.
     weights: Reals
-    # For linear shapes, the sum of the values. For quadratic ones, of their squared deviations.
+    # If it is linear, the sum of the values. If it is quadratic, of their squared deviations.
     sums: Reals | None = None
 
 
+class Constants(NamedTuple):
+    """What a 0 adds to a linear likelihood: slots by classes, or 0 for all."""
+
+    finite: Any
+    zero_factors: Any
+
+
 def table_from(rows: np.ndarray) -> Reals:
+    """A copy with the padding that the kernels need."""
     table = new_table(len(rows), rows.shape[1])
     table[:] = 0
     table[: len(rows), : rows.shape[1]] = rows
@@ -165,15 +176,18 @@ class Linear(Likelihood):
         if zero_table is not None:
             self.zero_kernel = ZeroRateTerm(encoder.decoder, zero_table, encoder.n_slots, n_classes)
 
-    def _constants(self, classes: Classes) -> tuple[Any, Any]:
-        """What a 0 adds, and its zero factors."""
-        n = self.encoder.n_slots
-        return self.table[n : 2 * n, classes] if self.encoder.decoder.gaps_allowed else 0, 0
+    def _constants(self, classes: Classes) -> Constants:
+        if not self.encoder.decoder.gaps_allowed:
+            return Constants(0, 0)
+        n_slots = self.encoder.n_slots
+        return Constants(self.table[n_slots : 2 * n_slots, classes], 0)
 
     def _odds(self, *, zero_factors: bool) -> Odds:
         encoder, n_classes = self.encoder, self.kernel.n_classes
-        constants = self._constants(slice(n_classes))[zero_factors]
-        constants = constants if np.ndim(constants) else None
+        both = self._constants(slice(n_classes))
+        constants = both.zero_factors if zero_factors else both.finite
+        if not np.ndim(constants):
+            constants = None
         slopes = self._table(zero_factors)
         return LinearOdds(encoder.decoder, slopes, constants, n_classes, encoder.columns)
 
@@ -193,11 +207,11 @@ class Linear(Likelihood):
         if not self.encoder.decoder.gaps_allowed:
             return rates
         # An ignored column has no slope and no constant.
-        return rates * np.not_equal(self._constants(slice(len(rates)))[0], 0).T
+        return rates * np.not_equal(self._constants(slice(len(rates))).finite, 0).T
 
     def profile(self) -> Profile:
         rates = self.rates()
-        return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), 1e-300)))
+        return rate_profile(rates, "rate", np.sqrt(rates / np.maximum(rates.max(axis=0), TINY)))
 
 
 class LinearInWords(Linear):
@@ -215,13 +229,13 @@ class LinearInWords(Linear):
     def word_shares(self) -> list[Reals]:
         """For each column, classes by words: the probability of each among the column's."""
         proba = np.exp(self.log_probs())
-        parts = [proba[:, own] for own in self.encoder.slots_by_column()]
-        return [part / np.maximum(part.sum(axis=1, keepdims=True), 1e-300) for part in parts]
+        by_column = [proba[:, own] for own in self.encoder.slots_by_column()]
+        return [own / np.maximum(own.sum(axis=1, keepdims=True), TINY) for own in by_column]
 
     def profile(self) -> Profile:
         words, slots = self.encoder.words(), self.encoder.slots_by_column()
         shares = self.word_shares()
-        contrasts = [2 * np.sqrt(part).var(axis=0) for part in shares]
+        contrasts = [2 * np.sqrt(own).var(axis=0) for own in shares]
 
         def distribution(place: int) -> Bars:
             # The commonest words are the same in all classes, and would say nothing.
@@ -230,7 +244,7 @@ class LinearInWords(Linear):
 
         return Profile(
             np.full((self.kernel.n_classes, len(slots)), np.nan),
-            np.array([part.sum() if len(part) else -1.0 for part in contrasts]),
+            np.array([own.sum() if len(own) else -1.0 for own in contrasts]),
             distribution,
         )
 
@@ -248,18 +262,24 @@ class LinearInBits(Linear):
     ) -> None:
         """`of_zeros` is each class's sum of the constants."""
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        self.of_zeros, n, classes = of_zeros, encoder.n_slots, slice(len(of_zeros))
-
-        # Tables and not self, or the term would keep the shape alive until a collection.
-        def constants(part: int) -> Callable[[], Reals]:
-            return lambda: table_from(_bit_constants(table, zero_table, n, classes)[part])
-
-        self.kernel = BitTerm(encoder.decoder, table, n, of_zeros, constants(0))
+        self.of_zeros = of_zeros
+        n_slots, classes = encoder.n_slots, slice(len(of_zeros))
+        # Tables and not self, or the kernel would keep the likelihood alive until a collection.
+        constants = functools.partial(_bit_constants, table, zero_table, n_slots, classes)
+        self.kernel = BitTerm(
+            encoder.decoder, table, n_slots, of_zeros, lambda: table_from(constants().finite)
+        )
         if zero_table is not None:
-            n_zeros = (zero_table[:n, classes] < 0).sum(axis=0)
-            self.zero_kernel = BitTerm(encoder.decoder, zero_table, n, n_zeros, constants(1))
+            n_zeros = (zero_table[:n_slots, classes] < 0).sum(axis=0, dtype=np.float64)
+            self.zero_kernel = BitTerm(
+                encoder.decoder,
+                zero_table,
+                n_slots,
+                n_zeros,
+                lambda: table_from(constants().zero_factors),
+            )
 
-    def _constants(self, classes: Classes) -> tuple[Any, Any]:
+    def _constants(self, classes: Classes) -> Constants:
         return _bit_constants(self.table, self.zero_table, self.encoder.n_slots, classes)
 
     def log_probs(self) -> Reals:
@@ -274,18 +294,22 @@ class LinearInBits(Linear):
 
 
 def _bit_constants(
-    table: Reals, zero_table: Reals | None, n: int, classes: Classes
-) -> tuple[Any, Any]:
-    odds = table[:n, classes]
+    table: Reals, zero_table: Reals | None, n_slots: int, classes: Classes
+) -> Constants:
+    odds = table[:n_slots, classes]
     logs = -np.logaddexp(0, odds)
     if zero_table is None:
-        return logs, 0
-    surplus = zero_table[:n, classes]
-    return np.where(surplus > 0, 0, np.where(surplus < 0, -odds, logs)), surplus < 0
+        return Constants(logs, 0)
+    surplus = zero_table[:n_slots, classes]
+    finite = np.select([surplus > 0, surplus < 0], [0, -odds], logs)
+    return Constants(finite, surplus < 0)
 
 
 class Quadratic(Likelihood):
-    """A cell adds the log density of a bell curve. A variance of 0 leaves its column out."""
+    """A cell adds the log density of a bell curve. A variance of 0 leaves its column out.
+
+    The table has each slot's centre and curvature in turn, and then all their log heights.
+    """
 
     def __init__(
         self,
@@ -325,7 +349,7 @@ class Quadratic(Likelihood):
         between, deviations = self.means.var(axis=0), np.sqrt(self.variances)
         return Profile(
             self.means,
-            between / np.maximum(between + self.variances.mean(axis=0), 1e-300),
+            between / np.maximum(between + self.variances.mean(axis=0), TINY),
             lambda place: Bells(
                 self.means[:, place], deviations[:, place], self.encoder.unit(place)
             ),

@@ -12,12 +12,14 @@ from ..kernels.leave_one_out.left_out_counts import LeftOutSums
 from ..kernels.scoring.terms import Term
 from ..threads.plan import map_ranges
 from .base import Family, log_probabilities, observed_bag, per_column, trusted_count
-from .likelihoods import Linear, Observed
+from .likelihoods import TINY, Linear, Observed
 from .profiles import Profile, rate_profile
 
 COUNTS = real_decoder(signed=False, gaps_allowed=False)
 # Rescaled new rows can fall below 0, and the formula has a value for them.
 QUERIES = real_decoder(signed=True, gaps_allowed=False)
+# The smallest counts among about this many cells stand for the smallest that a row adds.
+SAMPLED_CELLS = 4096
 
 
 class Multinomial(Family):
@@ -28,10 +30,10 @@ class Multinomial(Family):
         return Encoder(columns, COUNTS)
 
     def _totals(self, sums: Reals, alpha: Reals, n_threads: int | None) -> Reals:
-        parts = map_ranges(
+        by_tile = map_ranges(
             lambda *tile: sums[slice(*tile)].sum(axis=1), len(sums), len(alpha), n_threads, 1
         )
-        return np.concatenate(parts) + alpha.sum()
+        return np.concatenate(by_tile) + alpha.sum()
 
     def _tables(
         self, sums: Reals, columns: Positions, sign: float, n_threads: int | None
@@ -52,8 +54,9 @@ class Multinomial(Family):
 
     def _left_out(self, counts: Sums, sums: Reals, likelihood: Linear, **options: Any) -> Term:
         alpha = per_column(self.alpha, counts.encoder.columns)
-        # The smallest counts among a sample of cells stand for the smallest that a row adds.
-        trusted = trusted_count(counts.sums.ravel()[:: counts.sums.size // 4096 | 1])
+        # An odd step does not keep to the same few columns where their number is a power of two.
+        step = 2 * (counts.sums.size // (2 * SAMPLED_CELLS)) + 1
+        trusted = trusted_count(counts.sums.ravel()[::step])
         totals = self._totals(sums, alpha, 1)
         return LeftOutSums(
             likelihood.kernel, likelihood.zero_kernel, sums, alpha, totals, trusted, **options
@@ -72,8 +75,8 @@ class Multinomial(Family):
         few.sums[:, :-1] = counts.sums.take(columns, axis=1)
         few.sums[:, -1] = np.maximum(sums - few.sums.sum(axis=1), 0)
         alpha = per_column(self.alpha, columns)
-        total = self.alpha.sum() * (1 if self.alpha.ndim else counts.encoder.n_slots)
-        family = dataclasses.replace(self, alpha=np.append(alpha, max(total - alpha.sum(), 1e-300)))
+        total = self.alpha.sum() if self.alpha.ndim else self.alpha * counts.encoder.n_slots
+        family = dataclasses.replace(self, alpha=np.append(alpha, max(total - alpha.sum(), TINY)))
         return family.likelihood(few, 1), np.zeros(counts.n_classes)
 
     def observed(self, counts: Sums) -> Observed:
@@ -88,5 +91,5 @@ class Multinomial(Family):
         return levels.reshape(len(own), -1), 2 * np.arange(own.shape[1] + 1)
 
     def profile(self, counts: Sums) -> Profile:
-        shares = counts.sums / np.maximum(counts.sums.sum(axis=1, keepdims=True), 1e-300)
+        shares = counts.sums / np.maximum(counts.sums.sum(axis=1, keepdims=True), TINY)
         return rate_profile(shares, "share of counts", np.sqrt(shares))

@@ -16,7 +16,9 @@ def _checked(name: str, value: ArrayLike, *, max_ndim: int, zero_allowed: bool) 
         if np.isfinite(array).all() and (array >= 0 if zero_allowed else array > 0).all():
             return array
     wanted = f"a finite number {'of at least' if zero_allowed else 'above'} 0"
-    raise ValueError(f"{name} must be {wanted}{', or a list of them' * max_ndim}. Got {value!r}.")
+    if max_ndim:
+        wanted += ", or a list of them"
+    raise ValueError(f"{name} must be {wanted}. Got {value!r}.")
 
 
 def _mode(prior: object, concentration: Reals) -> Reals:

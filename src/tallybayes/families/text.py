@@ -47,10 +47,10 @@ class Text(Family):
         """A column's levels are its words, as if one of them were drawn."""
         slots = counts.encoder.slots_by_column()
         if class_shares is None:
-            parts = [counts.sums[:, own] for own in slots]
+            by_column = [counts.sums[:, own] for own in slots]
         else:
-            parts = [
+            by_column = [
                 shares * class_shares[:, None]
                 for shares in self.likelihood(counts, 1).word_shares()
             ]
-        return np.ascontiguousarray(np.hstack(parts)), np.cumsum([0, *map(len, slots)])
+        return np.ascontiguousarray(np.hstack(by_column)), np.cumsum([0, *map(len, slots)])

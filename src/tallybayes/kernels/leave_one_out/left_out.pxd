@@ -22,20 +22,31 @@ cdef struct Evidence:
 cdef enum:
     # Cells worked on at a time. Not a power of two, at which buffers would share cache sets.
     STRIP = 272
+    # With fewer factors than this, multiplying them together saves too few logarithms.
+    FEWEST_TO_FOLD = 32
+    # Three folds multiply eight factors, which stay doubles if each is within 1e30 of 1.
+    N_FOLDS = 3
 
 
 cdef class LeftOut(Term):
-    cdef Term finite, zero_term
+    cdef Term finite, zero_kernel
     cdef bint has_lone_cells, rescores_all
     cdef const uint8_t[::1] listed_always
 
-    cdef int wrap(self, Term finite, Term zero_term) except -1
+    cdef int wrap(self, Term finite, Term zero_kernel) except -1
+    cdef int leave_out(
+        self, Row* row, const double* earlier, intp size, Reader X, Workspace work
+    ) except -1 nogil
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil
     cdef int add_cells(
         self, const Entries* cells, intp first, intp label, double weight, Evidence* evidence
     ) except -1 nogil
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil
     cdef int skip_lone_cells(self, Row* row, Workspace work) except -1 nogil
+
+
+cdef inline intp n_strips(intp n_cells) noexcept nogil:
+    return (n_cells + STRIP - 1) // STRIP
 
 
 cdef inline Entries strip_of(const Entries* entries, intp first) noexcept nogil:
@@ -68,11 +79,12 @@ cdef inline double log_of_product(double* factors, intp n) noexcept nogil:
     cdef intp k, half, extreme = 0
     for k in range(n):
         extreme |= (factors[k] < 1e-30) | (factors[k] > 1e30)
-    for _ in range(0 if extreme or n < 32 else 3):
-        half = n // 2
-        n -= half
-        for k in range(half):
-            factors[k] *= factors[n + k]
+    if n >= FEWEST_TO_FOLD and not extreme:
+        for _ in range(N_FOLDS):
+            half = n // 2
+            n -= half
+            for k in range(half):
+                factors[k] *= factors[n + k]
     for k in range(n):
         factors[k] = log_positive(factors[k])
     return weighted_sum(factors, NULL, n)

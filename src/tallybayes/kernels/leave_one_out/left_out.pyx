@@ -1,6 +1,6 @@
-"""Leave-one-out: score each row as if it had been taken out of the tally.
+"""Leave-one-out: score each row as if it had been taken out of the counts.
 
-The ordinary terms score the classes that a row doesn't touch. For the others its weight is
+The ordinary kernels score the classes that a row doesn't touch. For the others its weight is
 subtracted cell by cell. Where that cancels too many digits the row is marked as fragile, and the
 caller counts the other rows afresh.
 """
@@ -9,10 +9,20 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..reading.blocks cimport ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block, column_of
+from ..reading.blocks cimport (
+    ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block, column_of
+)
 from ..common.checks cimport require
 
 import numpy as np
+
+cdef enum:
+    # Dense rows are decoded about this many cells at a time, which stay in the first cache.
+    BLOCK_CELLS = 4096
+    # However wide they are, this many rows share the cost of a call to the decoder.
+    FEWEST_BLOCK_ROWS = 8
+    # A formula in NumPy gets about this many cells at a time, which outweigh its calls.
+    FORMULA_CELLS = 16384
 
 cdef struct ZeroRow:
     # The evidence of a row of zeros, from which sparse rows of that class and weight start.
@@ -21,25 +31,25 @@ cdef struct ZeroRow:
 
 
 cdef int refuse_use() except -1 with gil:
-    raise ValueError("A left-out term needs labels, and zero counts if it has a term for them.")
+    raise ValueError("Leave-one-out needs labels, and zero counts if it has a kernel for them.")
 
 
 cdef class LeftOut(Term):
-    """Wraps a family's ordinary terms, and replaces what they say about each row's own class."""
+    """Wraps a family's ordinary kernels, and replaces what they say about each row's own class."""
 
-    cdef int wrap(self, Term finite, Term zero_term) except -1:
-        if finite is None or (zero_term is not None and (
-            (zero_term.n_classes, zero_term.n_columns) != (finite.n_classes, finite.n_columns)
+    cdef int wrap(self, Term finite, Term zero_kernel) except -1:
+        if finite is None or (zero_kernel is not None and (
+            (zero_kernel.n_classes, zero_kernel.n_columns) != (finite.n_classes, finite.n_columns)
         )):
-            raise ValueError("The terms differ in shape.")
-        self.finite, self.zero_term = finite, zero_term
+            raise ValueError("The kernels differ in shape.")
+        self.finite, self.zero_kernel = finite, zero_kernel
         self.decoder, self.always = finite.decoder, finite.always
         self.listed_always = None
         self.n_classes, self.n_columns = finite.n_classes, finite.n_columns
         return 0
 
     cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
-        if not batch.labels or (self.zero_term is not None and not batch.zeros):
+        if not batch.labels or (self.zero_kernel is not None and not batch.zeros):
             refuse_use()
         cdef intp size = batch.n * scores.pitch
         cdef double* earlier = <double*>work.reserve(EARLIER_SCORES, 2 * size * sizeof(double))
@@ -47,15 +57,16 @@ cdef class LeftOut(Term):
         self.finite.add(X, batch, scores, work)
         if batch.zeros:
             memcpy(earlier + size, batch.zeros, size * sizeof(double))
-            if self.zero_term is not None:
-                self.zero_term.add(X, batch, Scores(batch.zeros, scores.pitch), work)
+            if self.zero_kernel is not None:
+                self.zero_kernel.add(X, batch, Scores(batch.zeros, scores.pitch), work)
         memset(
             work.reserve(ZERO_ROWS, self.n_classes * sizeof(ZeroRow)), 0,
             self.n_classes * sizeof(ZeroRow),
         )
 
         cdef intp rows[MAX_ROWS]
-        cdef intp i, at, done = 0, height = min(<intp>MAX_ROWS, 8 + 4096 // self.n_columns)
+        cdef intp i, at, done = 0
+        cdef intp height = min(<intp>MAX_ROWS, FEWEST_BLOCK_ROWS + BLOCK_CELLS // self.n_columns)
         cdef Block block
         cdef Row row
         while done < batch.n:
@@ -76,19 +87,28 @@ cdef class LeftOut(Term):
                     row.entries = Entries(block.width, NULL, <double*>block.cells[i])
                 at = (done + i) * scores.pitch
                 row.scores, row.zeros = scores.rows + at, batch.zeros + at if batch.zeros else NULL
-                if self.has_lone_cells and self.skip_lone_cells(&row, work):
-                    restore(&row, earlier + at, size, 0, self.n_classes)
-                    self.finite.add_entries(&row.entries, Scores(row.scores, 0), work)
-                    if self.zero_term is not None:
-                        self.zero_term.add_entries(&row.entries, Scores(row.zeros, 0), work)
-                if self.rescores_all:
-                    restore(&row, earlier + at, size, 0, self.n_classes)
-                else:
-                    restore(&row, earlier + at, size, row.label, row.label + 1)
-                self.rescore(&row, X, work)
+                self.leave_out(&row, earlier + at, size, X, work)
                 batch.fragile[rows[i]] |= row.fragile
             done += block.n
         return 0
+
+    cdef int leave_out(
+        self, Row* row, const double* earlier, intp size, Reader X, Workspace work
+    ) except -1 nogil:
+        """Undo the ordinary scores that the row's leaving changes, and score those anew.
+
+        `earlier` has its scores from before this kernel, and `size` further on its zero counts.
+        """
+        if self.has_lone_cells and self.skip_lone_cells(row, work):
+            restore(row, earlier, size, 0, self.n_classes)
+            self.finite.add_entries(&row.entries, Scores(row.scores, 0), work)
+            if self.zero_kernel is not None:
+                self.zero_kernel.add_entries(&row.entries, Scores(row.zeros, 0), work)
+        if self.rescores_all:
+            restore(row, earlier, size, 0, self.n_classes)
+        else:
+            restore(row, earlier, size, row.label, row.label + 1)
+        return self.rescore(row, X, work)
 
     cdef bint is_alone(self, intp column, double value, double weight) noexcept nogil:
         """Whether no other row has anything to say about this cell, so that all classes skip it."""
@@ -126,7 +146,7 @@ cdef class LeftOut(Term):
         cdef ZeroRow* zero_row
         cdef Entries cells
         cdef intp strip
-        for strip in range((row.entries.n + STRIP - 1) // STRIP):
+        for strip in range(n_strips(row.entries.n)):
             cells = strip_of(&row.entries, strip * STRIP)
             self.add_cells(&cells, strip * STRIP, row.label, row.weight, &total)
             if X.sparse:
@@ -146,11 +166,11 @@ cdef class LeftOut(Term):
         return 0
 
 
-cdef int add_zero_row(LeftOut term, const Row* row, Evidence* evidence) except -1 nogil:
+cdef int add_zero_row(LeftOut kernel, const Row* row, Evidence* evidence) except -1 nogil:
     cdef intp strip, first
-    for strip in range((term.n_columns + STRIP - 1) // STRIP):
+    for strip in range(n_strips(kernel.n_columns)):
         first = strip * STRIP
-        add_zeros(term, NULL, first, min(<intp>STRIP, term.n_columns - first), row, evidence)
+        add_zeros(kernel, NULL, first, min(<intp>STRIP, kernel.n_columns - first), row, evidence)
     return 0
 
 
@@ -170,7 +190,7 @@ cdef class LeftOutByFormula(Term):
     cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
         if not batch.labels:
             refuse_use()
-        cdef intp first, height = 1 + 16384 // self.n_columns
+        cdef intp first, height = 1 + FORMULA_CELLS // self.n_columns
         with gil:
             for first in range(0, batch.n, height):
                 self.add_rows(X, batch, first, min(batch.n - first, height), scores)
@@ -209,7 +229,7 @@ cdef inline void restore(
 
 
 cdef int add_zeros(
-    LeftOut term, int32_t* columns, intp first, intp n, const Row* row, Evidence* evidence
+    LeftOut kernel, int32_t* columns, intp first, intp n, const Row* row, Evidence* evidence
 ) except -1 nogil:
     """Add the evidence of unstored cells. Columns that are always listed have none."""
     cdef double zeros[STRIP]
@@ -217,7 +237,7 @@ cdef int add_zeros(
     cdef intp k
     for k in range(n):
         zeros[k] = 0
-    if term.listed_always is not None:
+    if kernel.listed_always is not None:
         for k in range(n):
-            zeros[k] = NAN if term.listed_always[column_of(&cells, first, k)] else 0.0
-    return term.add_cells(&cells, first, row.label, row.weight, evidence)
+            zeros[k] = NAN if kernel.listed_always[column_of(&cells, first, k)] else 0.0
+    return kernel.add_cells(&cells, first, row.label, row.weight, evidence)

@@ -6,7 +6,7 @@ class LeftOutBits(LeftOut):
     def __init__(
         self,
         finite: Term,
-        zero_term: Term | None,
+        zero_kernel: Term | None,
         totals: Reals,
         ones: Reals,
         marked: Reals,
@@ -20,7 +20,7 @@ class LeftOutLevels(LeftOut):
     def __init__(
         self,
         finite: Term,
-        zero_term: Term | None,
+        zero_kernel: Term | None,
         counts: Reals,
         totals: Reals,
         alpha: Reals,
@@ -34,7 +34,7 @@ class LeftOutSums(LeftOut):
     def __init__(
         self,
         finite: Term,
-        zero_term: Term | None,
+        zero_kernel: Term | None,
         counts: Reals,
         alpha: Reals,
         totals: Reals,
@@ -45,5 +45,5 @@ class LeftOutSums(LeftOut):
 
 class LeftOutWords(LeftOut):
     def __init__(
-        self, finite: Term, zero_term: Term | None, counts: Reals, alpha: float, trusted: float
+        self, finite: Term, zero_kernel: Term | None, counts: Reals, alpha: float, trusted: float
     ) -> None: ...

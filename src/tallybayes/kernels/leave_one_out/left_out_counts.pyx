@@ -1,4 +1,4 @@
-"""Leave-one-out for the families whose tallies are plain counts."""
+"""Leave-one-out for the families whose counts are plain sums."""
 
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
@@ -8,7 +8,7 @@ from ..reading.decoding cimport Binarizer
 from ..common.elementary cimport log_positive
 from ..likelihoods.formulas cimport denominator, is_zero_factor, numerator
 from .left_out cimport (
-    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, strip_of
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of
 )
 from ..reading.leveler cimport Leveler
 from ..scoring.terms cimport Term
@@ -40,11 +40,12 @@ cdef inline void add_fractions(
     for k in range(strip.n):
         ratios[k] = cells.top[k] / cells.bottom[k]
         has_zeros |= cells.top[k] <= 0
-    for k in range(strip.n if has_zeros else 0):
-        ratios[k] = numerator(cells.top[k]) / denominator(
-            cells.bottom[k], widths[column_of(strip, first, k)] if widths else 2
-        )
-        evidence.zeros += is_zero_factor(cells.top[k], cells.bottom[k])
+    if has_zeros:
+        for k in range(strip.n):
+            ratios[k] = numerator(cells.top[k]) / denominator(
+                cells.bottom[k], widths[column_of(strip, first, k)] if widths else 2
+            )
+            evidence.zeros += is_zero_factor(cells.top[k], cells.bottom[k])
     evidence.log += log_of_product(ratios, strip.n)
 
 
@@ -61,10 +62,10 @@ cdef class LeftOutBits(LeftOut):
     cdef bint exact
 
     def __init__(
-        self, Term finite, Term zero_term, totals, ones, marked, alpha_one, alpha_zero,
+        self, Term finite, Term zero_kernel, totals, ones, marked, alpha_one, alpha_zero,
         double trusted, bint exact,
     ):
-        self.wrap(finite, zero_term)
+        self.wrap(finite, zero_kernel)
         require(ones.shape == marked.shape == (self.n_classes, self.n_columns))
         require(len(totals) == self.n_classes)
         require(len(alpha_one) == len(alpha_zero) == self.n_columns)
@@ -113,7 +114,7 @@ cdef class LeftOutLevels(LeftOut):
 
     counts: (classes, slots). totals: (classes, columns). `masses` is each column's sum of alpha.
     `slot_weights`, each slot's count over all classes, is given where levels are matched by value.
-    `kept`, the part of a count that smoothing left in its slot, is 1 if it is not given.
+    `kept`, the share of a count that smoothing left in its slot, is 1 if it is not given.
     """
 
     cdef Leveler leveler
@@ -123,10 +124,10 @@ cdef class LeftOutLevels(LeftOut):
     cdef bint is_smoothed
 
     def __init__(
-        self, Term finite, Term zero_term, counts, totals, alpha, masses, slot_weights, kept,
+        self, Term finite, Term zero_kernel, counts, totals, alpha, masses, slot_weights, kept,
         double trusted,
     ):
-        self.wrap(finite, zero_term)
+        self.wrap(finite, zero_kernel)
         self.leveler = <Leveler?>self.decoder
         require(counts.shape == (self.n_classes, self.leveler.n_slots) and counts.size > 0)
         require(totals.shape == (self.n_classes, self.n_columns) and len(masses) == self.n_columns)
@@ -171,8 +172,9 @@ cdef class LeftOutLevels(LeftOut):
             doubts[k] = doubted if counts[k] > 0 else 0.0
         evidence.fragile += weighted_sum(doubts, NULL, cells.n)
         # A level that seems to be the row's alone, but whose count could have absorbed others.
-        for k in range(cells.n if self.has_lone_cells and weight > trusted else 0):
-            evidence.fragile += self.slot_weights[slots[k]] == weight
+        if self.has_lone_cells and weight > trusted:
+            for k in range(cells.n):
+                evidence.fragile += self.slot_weights[slots[k]] == weight
         add_fractions(&fractions, cells, first, &self.leveler.widths[0], evidence)
         return 0
 
@@ -191,10 +193,10 @@ cdef class LeftOutSums(LeftOut):
     cdef bint complement, has_one_alpha
 
     def __init__(
-        self, Term finite, Term zero_term, counts, alpha, totals, double trusted,
+        self, Term finite, Term zero_kernel, counts, alpha, totals, double trusted,
         bint complement=False, log_sums=None,
     ):
-        self.wrap(finite, zero_term)
+        self.wrap(finite, zero_kernel)
         require(counts.shape == (self.n_classes, self.n_columns) and len(alpha) == self.n_columns)
         require(len(totals) == self.n_classes)
         require(log_sums is None or len(log_sums) == self.n_classes)
@@ -221,11 +223,11 @@ cdef class LeftOutSums(LeftOut):
         cdef const double* alpha
         cdef double copies[2][STRIP]
         cdef double tops[STRIP]
-        cdef double terms[STRIP]
+        cdef double addends[STRIP]
         cdef double trusted = self.trusted, score = 0, zeros = 0, change = 0, fragile = 0, taken
         cdef intp strip, k
         cdef Entries cells
-        for strip in range((row.entries.n + STRIP - 1) // STRIP):
+        for strip in range(n_strips(row.entries.n)):
             cells = strip_of(&row.entries, strip * STRIP)
             counts = gathered(&self.counts[label, 0], &cells, strip * STRIP, copies[0])
             alpha = &self.alpha[0]
@@ -237,16 +239,16 @@ cdef class LeftOutSums(LeftOut):
                     prefetch(&self.counts[label + 1, cells.columns[k]])
             for k in range(cells.n):
                 taken = weight * cells.values[k]
-                terms[k] = doubt(counts[k], taken, alpha[k], trusted)
+                addends[k] = doubt(counts[k], taken, alpha[k], trusted)
                 tops[k] = (0.0 if counts[k] == taken else counts[k] - taken) + alpha[k]
-            fragile += weighted_sum(terms, NULL, cells.n)
+            fragile += weighted_sum(addends, NULL, cells.n)
             for k in range(cells.n):
-                terms[k] = log_positive(numerator(tops[k]))
-            score += weighted_sum(terms, cells.values, cells.n)
+                addends[k] = log_positive(numerator(tops[k]))
+            score += weighted_sum(addends, cells.values, cells.n)
             if row.zeros:
                 for k in range(cells.n):
-                    terms[k] = 1.0 if is_zero_factor(tops[k], 1) else 0.0
-                zeros += weighted_sum(terms, cells.values, cells.n)
+                    addends[k] = 1.0 if is_zero_factor(tops[k], 1) else 0.0
+                zeros += weighted_sum(addends, cells.values, cells.n)
             if self.log_sums is not None:
                 for k in range(cells.n):
                     tops[k] /= counts[k] + alpha[k]
@@ -280,14 +282,27 @@ cdef class LeftOutWords(LeftOut):
     cdef double alpha, trusted
     cdef intp n_words
 
-    def __init__(self, Term finite, Term zero_term, counts, double alpha, double trusted):
-        self.wrap(finite, zero_term)
+    def __init__(self, Term finite, Term zero_kernel, counts, double alpha, double trusted):
+        self.wrap(finite, zero_kernel)
         require(counts.shape == (self.n_classes, self.n_columns))
         self.counts, self.totals, self.spread = counts, counts.sum(axis=1), (counts > 0).sum(axis=0)
         self.alpha, self.trusted, self.n_words = alpha, trusted, counts.any(axis=0).sum()
 
     cdef inline bint is_lone(self, const Row* row, intp word, double times) noexcept nogil:
         return self.spread[word] == 1 and self.counts[row.label, word] == row.weight * times
+
+    cdef void drop_lone_words(
+        self, Row* row, intp label, double length, double known, intp n_words
+    ) noexcept nogil:
+        """Mend another class's ordinary score: only `known` of the row's `length` words stay in the
+        vocabulary, which shrinks to `n_words`."""
+        cdef double total = self.totals[label] + self.alpha * self.n_words
+        row.scores[label] += length * log(denominator(total, self.n_words))
+        row.scores[label] -= (length - known) * log(numerator(self.alpha))
+        if row.zeros and is_zero_factor(self.alpha, total):
+            row.zeros[label] -= length - known
+        total = self.totals[label] + self.alpha * n_words
+        row.scores[label] -= known * log(denominator(total, max(n_words, 1)))
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef intp c, k, word, n_words = self.n_words
@@ -302,16 +317,10 @@ cdef class LeftOutWords(LeftOut):
                     n_words -= 1
                 else:
                     known += times
-        # The other classes have their ordinary scores, but for the lone words and the totals.
-        for c in range(self.n_classes if known < length else 0):
-            if c != row.label:
-                total = self.totals[c] + self.alpha * self.n_words
-                row.scores[c] += length * log(denominator(total, self.n_words))
-                row.scores[c] -= (length - known) * log(numerator(self.alpha))
-                if row.zeros and is_zero_factor(self.alpha, total):
-                    row.zeros[c] -= length - known
-                total = self.totals[c] + self.alpha * n_words
-                row.scores[c] -= known * log(denominator(total, max(n_words, 1)))
+        if known < length:
+            for c in range(self.n_classes):
+                if c != row.label:
+                    self.drop_lone_words(row, c, length, known, n_words)
         if known == 0:
             return 0
         c = row.label

@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 from ..reading.blocks cimport Entries, Reader, Workspace, column_of
 from ..likelihoods.formulas cimport curvature, log_height, variance_in_use
 from .left_out cimport (
-    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, strip_of
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of
 )
 from ..scoring.terms cimport Term
 from ..counting.moment_counter cimport (
@@ -30,7 +30,7 @@ cdef struct Remainder:
 cdef class LeftOutMoments(LeftOut):
     """Takes x of weight w from a class of weight W: squares -= w (x - mean)**2 W / (W - w)
 
-    moments: (classes + 1, 8 planes, columns), the last class being all together. stand_ins, noise:
+    moments: (classes + 1, 8 statistics, columns), the last being all together. stand_ins, noise:
     (columns,). lone_values: (columns, 2). borrowed: (columns, classes).
 
     A class that is left with no spread above `noise` gets its column's entry of `stand_ins`, and a
@@ -76,7 +76,9 @@ cdef class LeftOutMoments(LeftOut):
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
         cdef Evidence without, within
         cdef intp c
-        for c in range(self.n_classes if self.any_borrowed else 0):
+        if not self.any_borrowed:
+            return LeftOut.rescore(self, row, X, work)
+        for c in range(self.n_classes):
             if c != row.label:
                 without = within = Evidence(0, 0, 0)
                 add_fallbacks(self, &row.entries, 0, c, False, row.weight, self.epsilon, &without)
@@ -107,7 +109,7 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
         cdef double largest = 0
         cdef Remainder left
         cdef Entries cells
-        for strip in range((row.n + STRIP - 1) // STRIP):
+        for strip in range(n_strips(row.n)):
             cells = strip_of(row, strip * STRIP)
             take_out(self, &cells, strip * STRIP, self.n_classes, weight, &left)
             if weighted_sum(left.doubts, NULL, cells.n) > 0:
@@ -120,19 +122,21 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
         return self.smoothing * largest
 
     cdef int rescore(self, Row* row, Reader X, Workspace work) except -1 nogil:
-        cdef intp c, strip, first, n_strips = (row.entries.n + STRIP - 1) // STRIP
+        cdef intp c, strip, first
         cdef double epsilon = self.epsilon_without(&row.entries, row.weight)
         cdef Evidence evidence
         cdef Entries cells
-        row.fragile = row.fragile or epsilon < MIN_VARIANCE
-        for c in range(0 if row.fragile else self.n_classes):
+        cdef double taken
+        if row.fragile or epsilon < MIN_VARIANCE:
+            row.fragile = True
+            return 0
+        for c in range(self.n_classes):
+            taken = row.weight if c == row.label else 0.0
             evidence = Evidence(0, 0, 0)
-            for strip in range(n_strips):
+            for strip in range(n_strips(row.entries.n)):
                 first = strip * STRIP
                 cells = strip_of(&row.entries, first)
-                add_densities(
-                    self, &cells, first, c, row.weight * (c == row.label), epsilon, &evidence
-                )
+                add_densities(self, &cells, first, c, taken, epsilon, &evidence)
                 add_fallbacks(
                     self, &cells, first, c, c == row.label, row.weight, epsilon, &evidence
                 )
@@ -142,46 +146,51 @@ cdef class LeftOutSmoothedMoments(LeftOutMoments):
 
 
 cdef void add_fallbacks(
-    LeftOutMoments term, const Entries* cells, intp first, intp label, bint is_own, double weight,
+    LeftOutMoments kernel, const Entries* cells, intp first, intp label, bint is_own, double weight,
     double epsilon, Evidence* evidence,
 ) noexcept nogil:
     """Score by all classes the cells in which this one has no value, or only the row's own."""
     cdef Entries cell
     cdef intp j, k
     cdef bint is_empty
-    for k in range(cells.n if term.has_single_values[label] else 0):
+    if not kernel.has_single_values[label]:
+        return
+    for k in range(cells.n):
         j, cell = column_of(cells, first, k), Entries(1, NULL, cells.values + k)
-        is_empty = term.borrowed[j, label]
+        is_empty = kernel.borrowed[j, label]
         if is_own:
-            is_empty = term.moments[label, NEXT_LOW, j] == INFINITY
-            is_empty = is_empty and term.moments[label, LOW, j] == cells.values[k]
+            is_empty = kernel.moments[label, NEXT_LOW, j] == INFINITY
+            is_empty = is_empty and kernel.moments[label, LOW, j] == cells.values[k]
         if is_empty:
-            add_densities(term, &cell, j, term.n_classes, weight, epsilon, evidence)
+            add_densities(kernel, &cell, j, kernel.n_classes, weight, epsilon, evidence)
 
 
 cdef void take_out(
-    LeftOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    LeftOutMoments kernel, const Entries* cells, intp first, intp label, double weight,
     Remainder* left,
 ) noexcept nogil:
+    """Fill `left` for a strip of cells. The loops select and never branch, so they vectorise."""
     cdef double copies[NEXT_HIGH + 1][STRIP]
-    cdef const double* planes[NEXT_HIGH + 1]
+    cdef const double* statistics[NEXT_HIGH + 1]
     cdef double ranges[STRIP]
+    cdef double doubts[STRIP]
     cdef double used[STRIP]
     cdef double variances[STRIP]
     cdef double distances[STRIP]
     cdef intp k, n = cells.n
     for k in range(NEXT_HIGH + 1):
-        planes[k] = gathered(&term.moments[label, k, 0], cells, first, copies[k])
+        statistics[k] = gathered(&kernel.moments[label, k, 0], cells, first, copies[k])
     cdef const double* x = cells.values
     cdef double copy[STRIP]
-    cdef const double* noise = gathered(&term.noise[0], cells, first, copy)
+    cdef const double* noise = gathered(&kernel.noise[0], cells, first, copy)
     # With no weight, a value need not be one of the class's, and takes no extreme with it.
     cdef double slack = 0.0 if weight > 0 else INFINITY
-    cdef double pair = 2.0 if not term.weighted and weight > 0 else NAN
+    # The weight that is left if just two values are, or NaN where weights cannot tell.
+    cdef double pair = 2.0 if not kernel.weighted and weight > 0 else NAN
     cdef double low, high, next_low, next_high, whole, inverse, before, after, distance, flag
     for k in range(n):
-        low, high = planes[LOW][k], planes[HIGH][k]
-        next_low, next_high = planes[NEXT_LOW][k], planes[NEXT_HIGH][k]
+        low, high = statistics[LOW][k], statistics[HIGH][k]
+        next_low, next_high = statistics[NEXT_LOW][k], statistics[NEXT_HIGH][k]
         # NaN is outside any range, like the zero of a sparse column in which the class has none.
         flag = 1.0 if x[k] >= low - slack else 0.0
         flag = flag if x[k] <= high + slack else 0.0
@@ -190,9 +199,9 @@ cdef void take_out(
         used[k] = flag if low < INFINITY else 0.0
         ranges[k] = 0.0 if is_narrow(low, high, noise[k]) else high - low
     for k in range(n):
-        whole, before = planes[WEIGHT][k], planes[SQUARES][k]
+        whole, before = statistics[WEIGHT][k], statistics[SQUARES][k]
         inverse = 1 / (whole - weight)
-        distance = (x[k] - planes[MEAN][k]) - planes[RESIDUE][k]
+        distance = (x[k] - statistics[MEAN][k]) - statistics[RESIDUE][k]
         distances[k] = distance * (whole * inverse)
         after = before - weight * distance * distances[k]
         # Two values that are left often lie close, but then their range gives their variance.
@@ -201,14 +210,14 @@ cdef void take_out(
         after = ranges[k] * ranges[k] / 4 if whole - weight == pair else after * inverse
         variances[k] = after if ranges[k] > 0 else 0.0
         flag = flag if ranges[k] > 0 else 0.0
-        ranges[k] = 1.0 if lost_digits(whole - weight, whole) else flag
+        doubts[k] = 1.0 if lost_digits(whole - weight, whole) else flag
     for k in range(n):
         left.variances[k], left.distances[k] = variances[k], distances[k]
-        left.doubts[k], left.used[k] = used[k] * ranges[k], used[k] * (1 - ranges[k])
+        left.doubts[k], left.used[k] = used[k] * doubts[k], used[k] * (1 - doubts[k])
 
 
 cdef void add_densities(
-    LeftOutMoments term, const Entries* cells, intp first, intp label, double weight,
+    LeftOutMoments kernel, const Entries* cells, intp first, intp label, double weight,
     double epsilon, Evidence* evidence,
 ) noexcept nogil:
     """Add each value's log density once it has left the class, unless that leaves no value."""
@@ -216,11 +225,11 @@ cdef void add_densities(
     cdef double copy[STRIP]
     cdef double variances[STRIP]
     cdef double squares[STRIP]
-    cdef const double* stand_ins = gathered(&term.stand_ins[0], cells, first, copy)
+    cdef const double* stand_ins = gathered(&kernel.stand_ins[0], cells, first, copy)
     cdef double variance, square, used
     cdef double n_used[STRIP]
     cdef intp k, n = cells.n
-    take_out(term, cells, first, label, weight, &left)
+    take_out(kernel, cells, first, label, weight, &left)
     for k in range(n):
         variance = left.variances[k] if left.variances[k] >= MIN_VARIANCE else 0.0
         variance = variance_in_use(variance, epsilon, stand_ins[k])
