@@ -466,3 +466,16 @@ def test_the_sketch_kernels_against_numpy(rng):
     for bad in [(columns + 1, keys, shifts), (columns, keys[1:], shifts), (columns, keys, -shifts)]:
         with pytest.raises(ValueError, match=r"shape|fit"):
             sketch.counter().find(*bad)
+
+
+@pytest.mark.parametrize("value", [0, 0.1, np.pi])
+def test_a_class_that_is_left_without_spread_gets_none_from_repeats(value, rng, tmp_path):
+    y = np.arange(20) % 2
+    X = np.where(y == 0, value, rng.normal(size=20))[:, None]
+    extra = [[-300.7], [500.1], [0.3]], [0, 0, 0]
+    model = tb.GaussianNB().fit(X, y, 0.7).partial_fit(*extra).forget(*extra)
+    model = reloaded(model, tmp_path).partial_fit(X, y, None, 0.3)
+    assert_same(reloaded(model, tmp_path), tb.GaussianNB().fit(X, y), X + 0.5)
+    # A real spread still counts, however small beside the rows that left.
+    model.partial_fit([[value + 2e-4]], [0])
+    assert_close(model.var_[0] / 2e-4**2, [10 / 121], 1e-6)
