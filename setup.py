@@ -16,7 +16,9 @@ KERNELS = Path("src/tallybayes/kernels")
 GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
-BUILT_ONCE = {"cpu", "distinct", "records", RUNTIME, *(p.stem for p in KERNELS.glob("text/*.pyx"))}
+# These have no loops for vectors to speed up, so one build serves every processor.
+BUILT_ONCE = {"cpu", "distinct", "records", "sketch_counter", "workspace", RUNTIME}
+BUILT_ONCE |= {pyx.stem for pyx in KERNELS.glob("text/*.pyx")}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -28,6 +30,7 @@ ISA_FLAGS = {
 COMMON_FLAGS = {"unix": ["-O3", "-fno-trapping-math", "-fno-math-errno"], "msvc": ["/O2"]}
 
 CHECKED = os.environ.get("TALLYBAYES_CHECKED") == "1"
+N_CORES = os.process_cpu_count()
 
 
 def instruction_sets() -> list[str]:
@@ -61,6 +64,7 @@ def extensions() -> list[Extension]:
         modules,
         build_dir=str(generated),
         include_path=["src"],
+        nthreads=N_CORES,
         shared_utility_qualified_name=f"{PACKAGE}.{RUNTIME}",
         compiler_directives={
             "language_level": 3,
@@ -82,13 +86,14 @@ def extensions() -> list[Extension]:
             (generated / isa).mkdir(exist_ok=True)
             copy = Path(shutil.copy2(source, generated / isa))
             built.append(extension(f"{package}.{isa}.{name}", copy))
-    return built
+    # The largest go first, so that no core is left with a long one at the end.
+    return sorted(built, key=lambda module: os.path.getsize(module.sources[0]), reverse=True)
 
 
 class BuildKernels(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
-        self.parallel = self.parallel or os.cpu_count()
+        self.parallel = self.parallel or N_CORES
 
     def build_extensions(self) -> None:
         style = "msvc" if self.compiler.compiler_type == "msvc" else "unix"
@@ -107,4 +112,6 @@ class BuildKernels(build_ext):
         super().copy_extensions_to_source()
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
+# Cython's worker processes import this file.
+if __name__ == "__main__":
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})

@@ -1,4 +1,4 @@
-"""The kernels against their NumPy twins, at the sizes where their tiles and vectors end."""
+"""The kernels against their NumPy twins, at the sizes where their blocks and vectors end."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from tallybayes.kernels.counting import counters
 from tallybayes.kernels.likelihoods import log_tables
 from tallybayes.kernels.reading import blocks, decoding, leveler
 from tallybayes.kernels.scoring import scorer as scoring
-from tallybayes.kernels.scoring import terms as term_shapes
+from tallybayes.kernels.scoring import terms
 
 from . import twins
 from .cases import LAYOUTS, MODELS, assert_close, make_case, untidy_csr
@@ -122,7 +122,7 @@ def test_leave_one_out_matches_the_twin(name, shape, sparse_route):
 def test_log_is_good_to_the_last_place(rng):
     counts = np.concatenate([10 ** rng.uniform(-323, 308, 5000), rng.uniform(0.5, 2, 5000)])[None]
     n = counts.size
-    table = term_shapes.new_table(n, 1)
+    table = terms.new_table(n, 1)
     one_group = np.zeros(n, np.int32), np.ones((1, 1)), np.array([n])
     log_tables.fill_log_shares(counts, np.zeros(n), *one_group, 1, table, None, 0, n)
     np.testing.assert_array_max_ulp(table[:n, 0], np.log(counts[0]), 2)
@@ -130,12 +130,10 @@ def test_log_is_good_to_the_last_place(rng):
 
 def test_exp_is_good_to_the_last_place(rng):
     x = -np.concatenate([rng.uniform(40, 760, 5000), [745.1, 745.2, 1e300]])
-    table = term_shapes.new_table(1, 2)
+    table = terms.new_table(1, 2)
     table[:1, :2] = 1, 0
     decoder = decoding.Decoder(1e308, signed_values=True, whole_values=False, gaps_allowed=False)
-    scorer = scoring.Scorer(
-        np.zeros(2), [(term_shapes.LinearTerm(decoder, table, 1, 2), None, 1)], False
-    )
+    scorer = scoring.Scorer(np.zeros(2), [(terms.LinearTerm(decoder, table, 1, 2), None, 1)], False)
     out = scorer.score_array(x[:, None], scoring.PROBA, len(x))
     ruled_out = scoring.Scorer(np.array([-np.inf, 0]), [], False)
     ruled_out.score([], certain := ruled_out.new_output(1, scoring.PROBA), scoring.PROBA)
@@ -146,7 +144,7 @@ def test_exp_is_good_to_the_last_place(rng):
 def test_kernels_refuse_arrays_that_do_not_fit():
     X, labels = blocks.dense_reader(np.zeros((3, 2))), np.array([0, 1, 2], dtype=np.int32)
     decoder = decoding.Decoder(9, signed_values=True, whole_values=False, gaps_allowed=False)
-    term = term_shapes.LinearTerm(decoder, term_shapes.new_table(2, 2), 2, 2)
+    term = terms.LinearTerm(decoder, terms.new_table(2, 2), 2, 2)
     scorer = scoring.Scorer(np.zeros(2), [(term, None, 1)], False)
     for misuse in (
         lambda: blocks.dense_reader(np.zeros((3, 2)), [2]),
@@ -155,7 +153,7 @@ def test_kernels_refuse_arrays_that_do_not_fit():
         lambda: counters.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
         lambda: counters.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
         lambda: leveler.Leveler(np.array([0, 2]), np.array([2])),
-        lambda: term_shapes.LinearTerm(decoder, term_shapes.new_table(2, 2), 9, 2),
+        lambda: terms.LinearTerm(decoder, terms.new_table(2, 2), 9, 2),
         lambda: scorer.score([X], np.zeros((2, 2)), scoring.PROBA),
         lambda: scorer.score([X], np.zeros((3, 3)), scoring.PROBA),
     ):

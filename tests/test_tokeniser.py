@@ -24,8 +24,8 @@ def bags(X):
     texts, vocabulary = read_texts(X), Vocabulary()
     rows, tokeniser = np.arange(len(texts)), Tokeniser([True] * 3)
     found = [
-        tokeniser.bags_of(texts, rows, vocabulary, block, grow=True, weighed=False)
-        for block in range(3)
+        tokeniser.bags_of(texts, rows, vocabulary, token_type, grow=True, weighed=False)
+        for token_type in range(3)
     ]
     words = [*map(vocabulary.word, range(vocabulary.sizes[0])), None]
     pairs = blocks.words_of_pairs(vocabulary.keys(blocks.PAIRS)).tolist()
@@ -34,8 +34,8 @@ def bags(X):
     names = words, [(words[first], words[second]) for first, second in pairs], triples
     return [
         [
-            {terms[numbers[k]]: counts[k] for k in range(bounds[row], bounds[row + 1])}
-            for terms, (counts, numbers, bounds) in zip(names, found, strict=True)
+            {tokens[numbers[k]]: counts[k] for k in range(bounds[row], bounds[row + 1])}
+            for tokens, (counts, numbers, bounds) in zip(names, found, strict=True)
         ]
         for row in rows
     ]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..kernels.counting.moment_counter import PLANES
+from ..kernels.counting.moment_counter import STATISTICS
 from .rounding import (
     EPSILON,
     Cancelled,
@@ -23,7 +23,7 @@ from .rounding import (
     remainder,
 )
 
-WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
+WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = STATISTICS
 # The statistics of no values.
 EMPTY = np.array([0, 0, 0, 0, np.inf, -np.inf])
 # A class is taken to have no spread if rounding can hide no more than this share of the variance

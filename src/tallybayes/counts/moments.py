@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..kernels.counting.moment_counter import PLANES, MomentCounter, merge_moments
+from ..kernels.counting.moment_counter import STATISTICS, MomentCounter, merge_moments
 from ..limits import MAX_VALUE, require, require_size
 from ..snapshots import Snapshot, require_within, restored_array
 from .base import Counts, add_into
 from .moment_subtraction import EMPTY, UNDERFLOW, Peaks, settled, subtract_moments
 from .rounding import LEAST_WEIGHT, ErrorBound, decayed
 
-WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = PLANES
+WEIGHT, MEAN, RESIDUE, SQUARES, LOW, HIGH, NEXT_LOW, NEXT_HIGH = STATISTICS
 # A saved mean may lie outside its range by this share of its size, as rounding adds up.
 SLACK = 1e-6
 

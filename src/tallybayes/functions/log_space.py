@@ -30,37 +30,38 @@ def logsumexp(
     axis : int or tuple of int, optional
         The axes to sum over. By default, all.
     b : array-like, optional
-        Weights, broadcast against `a`. They may be negative, and a weight of 0 drops its term.
+        Weights, broadcast against `a`. They may be negative, and a weight of 0 drops its value.
     keepdims : bool
         Keep the summed axes, with length 1.
     return_sign : bool
         Return the log of the sum's size, and its sign. Otherwise a negative sum gives NaN.
     """
-    terms = np.atleast_1d(_real_array("a", a))
-    dtype, weights = terms.dtype, None
+    values = np.atleast_1d(_real_array("a", a))
+    dtype, weights = values.dtype, None
     if b is not None:
         weights = _real_array("b", b)
+        # Python's own numbers take the type of the other operand.
         dtype = np.result_type(
-            *(x if type(x) in (int, float) else array for x, array in ((a, terms), (b, weights)))
+            a if type(a) in (int, float) else values, b if type(b) in (int, float) else weights
         )
         # By size, as long doubles of 64 bits must become float64 for the kernels.
         weights = np.require(weights, np.longdouble if dtype.itemsize > 8 else np.float64, "A")
-        terms, weights = np.broadcast_arrays(terms, weights)
-    axes = normalize_axis_tuple(range(terms.ndim) if axis is None else axis, terms.ndim)
-    shape = tuple(1 if k in axes else length for k, length in enumerate(terms.shape))
+        values, weights = np.broadcast_arrays(values, weights)
+    axes = normalize_axis_tuple(range(values.ndim) if axis is None else axis, values.ndim)
+    shape = tuple(1 if k in axes else length for k, length in enumerate(values.shape))
 
-    if terms.size == 0:
+    if values.size == 0:
         logs, signs = np.full(shape, -np.inf), np.full(shape, -1.0)
     elif dtype.itemsize > 8:
-        terms = terms.astype(np.longdouble, copy=False)
-        logs, signs = _reduce_long_doubles(terms, 1 if weights is None else weights, axes)
+        values = values.astype(np.longdouble, copy=False)
+        logs, signs = _reduce_long_doubles(values, 1 if weights is None else weights, axes)
     else:
-        logs, signs = _reduce(terms, weights, axes)
-    if weights is not None and terms.size:
-        _mend_infinite_sums(terms, weights, axes, logs, signs)
+        logs, signs = _reduce(values, weights, axes)
+    if weights is not None and values.size:
+        _mend_infinite_sums(values, weights, axes, logs, signs)
         if not return_sign:
             logs[signs < 0] = np.nan
-    elif return_sign and terms.size:
+    elif return_sign and values.size:
         signs = np.where(np.isnan(logs), np.nan, logs > -np.inf)
 
     def finish(result: np.ndarray) -> Any:
@@ -81,59 +82,69 @@ def _real_array(name: str, values: ArrayLike) -> np.ndarray:
     return array
 
 
-def _reduce(terms: np.ndarray, weights: Any, axes: tuple[int, ...]) -> tuple[Reals, Any]:
+def _reduce(values: np.ndarray, weights: Any, axes: tuple[int, ...]) -> tuple[Reals, Any]:
     """Sum over each run of axes that lie together in memory, keeping all axes."""
-    if terms.dtype.kind != "f" or not is_readable(terms):
-        terms = terms.astype(np.float64)
-    order = sorted(range(terms.ndim), key=lambda k: -abs(terms.strides[k]))
-    terms = terms.transpose(order)
+    if values.dtype.kind != "f" or not is_readable(values):
+        values = values.astype(np.float64)
+    order = sorted(range(values.ndim), key=lambda k: -abs(values.strides[k]))
+    values = values.transpose(order)
     weights = None if weights is None else weights.transpose(order)
-    runs: list[list[int]] = []
-    for place in (place for place, k in enumerate(order) if k in axes):
-        if runs and runs[-1][1] == place:
-            runs[-1][1] += 1
-        else:
-            runs.append([place, place + 1])
-    for first, stop in runs or [[0, 0]]:
-        before, after = terms.shape[:first], terms.shape[stop:]
+    for first, stop in _runs([k in axes for k in order]):
+        before, after = values.shape[:first], values.shape[stop:]
         shape = (math.prod(before), -1, math.prod(after))
-        terms, weights = _sum_middle(
-            terms.reshape(shape), None if weights is None else weights.reshape(shape)
+        values, weights = _sum_middle(
+            values.reshape(shape), None if weights is None else weights.reshape(shape)
         )
         kept = (*before, *[1] * (stop - first), *after)
-        terms, weights = terms.reshape(kept), None if weights is None else weights.reshape(kept)
-    back = sorted(range(terms.ndim), key=order.__getitem__)
-    return terms.transpose(back), None if weights is None else weights.transpose(back)
+        values, weights = values.reshape(kept), None if weights is None else weights.reshape(kept)
+    back = sorted(range(values.ndim), key=order.__getitem__)
+    return values.transpose(back), None if weights is None else weights.transpose(back)
 
 
-def _reduce_long_doubles(terms: np.ndarray, weights: Any, axes: tuple[int, ...]) -> tuple[Any, Any]:
+def _runs(is_summed: list[bool]) -> list[tuple[int, int]]:
+    """The bounds of each run of summed axes. With none, one empty run still applies the weights."""
+    runs: list[tuple[int, int]] = []
+    for place, summed in enumerate(is_summed):
+        if not summed:
+            continue
+        first = runs.pop()[0] if runs and runs[-1][1] == place else place
+        runs.append((first, place + 1))
+    return runs or [(0, 0)]
+
+
+def _reduce_long_doubles(
+    values: np.ndarray, weights: Any, axes: tuple[int, ...]
+) -> tuple[Any, Any]:
     """The kernels work in float64, which has neither their range nor their precision."""
 
     def largest(values: np.ndarray) -> np.ndarray:
         return np.nan_to_num(values.max(axes, keepdims=True), posinf=0, neginf=0)
 
     with np.errstate(all="ignore"):
-        terms = np.where(weights == 0, -np.inf, terms)
-        # A huge term would swallow the log of its weight, so the terms are shifted first.
-        sizes = terms - (shift := largest(terms)) + np.log(np.abs(weights))
-        sizes -= (scale := largest(sizes))
-        parts = np.sign(weights) * np.exp(sizes)
-        # The largest parts are summed apart, so that log1p sees a tiny rest.
-        top, rest = (parts.sum(axes, keepdims=True, where=w) for w in (sizes == 0, sizes != 0))
+        values = np.where(weights == 0, -np.inf, values)
+        # A huge value would swallow the log of its weight, so the values are shifted first.
+        shift = largest(values)
+        sizes = values - shift + np.log(np.abs(weights))
+        scale = largest(sizes)
+        sizes -= scale
+        summands = np.sign(weights) * np.exp(sizes)
+        # The largest summands are summed apart, so that log1p sees a tiny rest.
+        top = summands.sum(axes, keepdims=True, where=sizes == 0)
+        rest = summands.sum(axes, keepdims=True, where=sizes != 0)
         signs = np.sign(top + rest)
         logs = np.where(top == signs, np.log1p(signs * rest), np.log(np.abs(top + rest)))
         return np.where(signs == 0, -np.inf, logs + scale + shift), signs
 
 
-def _sum_middle(terms: np.ndarray, weights: Reals | None) -> tuple[Reals, Reals | None]:
+def _sum_middle(values: np.ndarray, weights: Reals | None) -> tuple[Reals, Reals | None]:
     """Sum segments, and then their sums, until one is left."""
-    shape = (len(terms), -(-terms.shape[1] // SEGMENT_LENGTH), terms.shape[2])
+    shape = (len(values), math.ceil(values.shape[1] / SEGMENT_LENGTH), values.shape[2])
     logs = np.empty(math.prod(shape))
     signs = None if weights is None else np.empty_like(logs)
     map_ranges(
-        lambda start, stop: sum_segments(terms, weights, logs, signs, start, stop),
+        lambda start, stop: sum_segments(values, weights, logs, signs, start, stop),
         len(logs),
-        min(terms.shape[1], SEGMENT_LENGTH),
+        min(values.shape[1], SEGMENT_LENGTH),
         None,
     )
     sums = logs.reshape(shape), None if signs is None else signs.reshape(shape)
@@ -141,13 +152,13 @@ def _sum_middle(terms: np.ndarray, weights: Reals | None) -> tuple[Reals, Reals 
 
 
 def _mend_infinite_sums(
-    terms: np.ndarray, weights: Reals, axes: tuple[int, ...], logs: Reals, signs: Reals
+    values: np.ndarray, weights: Reals, axes: tuple[int, ...], logs: Reals, signs: Reals
 ) -> None:
-    """With infinite terms or weights, the plain formula has IEEE's answers for free."""
+    """With infinite values or weights, the plain formula has IEEE's answers for free."""
     odd = ~(logs < np.inf)
     if odd.any():
         with np.errstate(all="ignore"):
-            products = np.where(weights == 0, 0, weights * np.exp(terms))
+            products = np.where(weights == 0, 0, weights * np.exp(values))
             sums = products.sum(axes, keepdims=True)[odd]
             logs[odd], signs[odd] = np.log(np.abs(sums)), np.sign(sums)
     signs[logs == -np.inf] = 0

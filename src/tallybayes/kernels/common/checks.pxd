@@ -9,6 +9,11 @@ cdef inline int require(bint shapes_agree) except -1:
     return 0
 
 
+cdef inline bint is_index(Py_ssize_t k, Py_ssize_t n) noexcept nogil:
+    """0 <= k < n in one comparison: without its sign, a negative k is huge."""
+    return <size_t>k < <size_t>n
+
+
 cdef inline bint is_shaped(const double[:, ::1] array, Py_ssize_t n, Py_ssize_t width) noexcept:
     return array.shape[0] == n and array.shape[1] == width
 

@@ -3,21 +3,28 @@
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..reading.blocks cimport (
-    BITS, CACHE_LINE, GAPS, MAX_ROWS, PENDING, SLOTS, TILE, Block, Entries, Reader, Workspace,
-    look_ahead, row_ahead,
-)
-from ..reading.decoding cimport Binarizer, Decoder, outgrow
-from .grouping cimport (
-    Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of
-)
-from ..reading.leveler cimport Leveler, spare_slot
+from ..common.float_bits cimport sign_of
 from ..common.vector cimport (
-    LANES, intp, prefetch, round_up, sole_bytes, sole_reals, to_bits, vec, vec_add, vec_fma,
-    vec_load, vec_or, vec_splat, vec_store,
+    LANES, intp, prefetch, round_up, sole_bytes, sole_reals, vec, vec_add, vec_fma, vec_load,
+    vec_or, vec_splat, vec_store,
+)
+from ..common.workspace cimport BITS, CACHE_LINE, GAPS, PENDING, SLOTS, Workspace
+from ..reading.blocks cimport MAX_ROWS, MAX_WIDTH, Block, Entries, Reader, look_ahead, row_ahead
+from ..reading.decoding cimport Binarizer, Decoder, outgrow
+from ..reading.leveler cimport Leveler, spare_slot
+from .grouping cimport (
+    Counter, Group, Stored, nothing_stored, owned_entries, total_weight, weight_of,
 )
 
 from ..common.faults import Outgrown
+
+cdef enum:
+    # The sums of so many classes fit the cache as bytes.
+    MAX_PENDING_CLASSES = 64
+    # With fewer rows to a class, moving those sums to the counts costs more than they save.
+    MIN_PENDING_ROWS = 16
+    # One more row could overflow a byte.
+    MAX_PENDING_ROWS = 255
 
 
 cdef inline void sum_pieces(
@@ -40,8 +47,8 @@ cdef inline void sum_pieces(
 cdef void add_bits(
     sole_reals counts, const uint8_t* bits, const Group* group, intp width, double sign
 ) noexcept nogil:
-    cdef uint8_t whole[TILE]
-    cdef double weighted[TILE]
+    cdef uint8_t whole[MAX_WIDTH]
+    cdef double weighted[MAX_WIDTH]
     cdef double weight
     cdef intp i, j
     if group.weights:
@@ -95,13 +102,15 @@ cdef class BitCounter(Counter):
         if len(totals) != len(ones) or (
             self.keeps_marked and (len(marked), marked.shape[1]) != (len(ones), ones.shape[1])
         ):
-            raise ValueError("The parts of the tally differ in shape.")
-        self.shape(len(ones), ones.shape[1], len(ones) * ones.shape[1], True)
-        self.tile, self.block_cells = TILE, 32768
+            raise ValueError("The arrays of the counts differ in shape.")
+        self.set_size(len(ones), ones.shape[1], len(ones) * ones.shape[1], True)
+        self.max_width, self.block_cells = MAX_WIDTH, 32768
 
     cdef bint suits_any_order(self, Reader X) noexcept nogil:
         """If all classes' sums fit the cache as bytes, X can be read in its own order."""
-        return self.n_classes <= 64 and X.n_rows >= 16 * self.n_classes
+        if self.n_classes > MAX_PENDING_CLASSES:
+            return False
+        return X.n_rows >= MIN_PENDING_ROWS * self.n_classes
 
     cdef int add_in_any_order(
         self, Reader X, const Group* group, Block* block, Workspace work
@@ -113,7 +122,7 @@ cdef class BitCounter(Counter):
         cdef uint8_t* gaps = <uint8_t*>work.reserve(GAPS, height * width + CACHE_LINE)
         cdef uint8_t* sums = <uint8_t*>work.reserve(PENDING, 2 * self.n_classes * step)
         cdef uint8_t* gap_sums = sums + self.n_classes * step
-        cdef uint8_t n_pending[64]
+        cdef uint8_t n_pending[MAX_PENDING_CLASSES]
         cdef bint has_gaps
         memset(sums, 0, 2 * self.n_classes * step)
         memset(n_pending, 0, sizeof(n_pending))
@@ -129,8 +138,10 @@ cdef class BitCounter(Counter):
                 if has_gaps:
                     add_bytes(gap_sums + label * step, gaps + i * width, step // CACHE_LINE)
                 n_pending[label] += 1
-                if n_pending[label] == 255:
-                    self.settle(label, 255, sums + label * step, gap_sums + label * step, block)
+                if n_pending[label] == MAX_PENDING_ROWS:
+                    self.settle(
+                        label, MAX_PENDING_ROWS, sums + label * step, gap_sums + label * step, block
+                    )
                     n_pending[label] = 0
             done += block.n
         for label in range(self.n_classes):
@@ -170,10 +181,12 @@ cdef class BitCounter(Counter):
             return 0
         add_bits(&self.ones[group.labels[0], block.first], bits, group, block.width, 1)
         if self.keeps_marked:
-            for k in range(size if has_gaps else 0):
-                bits[k] |= gaps[k]
-            for k in range(size if group.weights else 0):
-                bits[k] ^= 1
+            if has_gaps:
+                for k in range(size):
+                    bits[k] |= gaps[k]
+            if group.weights:
+                for k in range(size):
+                    bits[k] = 1 - bits[k]
             add_bits(
                 &self.marked[group.labels[0], block.first], bits, group, block.width,
                 -1 if group.weights else 1,
@@ -216,15 +229,15 @@ cdef class LevelCounter(Counter):
         if counts.shape[1] != decoder.n_slots:
             raise ValueError("The tally needs a column for each slot.")
         self.decoder, self.counts = decoder, counts
-        self.shape(len(counts), decoder.n_columns, len(counts) * counts.shape[1], False)
-        self.tile, self.block_cells = 256, 2048
+        self.set_size(len(counts), decoder.n_columns, len(counts) * counts.shape[1], False)
+        self.max_width, self.block_cells = 256, 2048
 
     def add_leading(self, Reader X not None, labels, weights):
         """Count rows until a block has a level with no slot. Returns how many rows that was.
 
         That is none unless rows are counted whole and in order.
         """
-        if self.sorts or X.sparse or not X.row_major or X.n_columns > self.tile:
+        if self.sorts or X.sparse or not X.row_major or X.n_columns > self.max_width:
             return 0
         self.notes_progress = True
         try:
@@ -243,7 +256,9 @@ cdef class LevelCounter(Counter):
         cdef double* counts
         cdef const int32_t* slots
         cdef double weight
-        for i in range(group.n if group.commit else 0):
+        if not group.commit:
+            return 0
+        for i in range(group.n):
             look_ahead(X, block, i)
             counts = &self.counts[group.labels[i], 0]
             slots, weight = <const int32_t*>block.cells[i], weight_of(group, i)
@@ -321,7 +336,7 @@ cdef inline bint are_counts(Seen seen, double largest) noexcept nogil:
     vec_store(totals, seen.total)
     vec_store(bits, seen.bits)
     for k in range(LANES):
-        faults |= (not totals[k] <= largest) | <intp>(to_bits(bits[k]) >> 63)
+        faults |= (not totals[k] <= largest) | <intp>sign_of(bits[k])
     return not faults
 
 
@@ -333,8 +348,8 @@ cdef class SumCounter(Counter):
 
     def __init__(self, Decoder decoder not None, double[:, ::1] counts not None):
         self.decoder, self.counts = decoder, counts
-        self.shape(len(counts), counts.shape[1], len(counts) * counts.shape[1], False)
-        self.tile, self.block_cells = TILE, 2048
+        self.set_size(len(counts), counts.shape[1], len(counts) * counts.shape[1], False)
+        self.max_width, self.block_cells = MAX_WIDTH, 2048
 
     cdef int add_block(
         self, Reader X, const Group* group, Block* block, Workspace work
@@ -344,7 +359,10 @@ cdef class SumCounter(Counter):
         cdef intp i
         seen.total = seen.bits = vec_splat(0)
         X.read_reals(block, work)
-        for i in range(group.n if group.commit else 0):
+        if not group.commit:
+            self.decoder.check(X, block)
+            return 0
+        for i in range(group.n):
             upcoming = row_ahead(X, block, i)
             if not upcoming or X.item_size != sizeof(double):
                 look_ahead(X, block, i)
@@ -353,8 +371,8 @@ cdef class SumCounter(Counter):
                 &self.counts[group.labels[i], block.first], <const double*>block.cells[i],
                 weight_of(group, i), block.width, upcoming, &seen,
             )
-        # A tally that a bad value can spoil is scratch, and is dropped.
-        cdef bint was_seen = group.commit and block.width >= 8 and not self.decoder.whole_values
+        # Counts that a bad value can spoil are scratch, and are dropped.
+        cdef bint was_seen = block.width >= 8 and not self.decoder.whole_values
         if not (was_seen and are_counts(seen, self.decoder.largest)):
             self.decoder.check(X, block)
         return 0
@@ -367,6 +385,7 @@ cdef class SumCounter(Counter):
         for i in range(group.n):
             owned_entries(self.decoder, X, group, i, &row, work)
             weight = weight_of(group, i)
-            for k in range(row.n if group.commit else 0):
-                counts[row.columns[k]] += weight * row.values[k]
+            if group.commit:
+                for k in range(row.n):
+                    counts[row.columns[k]] += weight * row.values[k]
         return 0

@@ -1,8 +1,9 @@
 from libc.stdint cimport int32_t
 
-from ..reading.blocks cimport Block, Entries, Reader, Workspace
-from ..reading.decoding cimport Decoder
 from ..common.vector cimport intp
+from ..common.workspace cimport Workspace
+from ..reading.blocks cimport Block, Entries, Reader
+from ..reading.decoding cimport Decoder
 
 cdef struct Group:
     # Rows of positive weight. Without weights, each counts 1.
@@ -15,8 +16,8 @@ cdef struct Group:
     # The columns that this call may add to.
     intp first_column, stop_column
 
-cdef struct Share:
-    # The part of the tally that one call owns.
+cdef struct Tile:
+    # The counts that one call owns.
     intp first_column, stop_column, first_class, stop_class
 
 cdef struct Stored:
@@ -26,11 +27,13 @@ cdef struct Stored:
 
 
 cdef class Counter:
-    cdef intp n_classes, n_columns, tile, block_cells
+    cdef intp n_classes, n_columns
+    # The most columns and cells that it wants in a block.
+    cdef intp max_width, block_cells
     # Whether a group must be of one class, and whether rows are sorted by class at all.
     cdef bint by_class, sorts
 
-    cdef void shape(self, intp n_classes, intp n_columns, intp n_cells, bint by_class) noexcept
+    cdef void set_size(self, intp n_classes, intp n_columns, intp n_cells, bint by_class) noexcept
     cdef bint suits_any_order(self, Reader X) noexcept nogil
     cdef int add_in_any_order(
         self, Reader X, const Group* group, Block* block, Workspace work
@@ -39,8 +42,11 @@ cdef class Counter:
         self, Reader X, const Group* group, Block* block, Workspace work
     ) except -1 nogil
     cdef int add_entries(self, Reader X, const Group* group, Workspace work) except -1 nogil
+    cdef int add_window(
+        self, Reader X, const Group* window, Block* block, intp height, Workspace work
+    ) except -1 nogil
     cdef int add_rows(
-        self, Reader X, const int32_t* labels, const double* weights, Share share, bint commit,
+        self, Reader X, const int32_t* labels, const double* weights, Tile tile, bint commit,
         Workspace work,
     ) except -1 nogil
 

@@ -1,7 +1,8 @@
-# The Gaussian tally: per class, one row of each plane.
+# Gaussian moments: per class, one row of each statistic.
 
 from libc.math cimport fabs
 
+from ..common.float_bits cimport EXPONENT_MASK, TWO_TO_52
 from ..common.vector cimport from_bits, to_bits
 
 cdef enum:
@@ -25,5 +26,5 @@ cdef extern from *:
 cdef inline bint is_narrow(double low, double high, double noise) noexcept nogil:
     """Whether values show no spread: they lie within 64 units in the last place, or under noise."""
     cdef double size = max(fabs(low), fabs(high))
-    cdef double last_place = from_bits(to_bits(size) & 0x7FF0000000000000ULL) / 4503599627370496.0
+    cdef double last_place = from_bits(to_bits(size) & EXPONENT_MASK) / TWO_TO_52
     return (high - low <= 64 * last_place) | (size < noise)

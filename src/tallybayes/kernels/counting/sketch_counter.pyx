@@ -6,12 +6,14 @@ The bits dropped depend only on the set of values seen, so any order and any mer
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from ..reading.blocks cimport MAX_ROWS, Block, Reader, Workspace
 from ..common.checks cimport require
+from ..common.hashing cimport bucket_after, home_bucket, mix, n_buckets
+from ..common.vector cimport intp
+from ..common.workspace cimport Workspace
+from ..reading.blocks cimport MAX_ROWS, Block, Reader
 from ..reading.decoding cimport Decoder
 from .grouping cimport Group, ValueCounter, weight_of
 from .sketch_keys cimport key_of
-from ..common.vector cimport intp
 
 import numpy as np
 
@@ -27,10 +29,9 @@ cdef struct Column:
 
 cdef inline size_t probe(const Column* column, uint64_t key, int dropped) noexcept nogil:
     """Where in the index the key is, or would be, among keys less `dropped` more bits."""
-    cdef size_t mask = (<size_t>1 << column.index_bits) - 1
-    cdef size_t at = (key * 0x9E3779B97F4A7C15ULL) >> (64 - column.index_bits)
+    cdef size_t at = home_bucket(mix(key), column.index_bits)
     while column.index[at] and column.keys[column.index[at] - 1] >> dropped != key:
-        at = (at + 1) & mask
+        at = bucket_after(at, column.index_bits)
     return at
 
 
@@ -38,7 +39,7 @@ cdef bint fits_without(Column* column, int dropped) noexcept nogil:
     """Spoils the index."""
     cdef intp k, n_distinct = 0
     cdef size_t at
-    memset(column.index, 0, sizeof(uint16_t) << column.index_bits)
+    memset(column.index, 0, sizeof(uint16_t) * n_buckets(column.index_bits))
     for k in range(column.size):
         at = probe(column, column.keys[k] >> dropped, dropped)
         n_distinct += not column.index[at]
@@ -51,7 +52,7 @@ cdef void drop_bits(Column* column, int dropped) noexcept nogil:
     cdef uint64_t key
     cdef size_t at
     cdef double weight
-    memset(column.index, 0, sizeof(uint16_t) << column.index_bits)
+    memset(column.index, 0, sizeof(uint16_t) * n_buckets(column.index_bits))
     column.size, column.shift = 0, column.shift + dropped
     for k in range(n):
         key = column.keys[k] >> dropped
@@ -60,9 +61,10 @@ cdef void drop_bits(Column* column, int dropped) noexcept nogil:
             column.keys[column.size], column.index[at] = key, <uint16_t>(column.size + 1)
             column.size += 1
         place = column.index[at] - 1
-        for c in range(n_classes if place != k else 0):
-            weight, column.sums[k * n_classes + c] = column.sums[k * n_classes + c], 0
-            column.sums[place * n_classes + c] += weight
+        if place != k:
+            for c in range(n_classes):
+                weight, column.sums[k * n_classes + c] = column.sums[k * n_classes + c], 0
+                column.sums[place * n_classes + c] += weight
 
 
 cdef double* new_row(Column* column, uint64_t whole_key, size_t at) noexcept nogil:
@@ -108,12 +110,12 @@ cdef class SketchCounter(ValueCounter):
         n_columns, room, n_classes = sums.shape
         self.capacity, self.index_bits = room - 1, index.shape[1].bit_length() - 1
         require(keys.shape == (n_columns, room) and sizes.shape == shifts.shape == (n_columns,))
-        require(index.shape == (n_columns, 1 << self.index_bits) and n_classes > 0)
+        require(index.shape == (n_columns, n_buckets(self.index_bits)) and n_classes > 0)
         require(2 <= self.capacity <= 2 ** 12 and index.shape[1] >= 4 * self.capacity)
         self.decoder, self.keys, self.sums, self.index = decoder, keys, sums, index
         self.sizes, self.shifts = sizes, shifts
-        self.shape(n_classes, n_columns, 0, False)
-        self.tile, self.block_cells = 32, 32 * MAX_ROWS
+        self.set_size(n_classes, n_columns, 0, False)
+        self.max_width, self.block_cells = 32, 32 * MAX_ROWS
 
     cdef inline Column column(self, intp j) noexcept nogil:
         return Column(
@@ -133,7 +135,9 @@ cdef class SketchCounter(ValueCounter):
         cdef intp i, j
         cdef double x
         self.decoder.reals(X, block, work)
-        for j in range(block.width if group.commit else 0):
+        if not group.commit:
+            return 0
+        for j in range(block.width):
             column = self.column(block.first + j)
             for i in range(group.n):
                 x = (<const double*>block.cells[i])[j]
@@ -184,8 +188,9 @@ cdef class SketchCounter(ValueCounter):
                     if c == self.n_classes:
                         continue
                     column.keys[n] = column.keys[k]
-                    for c in range(self.n_classes if n < k else 0):
-                        column.sums[n * self.n_classes + c], row[c] = row[c], 0
+                    if n < k:
+                        for c in range(self.n_classes):
+                            column.sums[n * self.n_classes + c], row[c] = row[c], 0
                     n += 1
                 if n < column.size:
                     column.size = <int32_t>n

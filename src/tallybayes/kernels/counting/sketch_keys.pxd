@@ -2,15 +2,17 @@
 
 from libc.stdint cimport uint64_t
 
+from ..common.float_bits cimport SIGN_BIT, sign_of
 from ..common.vector cimport from_bits, to_bits
 
 
 cdef inline uint64_t key_of(double x) noexcept nogil:
+    """A negative number has all its bits flipped, and any other only its sign."""
     # Adding 0 turns -0.0 into 0.0.
-    cdef uint64_t bits = to_bits(x + 0.0), sign = <uint64_t>1 << 63
-    return bits ^ ((0 - (bits >> 63)) | sign)
+    cdef double number = x + 0.0
+    cdef uint64_t ones_if_negative = 0 - sign_of(number)
+    return to_bits(number) ^ (ones_if_negative | SIGN_BIT)
 
 
 cdef inline double number_of(uint64_t key) noexcept nogil:
-    cdef uint64_t sign = <uint64_t>1 << 63
-    return from_bits(key ^ sign if key & sign else ~key)
+    return from_bits(key ^ SIGN_BIT if key & SIGN_BIT else ~key)

@@ -1,10 +1,11 @@
 from libc.stdint cimport uint8_t
 
-from ..scoring.accumulation cimport Scores
-from ..reading.blocks cimport Entries, Reader, Workspace
 from ..common.elementary cimport log_positive
-from ..scoring.terms cimport Batch, Term
 from ..common.vector cimport intp, weighted_sum
+from ..common.workspace cimport Workspace
+from ..reading.blocks cimport Entries, Reader
+from ..scoring.accumulation cimport Scores
+from ..scoring.terms cimport Batch, Term
 
 cdef struct Row:
     Entries entries

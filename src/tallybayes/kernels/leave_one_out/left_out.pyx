@@ -9,10 +9,9 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..reading.blocks cimport (
-    ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, MAX_ROWS, ZERO_ROWS, Block, column_of
-)
 from ..common.checks cimport require
+from ..common.workspace cimport ALL_COLUMNS, EARLIER_SCORES, KEPT_VALUES, ZERO_ROWS
+from ..reading.blocks cimport MAX_ROWS, Block, column_of
 
 import numpy as np
 

@@ -3,17 +3,18 @@
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
 
-from ..reading.blocks cimport Entries, Reader, Workspace, column_of
-from ..reading.decoding cimport Binarizer
+from ..common.checks cimport require
 from ..common.elementary cimport log_positive
+from ..common.vector cimport intp, prefetch, weighted_sum
+from ..common.workspace cimport Workspace
 from ..likelihoods.formulas cimport denominator, is_zero_factor, numerator
-from .left_out cimport (
-    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of
-)
+from ..reading.blocks cimport Entries, Reader, column_of
+from ..reading.decoding cimport Binarizer
 from ..reading.leveler cimport Leveler
 from ..scoring.terms cimport Term
-from ..common.checks cimport require
-from ..common.vector cimport intp, prefetch, weighted_sum
+from .left_out cimport (
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of,
+)
 
 cdef struct Fractions:
     # Per cell: its level's count and the feature's total, each with smoothing and less the row.

@@ -3,18 +3,18 @@
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint8_t
 
-from ..reading.blocks cimport Entries, Reader, Workspace, column_of
-from ..likelihoods.formulas cimport curvature, log_height, variance_in_use
-from .left_out cimport (
-    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of
-)
-from ..scoring.terms cimport Term
-from ..counting.moment_counter cimport (
-    HIGH, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT,
-    is_narrow,
-)
 from ..common.checks cimport require
 from ..common.vector cimport intp, weighted_sum
+from ..common.workspace cimport Workspace
+from ..counting.moment_counter cimport (
+    HIGH, LOW, MEAN, MIN_VARIANCE, NEXT_HIGH, NEXT_LOW, RESIDUE, SQUARES, WEIGHT, is_narrow,
+)
+from ..likelihoods.formulas cimport curvature, log_height, variance_in_use
+from ..reading.blocks cimport Entries, Reader, column_of
+from ..scoring.terms cimport Term
+from .left_out cimport (
+    STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of,
+)
 
 import numpy as np
 

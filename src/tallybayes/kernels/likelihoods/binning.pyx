@@ -10,8 +10,8 @@ from libc.stdlib cimport qsort
 
 from ..common.checks cimport is_shaped, require
 from ..common.elementary cimport exp_nonpositive
-from ..counting.sketch_keys cimport key_of, number_of
 from ..common.vector cimport intp, weighted_sum
+from ..counting.sketch_keys cimport key_of, number_of
 
 import numpy as np
 
@@ -50,7 +50,8 @@ cdef int check_sketch(
 
 cdef inline double edge_between(uint64_t lower, uint64_t upper, int shift) noexcept nogil:
     """Half way from the greatest number of one key to the least of the next, and below that."""
-    cdef double below = number_of(((lower + 1) << shift) - 1), above = number_of(upper << shift)
+    cdef uint64_t last_of_lower = ((lower + 1) << shift) - 1, first_of_upper = upper << shift
+    cdef double below = number_of(last_of_lower), above = number_of(first_of_upper)
     cdef double middle = below / 2 + above / 2
     if below == above:
         return -5e-324  # no number has the key of -0.0, but a range of keys can end with it
@@ -68,7 +69,7 @@ cdef inline double weight_of(const Cell* cells, intp n) noexcept nogil:
 cdef intp find_cuts(
     const Cell* cells, intp n, double n_bins, double stagger, intp* cuts
 ) noexcept nogil:
-    """List the cells that start a bin, but for the first. `stagger` moves them by part of a bin."""
+    """List the cells that start a bin, but for the first. `stagger` moves them, in bins."""
     cdef double light = 0, before = 0, bin_number, last_bin = 0
     cdef intp k, n_heavy = 0, n_cuts = 0
     cdef bint is_heavy, was_heavy = False
@@ -107,7 +108,7 @@ def fill_edges(
 ):
     """edges[j, :widths[j]] = the upper edge of each bin, the last being infinity
 
-    There are about clip(sqrt(weight), 32, 128) bins, or `most_bins`. Classes play no part.
+    There are about clip(sqrt(weight), 32, 128) bins, or `most_bins`. Classes are ignored.
     """
     check_sketch(keys, sums, sizes, shifts, start, stop)
     require(edges.shape[0] == widths.shape[0] == keys.shape[0])
@@ -166,13 +167,56 @@ def add_to_bins(
     cdef uint64_t key
     with nogil:
         for j in range(start, stop):
-            for k in range(sizes[j] if widths[j] else 0):
+            if not widths[j]:
+                continue
+            for k in range(sizes[j]):
                 slot, n, key = offsets[j], widths[j], keys[j, k] << shifts[j]
                 while n > 1:
                     half = n // 2
                     slot, n = slot + half * (key_of(edges[slot + half - 1]) < key), n - half
                 for c in range(sums.shape[2]):
                     counts[c, slot] += sums[j, k, c]
+
+
+cdef inline void rank_bins(
+    const double* pooled, intp n, double total, double n_seen_classes, double* share, double* ranks
+) noexcept nogil:
+    """Write each bin's share of the total, and the rank of its middle, in bandwidths."""
+    cdef double below = 0, scale = min(pow(total / n_seen_classes, 0.4) / 0.2, 1e100)
+    cdef intp b
+    for b in range(n):
+        share[b] = max(pooled[b] / total, 1e-300)
+        ranks[b] = (below + share[b] / 2) * scale
+        below += share[b]
+
+
+cdef inline void smooth_column(
+    const double* share, const double* ranks, intp first, intp n, double[:, ::1] counts,
+    double[:, ::1] smoothed, double* kept,
+) noexcept nogil:
+    """For the n slots from `first` on. `smoothed` is scratch: (classes, MAX_BINS)."""
+    cdef double near[MAX_BINS]
+    cdef double total, distance, count
+    cdef double* row
+    cdef intp a, b, c, n_classes = counts.shape[0]
+    for c in range(n_classes):
+        for b in range(n):
+            smoothed[c, b] = 0
+    for a in range(n):
+        for b in range(n):
+            distance = ranks[a] - ranks[b]
+            # Further out, products would be subnormal, which is slow, and worth nothing.
+            near[b] = exp_nonpositive(-0.5 * min(distance * distance, 400)) * share[b]
+        total = weighted_sum(near, NULL, n)
+        kept[a] = near[a] / total
+        for c in range(n_classes):
+            count, row = counts[c, first + a], &smoothed[c, 0]
+            if count > 0:
+                for b in range(n):
+                    row[b] += count * (near[b] * (1 / total))
+    for c in range(n_classes):
+        for b in range(n):
+            counts[c, first + b] = smoothed[c, b]
 
 
 def smooth_bins(
@@ -183,7 +227,7 @@ def smooth_bins(
     """Spread each bin a's counts over the bins b, in proportion to share[b] exp(-distance**2 / 2).
 
     The distance is in rank, from 0 to 1, over 0.2 (weight / classes)**-0.4. counts: (classes,
-    slots). pooled: (slots,), the weight of all classes. `shares` gets each bin's part of that, and
+    slots). pooled: (slots,), the weight of all classes. `shares` gets each bin's share of that, and
     `kept` how much of its counts stays in it.
     """
     cdef intp n_slots = pooled.shape[0], n_classes = counts.shape[0]
@@ -191,34 +235,12 @@ def smooth_bins(
     require(counts.shape[1] == shares.shape[0] == kept.shape[0] == n_slots)
     cdef double[:, ::1] smoothed = np.empty((n_classes, MAX_BINS))
     cdef double ranks[MAX_BINS]
-    cdef double near[MAX_BINS]
-    cdef double total, below, scale, distance, count
-    cdef double* share
-    cdef double* row
-    cdef intp j, a, b, c, n, first
+    cdef double total
+    cdef intp j, n, first
     with nogil:
         for j in range(start, stop):
-            first, n, share = offsets[j], widths[j], &shares[offsets[j]]
-            total, below = weighted_sum(&pooled[first], NULL, n), 0
-            if not total > 0:
-                continue
-            scale = min(pow(total / n_seen_classes, 0.4) / 0.2, 1e100)
-            for b in range(n):
-                share[b] = max(pooled[first + b] / total, 1e-300)
-                ranks[b], below = (below + share[b] / 2) * scale, below + share[b]
-                for c in range(n_classes):
-                    smoothed[c, b] = 0
-            for a in range(n):
-                for b in range(n):
-                    distance = ranks[a] - ranks[b]
-                    # Further out, products would be subnormal, which is slow, and worth nothing.
-                    near[b] = exp_nonpositive(-0.5 * min(distance * distance, 400)) * share[b]
-                total = weighted_sum(near, NULL, n)
-                kept[first + a] = near[a] / total
-                for c in range(n_classes):
-                    count, row = counts[c, first + a], &smoothed[c, 0]
-                    for b in range(n if count > 0 else 0):
-                        row[b] += count * (near[b] * (1 / total))
-            for c in range(n_classes):
-                for b in range(n):
-                    counts[c, first + b] = smoothed[c, b]
+            first, n = offsets[j], widths[j]
+            total = weighted_sum(&pooled[first], NULL, n)
+            if total > 0:
+                rank_bins(&pooled[first], n, total, n_seen_classes, &shares[first], ranks)
+                smooth_column(&shares[first], ranks, first, n, counts, smoothed, &kept[first])

@@ -1,18 +1,19 @@
-"""Bell curves from the Gaussian tally, and the table that scores with them."""
+"""Bell curves from Gaussian moments, and the table that scores with them."""
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from ..scoring.accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
-from ..common.elementary cimport log_or_zero
-from .formulas cimport curvature, log_height, variance_in_use
-from ..counting.moment_counter cimport HIGH, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
 from ..common.checks cimport clear_rows, has_room, is_shaped, require
+from ..common.elementary cimport log_or_zero
 from ..common.vector cimport intp, weighted_sum
+from ..counting.moment_counter cimport HIGH, LOW, MEAN, MIN_VARIANCE, SQUARES, WEIGHT, is_narrow
+from ..scoring.accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
+from .formulas cimport curvature, log_height, variance_in_use
 
 import numpy as np
 
 cdef enum:
+    # Columns done at a time: their sums and table rows stay in cache from class to class.
     STRIP = 128
     # A sparse row's zeros are scored in advance, and undone where it stores a value. Past this
     # many standard deviations from a mean, undoing would lose digits.
@@ -27,7 +28,7 @@ cdef inline double spread(const double* cell, intp step, double noise) noexcept 
 
 
 def spreads(const double[:, ::1] moments not None):
-    """The `spread` of each column. moments: (planes, columns), of one class."""
+    """The `spread` of each column. moments: (statistics, columns), of one class."""
     cdef intp j, n = moments.shape[1]
     require(moments.shape[0] > HIGH and n > 0)
     cdef double[::1] out = np.empty(n)
@@ -45,7 +46,7 @@ def fill_curves(
 ):
     """curves[0, c, j] = the mean, and curves[1, c, j] = squares / weight + epsilon
 
-    moments: (classes, planes, columns). overall: (planes, columns), of all classes together.
+    moments: (classes, statistics, columns). overall: (statistics, columns), of all classes.
     noise, stand_ins: (columns,). A stand-in that is NaN becomes the pooled variance within classes
     or, if that is 0, the overall variance over the weight plus 1.
 

@@ -1,7 +1,7 @@
 """Mutual information from counts of classes by levels."""
 
-from ..common.elementary cimport log_or_zero
 from ..common.checks cimport require
+from ..common.elementary cimport log_or_zero
 from ..common.vector cimport intp, weighted_sum
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 
 # A smoothed share is (count + alpha) / (total + the sum of alpha). With alpha=0 its numerator can
-# be 0: such factors are counted apart, and the two functions below give the part that is finite.
+# be 0: such factors are counted apart, and the two functions below give what is finite.
 
 cdef inline double numerator(double smoothed_count) noexcept nogil:
     return smoothed_count if smoothed_count > 0 else 1.0

@@ -6,10 +6,10 @@ of columns, so that threads can share the work.
 
 from libc.stdint cimport int32_t
 
-from ..common.elementary cimport log_positive
-from .formulas cimport denominator, is_zero_factor, numerator
 from ..common.checks cimport clear_rows, has_room, is_shaped, require
-from ..common.vector cimport intp, weighted_sum
+from ..common.elementary cimport log_positive
+from ..common.vector cimport intp, sole_reals, weighted_sum
+from .formulas cimport denominator, is_zero_factor, numerator
 
 import numpy as np
 
@@ -58,11 +58,27 @@ def fill_log_shares(
                     log_totals[k - first] = log_positive(denominator(totals[c, k], n_levels[k]))
                 for k in range(n):
                     column[k * stride] = sign * (logs[k] - log_totals[owners[k] - first])
-                for k in range(n if counts_zeros else 0):
-                    zero_table[start + k, c] = is_zero_factor(
-                        row[k] + added[k], totals[c, owners[k]]
-                    )
+                if counts_zeros:
+                    for k in range(n):
+                        zero_table[start + k, c] = is_zero_factor(
+                            row[k] + added[k], totals[c, owners[k]]
+                        )
             start += n
+
+
+cdef inline void subtract_logs(sole_reals logs, const double* divisors, intp n) noexcept nogil:
+    """Without missing cells the divisors are usually equal, and one log serves all."""
+    cdef intp k, differs = 0
+    cdef double common
+    for k in range(n):
+        differs |= divisors[k] != divisors[0]
+    if differs:
+        for k in range(n):
+            logs[k] -= log_positive(divisors[k])
+    else:
+        common = log_positive(divisors[0])
+        for k in range(n):
+            logs[k] -= common
 
 
 def fill_bit_table(
@@ -79,7 +95,7 @@ def fill_bit_table(
     cdef double logs[STRIP]
     cdef double divisors[STRIP]
     cdef double one, zero, total
-    cdef intp differs, stride = table.shape[1]
+    cdef intp stride = table.shape[1]
     cdef double* column
     cdef const double* ones_row
     cdef const double* marked_row
@@ -96,20 +112,13 @@ def fill_bit_table(
             clear_rows(table, start, n)
             for c in range(n_classes):
                 ones_row, marked_row, total = &ones[c, start], &marked[c, start], totals[c]
-                differs = 0
                 for k in range(n):
                     one = ones_row[k] + added_one[k]
                     zero = (total - marked_row[k]) + added_zero[k]
                     logs[k] = log_positive(numerator(zero))
                     odds[k] = log_positive(numerator(one)) - logs[k]
                     divisors[k] = denominator(one + zero, 2)
-                for k in range(n):
-                    differs |= divisors[k] != divisors[0]
-                # Without missing cells, one log usually serves the whole strip.
-                for k in range(n if differs else 1):
-                    divisors[k] = log_positive(divisors[k])
-                for k in range(n):
-                    logs[k] -= divisors[k] if differs else divisors[0]
+                subtract_logs(logs, divisors, n)
                 column = &table[start, c]
                 for k in range(n):
                     column[k * stride] = odds[k]

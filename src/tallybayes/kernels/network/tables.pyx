@@ -7,12 +7,12 @@ is 1 + context * (the child's size) + the child's level, or 0 if that level is u
 
 from libc.string cimport memset
 
-from ..reading.blocks cimport SCORES, Workspace
 from ..common.checks cimport require
-from .level_columns cimport check_planes
 from ..common.vector cimport (
-    LANES, round_up, sole_ints, vec, vec_add, vec_load, vec_load_floats, vec_store
+    LANES, round_up, sole_ints, vec, vec_add, vec_load, vec_load_floats, vec_store,
 )
+from ..common.workspace cimport SCORES, Workspace
+from .level_columns cimport check_planes
 
 import numpy as np
 

@@ -1,22 +1,14 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from ..common.vector cimport LANES, intp, prefetch
+from ..common.workspace cimport CACHE_LINE, Workspace
 
 cdef enum:
     # The most rows in a block: a multiple of four that an 8-bit counter can hold.
     MAX_ROWS = 248
     # The most columns that a kernel keeps in first-level cache. Not a power of two, at which
     # arrays of this length would evict each other.
-    TILE = 832
-    CACHE_LINE = 64
-
-# What a buffer is for. Code that holds one while it calls other code needs a role of its own.
-cdef enum Role:
-    CELLS, BITS, GAPS, SLOTS, ENTRIES, ENTRY_HASH
-    LISTED, SORTED, CLASS_ENDS, STORED, PENDING
-    SCORES, UNWEIGHTED, PACKED, SUBSET_SUMS, TURNED, LIST_ROWS, LIST_FACTORS, FOLDED
-    EARLIER_SCORES, KEPT_VALUES, ALL_COLUMNS, ZERO_ROWS, AT_NODE
-    N_ROLES
+    MAX_WIDTH = 832
 
 cdef struct Block:
     # What to read: columns first to first + width of n rows.
@@ -39,12 +31,6 @@ cdef struct Entries:
     intp n
     int32_t* columns
     double* values
-
-
-cdef class Workspace:
-    cdef void* buffers[<int>N_ROLES]
-    cdef size_t sizes[<int>N_ROLES]
-    cdef void* reserve(self, Role role, size_t size) except NULL nogil
 
 
 cdef class Reader:

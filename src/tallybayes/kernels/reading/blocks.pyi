@@ -4,8 +4,6 @@ import numpy as np
 
 from ...arrays import Positions
 
-class Workspace: ...
-
 class Reader:
     @property
     def n_rows(self) -> int: ...

@@ -3,8 +3,11 @@
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int64_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
 from libc.string cimport memset
+
+from ..common.checks cimport is_index
+from ..common.hashing cimport bucket_after, home_bucket, mix, n_buckets
+from ..common.workspace cimport CELLS, ENTRIES, ENTRY_HASH
 
 import numpy as np
 
@@ -35,31 +38,17 @@ ctypedef fused Index:
 cdef enum:
     BOOL, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT32, FLOAT64, UNREADABLE
 
+cdef enum:
+    # So many columns of float64 fill a whole cache line of a copy.
+    GROUP = 8
+    # A hash table this sparse has next to no collisions.
+    BUCKETS_PER_ENTRY = 8
+    # Positions in a row are kept in 32 bits.
+    MAX_HASH_BITS = 31
 
-cdef class Workspace:
-    """One call's scratch memory: aligned buffers that grow on demand and are freed together."""
-
-    cdef void* reserve(self, Role role, size_t size) except NULL nogil:
-        if size >= self.sizes[<int>role]:
-            free(self.buffers[<int>role])
-            size = max(size + 1, 2 * self.sizes[<int>role])
-            self.sizes[<int>role] = 0
-            self.buffers[<int>role] = malloc(size + CACHE_LINE)
-            if not self.buffers[<int>role]:
-                run_out_of_memory()
-            self.sizes[<int>role] = size
-        cdef char* start = <char*>self.buffers[<int>role]
-        return start + (CACHE_LINE - <size_t>start % CACHE_LINE)
-
-    def __dealloc__(self):
-        cdef int role
-        for role in range(<int>N_ROLES):
-            if self.buffers[role]:
-                free(self.buffers[role])
-
-
-cdef int run_out_of_memory() except -1 with gil:
-    raise MemoryError
+cdef extern from *:
+    # Larger values that are stored twice can add up to infinity, and those to NaN.
+    const double LARGEST_SUMMAND "1e290"
 
 
 cdef int refuse_structure(const char* fault) except -1 with gil:
@@ -89,29 +78,38 @@ cdef inline const char* row_start(Reader X, const Block* block, intp i) noexcept
     return X.data + block.rows[i] * X.row_step
 
 
-cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) noexcept nogil:
-    """Copy a block to consecutive rows, walking the source in the order it lies in memory."""
-    cdef intp i, j, n = block.n, width = block.width, step = X.column_step, row_step = X.row_step
+cdef inline void gather_by_columns(
+    const Number* _type, Reader X, const Block* block, Cell* out
+) noexcept nogil:
+    """A group of columns at a time, while the next group is fetched."""
+    cdef intp i, j, k, group, at
+    cdef intp n = block.n, width = block.width, step = X.column_step, row_step = X.row_step
     cdef const intp* rows = block.rows
     cdef const intp* selected = X.selected + block.first if X.selected else NULL
     cdef const char* source
-    cdef const char* sources[16]
-    cdef intp k, group, at
+    cdef const char* sources[2 * GROUP]
+    for group in range(width // GROUP):
+        for k in range(2 * GROUP):
+            j = min(GROUP * group + k, width - 1)
+            sources[k] = X.data + (selected[j] if selected else block.first + j) * step
+        for i in range(n):
+            at = rows[i] * row_step
+            prefetch(sources[GROUP + i % GROUP] + at)
+            for k in range(GROUP):
+                out[i * width + GROUP * group + k] = <Cell>(<const Number*>(sources[k] + at))[0]
+    for j in range(width // GROUP * GROUP, width):
+        source = X.data + (selected[j] if selected else block.first + j) * step
+        for i in range(n):
+            out[i * width + j] = <Cell>(<const Number*>(source + rows[i] * row_step))[0]
+
+
+cdef void gather(const Number* _type, Reader X, const Block* block, Cell* out) noexcept nogil:
+    """Copy a block to consecutive rows, walking the source in the order it lies in memory."""
+    cdef intp i, j, n = block.n, width = block.width, step = X.column_step
+    cdef const intp* selected = X.selected + block.first if X.selected else NULL
+    cdef const char* source
     if not X.row_major:
-        # Eight columns at a time fill whole cache lines of the copy. The next eight are fetched.
-        for group in range(width // 8):
-            for k in range(16):
-                j = min(8 * group + k, width - 1)
-                sources[k] = X.data + (selected[j] if selected else block.first + j) * step
-            for i in range(n):
-                at = rows[i] * row_step
-                prefetch(sources[8 + (i & 7)] + at)
-                for k in range(8):
-                    out[i * width + 8 * group + k] = <Cell>(<const Number*>(sources[k] + at))[0]
-        for j in range(width // 8 * 8, width):
-            source = X.data + (selected[j] if selected else block.first + j) * step
-            for i in range(n):
-                out[i * width + j] = <Cell>(<const Number*>(source + rows[i] * row_step))[0]
+        gather_by_columns(_type, X, block, out)
     elif selected:
         for i in range(n):
             source = row_start(X, block, i)
@@ -198,9 +196,9 @@ cdef int copy_columns(const Index* indices, intp n, intp limit, int32_t* out) no
 cdef int sum_repeats(Entries* entries, bint as_booleans, Workspace work) except -1 nogil:
     """Merge entries of the same column, through a hash table as small as the row."""
     cdef int bits = 4
-    while (<intp>1 << bits) < 8 * min(entries.n, <intp>1 << 28):
+    while n_buckets(bits) < <size_t>(BUCKETS_PER_ENTRY * entries.n) and bits < MAX_HASH_BITS:
         bits += 1
-    cdef size_t place, size = <size_t>1 << bits
+    cdef size_t place, size = n_buckets(bits)
     cdef int32_t* positions = <int32_t*>work.reserve(ENTRY_HASH, size * sizeof(int32_t))
     cdef int32_t* columns = entries.columns
     cdef double* values = entries.values
@@ -209,9 +207,9 @@ cdef int sum_repeats(Entries* entries, bint as_booleans, Workspace work) except 
     memset(positions, 0, size * sizeof(int32_t))
     for k in range(entries.n):
         column = columns[k]
-        place = (<uint32_t>column * <uint32_t>2654435761U) >> (32 - bits)
+        place = home_bucket(mix(<uint32_t>column), bits)
         while positions[place] and columns[positions[place] - 1] != column:
-            place = (place + 1) & (size - 1)
+            place = bucket_after(place, bits)
         if positions[place]:
             earlier = positions[place] - 1
             values[earlier] += values[k]
@@ -242,7 +240,8 @@ cdef int read_stored(
     """Copy and check what consecutive rows store. Returns whether the columns rise strictly."""
     cdef int64_t start = index_at(X.indptr, X.wide_indptr, row)
     cdef intp n = row_end(X, row + n_rows - 1, start, X.n_stored) - start
-    entries.n, entries.values = n, <double*>work.reserve(ENTRIES, (n + n_spare) * (8 + 4))
+    cdef size_t entry_size = sizeof(double) + sizeof(int32_t)
+    entries.n, entries.values = n, <double*>work.reserve(ENTRIES, (n + n_spare) * entry_size)
     entries.columns = <int32_t*>(entries.values + n + n_spare)
     cdef intp limit = X.n_source_columns
     cdef int ordered
@@ -276,11 +275,12 @@ cdef int spread_out(Reader X, const Block* block, double* out, Workspace work) e
             start, stop = stop, row_end(X, block.rows[i], stop, first + entries.n)
             for k in range(start - first, stop - first):
                 column = X.renumbered[entries.columns[k]] if X.renumbered else entries.columns[k]
-                if <size_t>(column - block.first) < <size_t>block.width:
+                if is_index(column - block.first, block.width):
                     out[i * block.width + column - block.first] += entries.values[k]
             i += 1
-    for k in range(block.n * block.width if X.type_number == BOOL else 0):
-        out[k] = min(out[k], 1)
+    if X.type_number == BOOL:
+        for k in range(block.n * block.width):
+            out[k] = min(out[k], 1)
     return 0
 
 
@@ -368,11 +368,12 @@ cdef class Reader:
             return not self.holds_whole_numbers
         cdef intp k, odd = 0, start = max(index_at(self.indptr, self.wide_indptr, 0), 0)
         cdef intp stop = min(index_at(self.indptr, self.wide_indptr, self.n_rows), self.n_stored)
-        # Huge values that are stored twice can add up to NaN.
-        for k in range(start, stop if self.type_number == FLOAT32 else 0):
-            odd |= not fabs((<const float*>self.data)[k]) < 1e290
-        for k in range(start, stop if self.type_number == FLOAT64 else 0):
-            odd |= not fabs((<const double*>self.data)[k]) < 1e290
+        if self.type_number == FLOAT32:
+            for k in range(start, stop):
+                odd |= not fabs((<const float*>self.data)[k]) < LARGEST_SUMMAND
+        else:
+            for k in range(start, stop):
+                odd |= not fabs((<const double*>self.data)[k]) < LARGEST_SUMMAND
         return odd != 0
 
 
@@ -446,8 +447,8 @@ def sparse_reader(data, indices, indptr, intp n_columns, selected=None, bint as_
     cdef Reader X = Reader.__new__(Reader)
     X.adopt(data)
     X.wide_indices, X.wide_indptr = is_wide_index(indices), is_wide_index(indptr)
-    for part in (data, indices, indptr):
-        if cnp.PyArray_NDIM(part) != 1 or not cnp.PyArray_IS_C_CONTIGUOUS(part):
+    for array in (data, indices, indptr):
+        if cnp.PyArray_NDIM(array) != 1 or not cnp.PyArray_IS_C_CONTIGUOUS(array):
             raise ValueError("A sparse reader needs contiguous 1-D arrays.")
     if len(indptr) == 0 or not 0 <= n_columns < 2 ** 31:
         raise ValueError("A sparse reader needs an indptr, and fewer than 2**31 columns.")

@@ -1,7 +1,8 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .blocks cimport Block, Entries, Reader, Workspace
 from ..common.vector cimport intp
+from ..common.workspace cimport Workspace
+from .blocks cimport Block, Entries, Reader
 
 
 cdef class Decoder:

@@ -5,9 +5,10 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from .blocks cimport float_size, look_ahead
 from ..common.checks cimport require
+from ..common.float_bits cimport SIGN_BIT, TWO_TO_52
 from ..common.vector cimport sole_bytes, to_bits
+from .blocks cimport float_size, look_ahead
 
 import numpy as np
 
@@ -29,23 +30,24 @@ cdef int outgrow() except -1 with gil:
 
 
 cdef inline double fraction(double x) noexcept nogil:
-    """Zero for a whole number. From 2**52 on, every double is one."""
-    cdef double size = min(fabs(x), 4503599627370496.0)
-    return ((size + 4503599627370496.0) - 4503599627370496.0) - size
+    """Zero for a whole number. Adding 2**52 rounds to one."""
+    cdef double size = min(fabs(x), TWO_TO_52)
+    return ((size + TWO_TO_52) - TWO_TO_52) - size
 
 
 cdef inline bint looks_clean(Decoder rule, const double* x, intp n, bint whole) noexcept nogil:
     """A screen in integer arithmetic, which every instruction set vectorises. NaN fails it."""
-    cdef uint64_t sign = <uint64_t>1 << 63, limit = to_bits(rule.largest)
-    cdef uint64_t excess = 0, signs = 0, fractions = 0
+    cdef uint64_t limit = to_bits(rule.largest), excess = 0, signs = 0, fractions = 0
     cdef intp j
     for j in range(n):
-        excess |= limit - (to_bits(x[j]) & ~sign)
+        # Sizes are in the order of their bits, so one above the limit leaves the top bit set.
+        excess |= limit - (to_bits(x[j]) & ~SIGN_BIT)
         signs |= to_bits(x[j])
     if whole:
         for j in range(n):
             fractions |= to_bits(fraction(x[j]))
-    return not (fractions or (excess | (0 if rule.signed_values else signs)) & sign)
+    cdef uint64_t outside = excess if rule.signed_values else excess | signs
+    return not (fractions or outside & SIGN_BIT)
 
 
 cdef inline int faults_in(Decoder rule, const double* x, intp n) noexcept nogil:
@@ -123,9 +125,10 @@ cdef class Decoder:
         cdef Workspace work = Workspace()
         cdef Block block
         block.rows, block.n, block.first, block.width = &row, 1, 0, X.n_columns
-        for row in range(start, end if X.n_columns else 0):
-            self.reals(X, &block, work)
-            memcpy(&array[row - start, 0], block.cells[0], X.n_columns * sizeof(double))
+        if X.n_columns:
+            for row in range(start, end):
+                self.reals(X, &block, work)
+                memcpy(&array[row - start, 0], block.cells[0], X.n_columns * sizeof(double))
         return array.base
 
 
@@ -185,9 +188,11 @@ cdef inline void clear_equals(Binarizer rule, Reader X, Entries cells, intp firs
     """Narrow floats were copied to widen them, so this never writes to the user's X."""
     cdef double rounded = rule.as_single
     cdef intp k, size
-    for k in range(0 if X.float_sizes else cells.n):
-        cells.values[k] = 0.0 if cells.values[k] == rounded else cells.values[k]
-    for k in range(cells.n if X.float_sizes else 0):
+    if not X.float_sizes:
+        for k in range(cells.n):
+            cells.values[k] = 0.0 if cells.values[k] == rounded else cells.values[k]
+        return
+    for k in range(cells.n):
         size = float_size(X, cells.columns[k] if cells.columns else first + k)
         if size < 8 and cells.values[k] == (rule.as_half if size == 2 else rounded):
             cells.values[k] = 0
@@ -218,10 +223,11 @@ cdef class Binarizer(Decoder):
     cdef int reals(self, Reader X, Block* block, Workspace work) except -1 nogil:
         cdef bint has_gaps = Decoder.reals(self, X, block, work)
         cdef intp i
-        for i in range(block.n if meets_rounding(self, X) else 0):
-            clear_equals(
-                self, X, Entries(block.width, NULL, <double*>block.cells[i]), block.first
-            )
+        if meets_rounding(self, X):
+            for i in range(block.n):
+                clear_equals(
+                    self, X, Entries(block.width, NULL, <double*>block.cells[i]), block.first
+                )
         return has_gaps
 
     cdef int entries(

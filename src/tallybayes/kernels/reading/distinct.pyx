@@ -1,9 +1,10 @@
 """Number the distinct values of a NumPy array in one pass. NumPy's own way is to sort."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from ..common.hashing cimport bucket_after, home_bucket, mix, n_buckets, rotate_left
 from ..common.vector cimport intp, prefetch
 
 import numpy as np
@@ -17,6 +18,14 @@ ctypedef fused Real:
 ctypedef fused Offset:
     int32_t
     int64_t
+
+cdef enum:
+    # A table of up to 2**CACHED_BITS buckets needs no fetching.
+    CACHED_BITS = 14
+    # How many rows ahead a larger one is fetched from memory.
+    LOOKAHEAD = 16
+    # A full table grows fourfold, so that entries are seldom moved.
+    GROWTH_BITS = 2
 
 
 cdef inline uint64_t word_at(const char* item, intp size) noexcept nogil:
@@ -41,11 +50,11 @@ cdef inline uint64_t word_at(const char* item, intp size) noexcept nogil:
 
 cdef inline uint64_t hash_of(const char* item, intp size) noexcept nogil:
     """One to one for items of up to eight bytes, so that equal hashes prove those equal."""
-    cdef uint64_t mixed = word_at(item, size) * 0x9E3779B97F4A7C15ULL
+    cdef uint64_t mixed = mix(word_at(item, size))
     cdef intp k
     for k in range(1, (size + 7) // 8):
-        mixed = (mixed >> 29 | mixed << 35) ^ word_at(item + 8 * k, size - 8 * k)
-        mixed *= 0x9E3779B97F4A7C15ULL
+        # Turned first, so that its good high bits reach all others.
+        mixed = mix(rotate_left(mixed, 35) ^ word_at(item + 8 * k, size - 8 * k))
     return mixed
 
 
@@ -75,21 +84,21 @@ cdef struct Numbering:
 cdef inline intp number_items(Numbering* job, intp size, intp row) noexcept nogil:
     """Go on from `row` until the table is a quarter full. Returns the next row to do."""
     cdef Numbering at = job[0]
-    cdef size_t place, mask = (<size_t>1 << at.bits) - 1
+    cdef size_t place
     cdef const char* item
     cdef uint64_t hashed
     while row < at.n_rows:
         item = at.items + row * at.step
-        if at.bits > 14 and row + 16 < at.n_rows:
-            prefetch(at.table + (hash_of(item + 16 * at.step, size) >> (64 - at.bits)))
+        if at.bits > CACHED_BITS and row + LOOKAHEAD < at.n_rows:
+            prefetch(at.table + home_bucket(hash_of(item + LOOKAHEAD * at.step, size), at.bits))
         hashed = hash_of(item, size)
-        place = hashed >> (64 - at.bits)
+        place = home_bucket(hashed, at.bits)
         while at.table[place].number and not (at.table[place].hash == hashed and (
             size <= 8 or are_equal(item, at.items + at.table[place].first_row * at.step, size)
         )):
-            place = (place + 1) & mask
+            place = bucket_after(place, at.bits)
         if not at.table[place].number:
-            if <size_t>job.n_known > mask // 4:
+            if <size_t>job.n_known >= n_buckets(at.bits) // 4:
                 break
             job.n_known += 1
             at.table[place] = Known(hashed, row, job.n_known)
@@ -99,13 +108,13 @@ cdef inline intp number_items(Numbering* job, intp size, intp row) noexcept nogi
 
 
 cdef void move_entries(const Known* old, intp n, Numbering* job) noexcept nogil:
-    cdef size_t place, mask = (<size_t>1 << job.bits) - 1
+    cdef size_t place
     cdef intp k
     for k in range(n):
         if old[k].number:
-            place = old[k].hash >> (64 - job.bits)
+            place = home_bucket(old[k].hash, job.bits)
             while job.table[place].number:
-                place = (place + 1) & mask
+                place = bucket_after(place, job.bits)
             job.table[place] = old[k]
 
 
@@ -125,11 +134,13 @@ def number_values(cnp.ndarray values not None):
     while row < job.n_rows or not job.table:
         if job.bits > 30:
             raise ValueError("There are too many distinct values.")
-        job.bits += 2
-        earlier, memory = memory, np.zeros(sizeof(Known) << job.bits, dtype=np.uint8)
+        job.bits += GROWTH_BITS
+        earlier, memory = memory, np.zeros(sizeof(Known) * n_buckets(job.bits), dtype=np.uint8)
         job.table = <Known*>cnp.PyArray_DATA(memory)
         if earlier is not None:
-            move_entries(<const Known*>cnp.PyArray_DATA(earlier), <intp>1 << (job.bits - 2), &job)
+            move_entries(
+                <const Known*>cnp.PyArray_DATA(earlier), n_buckets(job.bits - GROWTH_BITS), &job
+            )
         with nogil:
             # The commonest sizes are spelt out, for the compiler to make loops of their own.
             if size == 8:
@@ -139,7 +150,7 @@ def number_values(cnp.ndarray values not None):
             else:
                 row = number_items(&job, size, row)
     cdef intp[::1] first_rows = np.empty(job.n_known, dtype=np.intp)
-    for k in range(<intp>1 << job.bits):
+    for k in range(<intp>n_buckets(job.bits)):
         if job.table[k].number:
             first_rows[job.table[k].number - 1] = job.table[k].first_row
     return codes, first_rows.base
@@ -193,9 +204,14 @@ def translate(
 
 
 cdef enum:
+    # The table stays in cache.
     STRING_BITS = 11
+    # That keeps it at most a quarter full.
     MAX_STRINGS = 512
+    # Strings that collide more often are left to the caller, so that none can make this slow.
     MAX_PROBES = 24
+    # Up to this length, a string's three words are all of it.
+    SHORT_STRING = 24
 
 cdef struct String:
     # The first sixteen bytes and the last eight, with zeros where there are none.
@@ -210,7 +226,32 @@ cdef inline uint64_t first_bytes(const uint8_t* start, int64_t n) noexcept nogil
     cdef uint64_t word
     cdef int half = <int>(4 * min(max(n, 0), 8))
     memcpy(&word, start, 8)
-    return word & ~(~<uint64_t>0 << half << half)
+    # Shifted in two halves, as a shift by all 64 bits is undefined.
+    cdef uint64_t beyond = ~<uint64_t>0 << half << half
+    return word & ~beyond
+
+
+cdef inline String summarise(const uint8_t* text, int64_t length) noexcept nogil:
+    """Sixteen bytes must be readable."""
+    cdef String string
+    string.words[0] = first_bytes(text, length)
+    string.words[1] = first_bytes(text + 8, length - 8)
+    string.words[2] = first_bytes(text + max(length - 8, 0), length)
+    string.length, string.number = <int32_t>length, 0
+    return string
+
+
+cdef inline uint64_t hash_of_string(const String* string) noexcept nogil:
+    """The factors differ, so that equal words don't cancel."""
+    return mix((string.words[0] + 3 * string.words[1] + 5 * string.words[2]) ^ string.length)
+
+
+cdef inline bint look_alike(const String* a, const String* b) noexcept nogil:
+    """Whether their words and lengths are equal, with one branch for all."""
+    return not (
+        (a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1]) | (a.words[2] ^ b.words[2])
+        | <uint64_t>(a.length ^ b.length)
+    )
 
 
 def number_strings(const Offset[::1] offsets not None, const uint8_t[::1] data not None):
@@ -221,43 +262,43 @@ def number_strings(const Offset[::1] offsets not None, const uint8_t[::1] data n
     cdef intp row = 0, n_known = 0, n_probes, n_rows = max(offsets.shape[0] - 1, 0)
     cdef int32_t[::1] codes = np.empty(n_rows, dtype=np.int32)
     cdef intp[::1] first_rows = np.empty(MAX_STRINGS, dtype=np.intp)
-    cdef uint64_t[::1] memory = np.zeros(sizeof(String) // 8 << STRING_BITS, dtype=np.uint64)
+    cdef uint64_t[::1] memory = np.zeros(sizeof(String) // 8 * n_buckets(STRING_BITS), np.uint64)
     cdef String* table = <String*>&memory[0]
     cdef String* known
     cdef const uint8_t* start = &data[0] if data.shape[0] else <const uint8_t*>table
     cdef const uint8_t* text
     cdef uint8_t last_bytes[16]
-    cdef uint64_t head, middle, tail
+    cdef String string
     cdef int64_t first, length, size = data.shape[0]
     cdef size_t place
     memset(last_bytes, 0, 16)
     with nogil:
         while row < n_rows:
             first = offsets[row]
-            if not 0 <= first <= offsets[row + 1] <= size or (offsets[row + 1] - first) >> 31:
+            if not 0 <= first <= offsets[row + 1] <= size or offsets[row + 1] - first > INT32_MAX:
                 break
             text, length = start + first, offsets[row + 1] - first
             if first + 16 > size:
                 memcpy(last_bytes, text, length)
                 text = last_bytes
-            head, middle = first_bytes(text, length), first_bytes(text + 8, length - 8)
-            tail = first_bytes(text + max(length - 8, 0), length)
-            place = ((head + 3 * middle + 5 * tail) ^ <uint64_t>length) * 0x9E3779B97F4A7C15ULL
-            place >>= 64 - STRING_BITS
-            for n_probes in range(MAX_PROBES + 1):
-                known = table + ((place + n_probes) & ((1 << STRING_BITS) - 1))
-                if not known.number or not (
-                    (known.words[0] ^ head) | (known.words[1] ^ middle) | (known.words[2] ^ tail)
-                    | <uint64_t>(known.length ^ length)
-                    or length > 24
-                    and memcmp(text, start + offsets[first_rows[known.number - 1]], length)
+            string = summarise(text, length)
+            place = home_bucket(hash_of_string(&string), STRING_BITS)
+            known, n_probes = table + place, 0
+            while known.number and n_probes < MAX_PROBES:
+                if look_alike(known, &string) and (
+                    length <= SHORT_STRING
+                    or memcmp(text, start + offsets[first_rows[known.number - 1]], length) == 0
                 ):
                     break
+                place = bucket_after(place, STRING_BITS)
+                known, n_probes = table + place, n_probes + 1
             if n_probes == MAX_PROBES or (not known.number and n_known == MAX_STRINGS):
                 break
             if not known.number:
-                known.words[0], known.words[1], known.words[2] = head, middle, tail
-                first_rows[n_known], n_known = row, n_known + 1
-                known.length, known.number = <int32_t>length, <int32_t>n_known
-            codes[row], row = known.number - 1, row + 1
+                first_rows[n_known] = row
+                n_known += 1
+                known[0] = string
+                known.number = <int32_t>n_known
+            codes[row] = known.number - 1
+            row += 1
     return (codes.base, first_rows.base[:n_known]) if row == n_rows else None

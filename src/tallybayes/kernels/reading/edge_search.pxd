@@ -3,17 +3,23 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from ..common.float_bits cimport MANTISSA_BITS
 from ..common.vector cimport intp, to_bits
 
 cdef enum:
+    # Half lie on each side of the centre, and cover eight doublings of the distance from it.
     GRID_CELLS = 1024
+    # The top six bits of a mantissa cut each doubling into 64 cells.
+    IGNORED_BITS = MANTISSA_BITS - 6
 
 
 cdef inline int32_t grid_cell(double x, double centre, double scale) noexcept nogil:
     """Never falls as x rises. There are 64 cells to each doubling of the distance plus `scale`."""
-    cdef int64_t steps = <int64_t>(to_bits(fabs(x - centre) + scale) - to_bits(scale)) >> 46
+    # The bits of a positive float grow about as its logarithm does.
+    cdef int64_t log_ratio = <int64_t>(to_bits(fabs(x - centre) + scale) - to_bits(scale))
+    cdef int64_t steps = log_ratio >> <int>IGNORED_BITS
     steps = min(max(steps, 0), GRID_CELLS // 2 - 1)
-    return <int32_t>(GRID_CELLS // 2 + (steps if x >= centre else ~steps))
+    return <int32_t>(GRID_CELLS // 2 + (steps if x >= centre else -1 - steps))
 
 
 cdef inline void fill_grid(

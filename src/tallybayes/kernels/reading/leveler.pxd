@@ -1,8 +1,9 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .blocks cimport Block, Entries, Reader, Workspace
-from .decoding cimport Decoder
 from ..common.vector cimport intp
+from ..common.workspace cimport Workspace
+from .blocks cimport Block, Entries, Reader
+from .decoding cimport Decoder
 
 cdef struct ByteCut:
     int32_t factor, offset, top

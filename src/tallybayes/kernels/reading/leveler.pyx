@@ -2,14 +2,15 @@
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, int64_t, uint32_t
 from libc.string cimport memcpy
 
-from .blocks cimport MAX_ROWS, SLOTS, look_ahead
 from ..common.checks cimport require
+from ..common.vector cimport sole_bytes, sole_ints
+from ..common.workspace cimport SLOTS
+from .blocks cimport MAX_ROWS, look_ahead
 from .decoding cimport outgrow
 from .edge_search cimport GRID_CELLS, bin_from, fill_grid, grid_cell
-from ..common.vector cimport sole_bytes, sole_ints
 
 import numpy as np
 
@@ -17,6 +18,7 @@ cdef enum:
     MISSING_LEVEL = -1
     # Byte values become levels in fixed-point arithmetic with this many fractional bits.
     POINT = 20
+    FIXED_ONE = 1 << POINT
 
 ctypedef fused Level:
     uint8_t
@@ -41,10 +43,12 @@ cdef void levels_by_edges(
     cdef const int32_t* owners = &rule.owners[first]
     cdef const uint8_t* grids = &rule.grids[0]
     cdef intp j, k, start
-    for k in range(0 if columns else n):
-        levels[k] = grid_cell(x[k], centres[k], scales[k])
-    for k in range(n if columns else 0):
-        levels[k] = grid_cell(x[k], centres[columns[k]], scales[columns[k]])
+    if not columns:
+        for k in range(n):
+            levels[k] = grid_cell(x[k], centres[k], scales[k])
+    else:
+        for k in range(n):
+            levels[k] = grid_cell(x[k], centres[columns[k]], scales[columns[k]])
     for k in range(n):
         j = columns[k] if columns else k
         start = grids[<intp>owners[j] * GRID_CELLS + levels[k]]
@@ -77,7 +81,7 @@ cdef inline bint levels_of_integers(const int64_t* x, intp n, sole_ints levels) 
     cdef intp j
     for j in range(n):
         levels[j], seen = <int32_t>x[j], seen | x[j]
-    return not seen >> 31
+    return 0 <= seen <= INT32_MAX
 
 
 cdef inline void levels_of_reals(
@@ -101,7 +105,7 @@ cdef inline void levels_of_reals(
             levels[j] = level_of(x[j], lows[j], spans[j], n_levels)
     else:
         for j in range(n):
-            level = 2147483647.0 if x[j] > 2147483647.0 else x[j]
+            level = <double>INT32_MAX if x[j] > INT32_MAX else x[j]
             levels[j] = <int32_t>(level if level >= 0 else <double>MISSING_LEVEL)
 
 
@@ -204,13 +208,14 @@ cdef class Leveler(Decoder):
             lay_out_edges(self, edges, ranges)
         if self.n_levels and (low is None or high is None or not len(low) == len(high) == n):
             raise ValueError("There must be a range for each column.")
-        for k in range(n * self.repeats if self.n_levels else 0):
-            j = k % n
-            ranges[0, k] = lows[j] if highs[j] > lows[j] else 0
-            ranges[1, k] = highs[j] - lows[j] if highs[j] > lows[j] else INFINITY
-            self.has_one_range &= ranges[0, k] == ranges[0, 0] and ranges[1, k] == ranges[1, 0]
+        if self.n_levels:
+            for k in range(n * self.repeats):
+                j = k % n
+                ranges[0, k] = lows[j] if highs[j] > lows[j] else 0
+                ranges[1, k] = highs[j] - lows[j] if highs[j] > lows[j] else INFINITY
+                self.has_one_range &= ranges[0, k] == ranges[0, 0] and ranges[1, k] == ranges[1, 0]
         self.lows, self.spans = ranges[0], ranges[1]
-        self.byte_cut = ByteCut(1 << POINT, 0, 255)
+        self.byte_cut = ByteCut(FIXED_ONE, 0, 255)
         self.has_byte_formula = self.has_one_range and (n_levels <= 0 or find_byte_formula(self))
 
     cdef int block_levels(self, Reader X, Block* block, Workspace work) except -1 nogil:
@@ -331,9 +336,9 @@ cdef class Leveler(Decoder):
 
 cdef bint find_byte_formula(Leveler rule) noexcept:
     """Try the fixed-point form of the cut on all 256 bytes; it is used only if all agree."""
-    cdef double factor = rule.n_levels / rule.spans[0] * (1 << POINT)
+    cdef double factor = rule.n_levels / rule.spans[0] * FIXED_ONE
     cdef double offset = -rule.lows[0] * factor
-    if not 255 * (factor + 1) + fabs(offset) + 1 < 2147483647.0:
+    if not 255 * (factor + 1) + fabs(offset) + 1 < INT32_MAX:
         return False
     rule.byte_cut = ByteCut(<int32_t>factor + 1, <int32_t>offset, rule.n_levels - 1)
     cdef uint8_t values[256]

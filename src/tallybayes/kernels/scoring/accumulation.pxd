@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from ..reading.blocks cimport Block, Upcoming
 from ..common.vector cimport intp, vec, vec_fma, vec_load, vec_mul, vec_sub
+from ..reading.blocks cimport Block, Upcoming
 
 cdef struct Table:
     # Rows of one value per class, `stride` apart. A vector load from any row stays in bounds.
@@ -26,7 +26,7 @@ cdef struct Codes:
     const uint8_t* rows
     intp n, width, step
     const int32_t* offsets
-    # The part of the table that will be needed next, to fetch meanwhile.
+    # The piece of the table that will be needed next, to fetch meanwhile.
     const double* upcoming
     intp n_upcoming
 

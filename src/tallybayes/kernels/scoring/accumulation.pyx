@@ -7,8 +7,9 @@ operation and for one, two or three vectors of classes, so that the compiler can
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from ..reading.blocks cimport CACHE_LINE, MAX_ROWS
 from ..common.vector cimport LANES, prefetch, vec_add, vec_splat, vec_store
+from ..common.workspace cimport CACHE_LINE
+from ..reading.blocks cimport MAX_ROWS
 
 cdef struct Products:
     Upcoming upcoming
@@ -48,6 +49,13 @@ cdef inline void fetch_upcoming(Bytes* operation) noexcept nogil:
     operation.n_lines -= n
 
 
+cdef inline intp take_byte(uint64_t* word) noexcept nogil:
+    """Remove the lowest byte, and return it."""
+    cdef uint8_t lowest = <uint8_t>word[0]
+    word[0] >>= 8
+    return lowest
+
+
 cdef void sum_block(
     Operation* operation, Vectors* _vectors, Block* block, Table table, Scores scores
 ) noexcept nogil:
@@ -80,15 +88,14 @@ cdef void sum_block(
                 for j in range(8):
                     column = table.rows + operation.offsets[first + j] * stride
                     for r in range(<size_t>ROWS):
-                        entry = column + <intp>(words[r] & 255) * stride
-                        words[r] >>= 8
+                        entry = column + take_byte(&words[r]) * stride
                         for v in range(sizeof(Vectors)):
                             sums[r][v] = vec_add(sums[r][v], vec_load(entry + v * LANES))
                 first += 8
         for j in range(first, block.width):
             if Operation is Products or Operation is Squares:
                 prefetch(<const void*>(
-                    upcoming.start + (j & ROWS - 1) * upcoming.row_step + j * upcoming.step
+                    upcoming.start + j % ROWS * upcoming.row_step + j * upcoming.step
                 ))
             for r in range(<size_t>ROWS):
                 if Operation is Products:
@@ -119,15 +126,15 @@ cdef inline void add_entry(
 ) noexcept nogil:
     cdef intp step = table.stride * (GAUSSIAN_ROWS if Operation is Squares else 1)
     cdef const double* entry = table.rows + (listed.rows[k] if listed.rows else k) * step
-    cdef vec term, factor = vec_splat(listed.factors[k] if listed.factors else 1.0)
+    cdef vec addend, factor = vec_splat(listed.factors[k] if listed.factors else 1.0)
     cdef size_t v
     for v in range(sizeof(Vectors)):
         if Operation is Squares:
-            term = vec_splat(listed.values[k])
-            term = plus_square(vec_splat(0), term, entry + v * LANES, table.stride)
+            addend = vec_splat(listed.values[k])
+            addend = plus_square(vec_splat(0), addend, entry + v * LANES, table.stride)
         else:
-            term = vec_load(entry + v * LANES)
-        sums[v] = vec_fma(factor, term, sums[v])
+            addend = vec_load(entry + v * LANES)
+        sums[v] = vec_fma(factor, addend, sums[v])
 
 
 cdef void sum_listed(

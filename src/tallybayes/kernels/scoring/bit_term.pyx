@@ -1,30 +1,36 @@
-"""The linear shape for bits, which sums its table's rows by subsets."""
+"""The linear term for bits, which sums its table's rows by subsets."""
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from ..common.checks cimport is_shaped, require
+from ..common.vector cimport LANES, intp, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
+from ..common.workspace cimport BITS, GAPS, PACKED, SUBSET_SUMS, Workspace
+from ..reading.blocks cimport MAX_WIDTH, Block, Entries, Reader
+from ..reading.decoding cimport Binarizer
 from .accumulation cimport Codes, Listed, Scores, Table, add_codes, add_listed_rows
 from .batch_walk cimport Walk, append, begin_walk, next_block, reserve_list
-from ..reading.blocks cimport BITS, GAPS, PACKED, SUBSET_SUMS, TILE, Block, Entries, Reader, Workspace
-from ..common.checks cimport is_shaped, require
-from ..reading.decoding cimport Binarizer
 from .terms cimport Batch, Term, add_constant, largest, padded, scores_from
-from ..common.vector cimport LANES, intp, round_up, sole_bytes, vec, vec_add, vec_load, vec_store
+
+cdef extern from *:
+    # Multiplying by these moves the lowest bit of each of 8 or 4 bytes to the top, in order.
+    const uint64_t GATHER_EIGHT "0x0102040810204080ULL"
+    const uint32_t GATHER_FOUR "0x10204080U"
 
 
 cdef inline void pack_bits(const uint8_t* bits, intp n, int size, sole_bytes codes) noexcept nogil:
-    """Pack 8 or 4 bytes of 0 or 1 into each of n codes: one product moves them all to the top."""
+    """Pack 8 or 4 bytes of 0 or 1 into each of n codes."""
     cdef uint64_t eight
     cdef uint32_t four
     cdef intp k
     if size == 8:
         for k in range(n):
             memcpy(&eight, bits + 8 * k, 8)
-            codes[k] = <uint8_t>((eight * 0x0102040810204080ULL) >> 56)
+            codes[k] = <uint8_t>((eight * GATHER_EIGHT) >> (64 - 8))
     else:
         for k in range(n):
             memcpy(&four, bits + 4 * k, 4)
-            codes[k] = <uint8_t>((four * <uint32_t>0x10204080U) >> 28)
+            codes[k] = <uint8_t>((four * GATHER_FOUR) >> (32 - 4))
 
 
 cdef inline void sum_subsets(
@@ -86,7 +92,7 @@ cdef class BitTerm(Term):
         # With enough rows it pays to sum all subsets of 4 or 8 columns, and look those up.
         cdef int size = 8 if batch.n >= 512 else 4 if batch.n >= 8 else 0
         cdef intp i, step, stop, first = 0
-        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (TILE // max(size, 4)))
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * (MAX_WIDTH // max(size, 4)))
         cdef uint8_t* bits
         cdef uint8_t* gaps
         cdef bint has_gaps
@@ -95,8 +101,8 @@ cdef class BitTerm(Term):
         cdef Block* block = &walk.block
         add_constant(scores, batch.n, &self.base[0], self.n_classes)
         while first < self.n_columns:
-            stop = min(first + TILE, self.n_columns)
-            begin_walk(&walk, X, first, stop, TILE, 8192)
+            stop = min(first + MAX_WIDTH, self.n_columns)
+            begin_walk(&walk, X, first, stop, MAX_WIDTH, 8192)
             while next_block(&walk, batch):
                 step = round_up(block.width, 8)
                 bits = <uint8_t*>work.reserve(BITS, block.n * step)
@@ -109,7 +115,7 @@ cdef class BitTerm(Term):
                     if size:
                         pack_bits(
                             bits, step // size, size,
-                            codes + i * (TILE // size) + (block.first - first) // size,
+                            codes + i * (MAX_WIDTH // size) + (block.first - first) // size,
                         )
                     else:
                         self.add_marked(bits, block, False, row, work)
@@ -137,12 +143,12 @@ cdef class BitTerm(Term):
     ) except -1 nogil:
         """Take a few vectors of classes and 64 columns at a time, so the sums stay in cache."""
         cdef intp stride = self.table.stride, lane = 0, width, start, column, k
-        cdef intp n_subsets = 64 // size << size
+        cdef intp subsets_per_code = 1 << size, n_subsets = 64 // size * subsets_per_code
         cdef double* sums = <double*>work.reserve(SUBSET_SUMS, n_subsets * 3 * sizeof(vec))
         cdef int32_t offsets[16]
-        cdef Codes strip = Codes(NULL, n_rows, 0, TILE // size, &offsets[0], NULL, 0)
+        cdef Codes strip = Codes(NULL, n_rows, 0, MAX_WIDTH // size, &offsets[0], NULL, 0)
         for k in range(16):
-            offsets[k] = <int32_t>k << size
+            offsets[k] = <int32_t>(k * subsets_per_code)
         while lane < stride:
             width, start = min(round_up(stride - lane, LANES), 3 * LANES), first
             while start < stop:

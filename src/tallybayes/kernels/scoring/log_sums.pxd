@@ -1,13 +1,13 @@
 from libc.math cimport fabs
 
-from ..reading.blocks cimport Workspace
 from ..common.vector cimport intp, sole_reals
+from ..common.workspace cimport Workspace
 
 cdef enum:
     MAX_SUMS = 120
 
 cdef struct Folded:
-    # Each sum is exp(peak) * (ties + rest). Keeping the largest terms apart preserves a tiny rest.
+    # Each sum is exp(peak) * (ties + rest). Keeping the largest values apart preserves a tiny rest.
     double peak[MAX_SUMS]
     # Terms from here up count as equal to the peak.
     double floor[MAX_SUMS]
@@ -42,7 +42,7 @@ cdef inline double largest_of(const double* scores, intp n) noexcept nogil:
 
 
 cdef void fold(
-    sole_reals terms, const double* weights, intp n_terms, intp n_sums, double magnitude,
+    sole_reals values, const double* weights, intp n_values, intp n_sums, double magnitude,
     Folded* sums,
 ) noexcept nogil
 cdef intp normalise(

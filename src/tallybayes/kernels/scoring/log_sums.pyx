@@ -5,9 +5,9 @@ Sums are laid side by side, one per lane, so that short ones vectorise as well a
 
 from libc.math cimport INFINITY, fabs, log, log1p
 
-from ..reading.blocks cimport FOLDED
 from ..common.elementary cimport exp_nonpositive, log_one_plus
 from ..common.vector cimport weighted_sum
+from ..common.workspace cimport FOLDED
 
 ctypedef fused Real:
     float
@@ -23,46 +23,46 @@ SEGMENT_LENGTH = SEGMENT
 
 
 cdef inline void add_exponentials(
-    sole_reals terms, const double* weights, const double* peak, const double* floor,
+    sole_reals values, const double* weights, const double* peak, const double* floor,
     sole_reals ties, sole_reals rest, intp n,
 ) noexcept nogil:
-    cdef double term, weight
+    cdef double value, weight
     cdef intp k
     for k in range(n):
         weight = weights[k] if weights else 1.0
-        term = exp_nonpositive(0.0 if terms[k] >= floor[k] else terms[k] - peak[k])
-        ties[k] += weight if terms[k] >= floor[k] else 0.0
-        rest[k] += 0.0 if terms[k] >= floor[k] else weight * term
-        terms[k] = term
+        value = exp_nonpositive(0.0 if values[k] >= floor[k] else values[k] - peak[k])
+        ties[k] += weight if values[k] >= floor[k] else 0.0
+        rest[k] += 0.0 if values[k] >= floor[k] else weight * value
+        values[k] = value
 
 
 cdef void fold(
-    sole_reals terms, const double* weights, intp n_terms, intp n_sums, double magnitude,
+    sole_reals values, const double* weights, intp n_values, intp n_sums, double magnitude,
     Folded* sums,
 ) noexcept nogil:
-    """Sum down the columns of `terms`, and leave each as exp(term - peak).
+    """Sum down the columns of `values`, and leave each as exp(value - peak).
 
-    Unless `magnitude` is negative, terms that tie with the peak but for rounding are made equal.
+    Unless `magnitude` is negative, values that tie with the peak but for rounding are made equal.
     """
     cdef intp i, k
-    cdef double term
+    cdef double value
     for k in range(n_sums):
         sums.peak[k], sums.ties[k], sums.rest[k] = -INFINITY, 0, 0
-    for i in range(n_terms):
+    for i in range(n_values):
         for k in range(n_sums):
-            term = terms[i * n_sums + k]
-            sums.peak[k] = term if term > sums.peak[k] else sums.peak[k]
+            value = values[i * n_sums + k]
+            sums.peak[k] = value if value > sums.peak[k] else sums.peak[k]
     for k in range(n_sums):
         sums.floor[k] = sums.peak[k] if magnitude < 0 else tie_floor(sums.peak[k], magnitude)
-    for i in range(n_terms):
+    for i in range(n_values):
         if weights:
             add_exponentials(
-                terms + i * n_sums, weights + i * n_sums, sums.peak, sums.floor, sums.ties,
+                values + i * n_sums, weights + i * n_sums, sums.peak, sums.floor, sums.ties,
                 sums.rest, n_sums,
             )
         else:
             add_exponentials(
-                terms + i * n_sums, NULL, sums.peak, sums.floor, sums.ties, sums.rest, n_sums
+                values + i * n_sums, NULL, sums.peak, sums.floor, sums.ties, sums.rest, n_sums
             )
 
 
@@ -111,21 +111,22 @@ cdef intp normalise(
         while done < n_rows and normalise_row(scores, n_classes, magnitude, as_logs, out):
             scores, out, done = scores + pitch, out + n_classes, done + 1
         return done
-    cdef double* terms = <double*>work.reserve(FOLDED, batch * n_classes * sizeof(double))
+    cdef double* values = <double*>work.reserve(FOLDED, batch * n_classes * sizeof(double))
     cdef Folded sums
     cdef double score
     while done < n_rows:
         n = min(batch, n_rows - done)
         for c in range(n_classes):
             for k in range(n):
-                terms[c * n + k] = scores[k * pitch + c]
-        fold(terms, NULL, n_classes, n, magnitude, &sums)
+                values[c * n + k] = scores[k * pitch + c]
+        fold(values, NULL, n_classes, n, magnitude, &sums)
         faults = 0
         for k in range(n):
             faults |= not fabs(sums.peak[k] + sums.rest[k]) < INFINITY
-        for k in range(n if faults else 0):
-            if not fabs(sums.peak[k] + sums.rest[k]) < INFINITY:
-                return done + k
+        if faults:
+            for k in range(n):
+                if not fabs(sums.peak[k] + sums.rest[k]) < INFINITY:
+                    return done + k
         if as_logs:
             take_logs(&sums, n)
             for k in range(n):
@@ -138,7 +139,7 @@ cdef intp normalise(
                 sums.rest[k] = 1 / (sums.ties[k] + sums.rest[k])
             for c in range(n_classes):
                 for k in range(n):
-                    out[k * n_classes + c] = terms[c * n + k] * sums.rest[k]
+                    out[k * n_classes + c] = values[c * n + k] * sums.rest[k]
         scores, out, done = scores + n * pitch, out + n * n_classes, done + n
     return n_rows
 
@@ -147,40 +148,42 @@ cdef struct Place:
     intp outer, segment, inner
 
 
-cdef inline void copy_terms(const Real* source, intp step, intp n, sole_reals terms) noexcept nogil:
+cdef inline void copy_values(
+    const Real* source, intp step, intp n, sole_reals values
+) noexcept nogil:
     cdef intp k
     if step == sizeof(Real):
         for k in range(n):
-            terms[k] = source[k]
+            values[k] = source[k]
     else:
         for k in range(n):
-            terms[k] = (<const Real*>(<const char*>source + k * step))[0]
+            values[k] = (<const Real*>(<const char*>source + k * step))[0]
 
 
 cdef void load_segments(
-    const Real[:, :, :] source, Place at, intp n_sums, intp n_terms, double padding,
-    sole_reals terms,
+    const Real[:, :, :] source, Place at, intp n_sums, intp n_values, double padding,
+    sole_reals values,
 ) noexcept nogil:
     """Lay consecutive segments side by side."""
     cdef intp i, k, length, step = source.strides[1]
     cdef const char* start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]
     if source.shape[2] == 1 and (at.segment + n_sums) * SEGMENT <= source.shape[1]:
-        # All belong to one sum in the end, so it doesn't matter which term lands in which lane.
-        copy_terms(<const Real*>start, step, n_sums * SEGMENT, terms)
+        # All belong to one sum in the end, so it doesn't matter which value lands in which lane.
+        copy_values(<const Real*>start, step, n_sums * SEGMENT, values)
         return
-    if at.inner + n_sums <= source.shape[2] and at.segment * SEGMENT + n_terms <= source.shape[1]:
-        for i in range(n_terms):
-            copy_terms(
-                <const Real*>(start + i * step), source.strides[2], n_sums, terms + i * n_sums
+    if at.inner + n_sums <= source.shape[2] and at.segment * SEGMENT + n_values <= source.shape[1]:
+        for i in range(n_values):
+            copy_values(
+                <const Real*>(start + i * step), source.strides[2], n_sums, values + i * n_sums
             )
         return
     for k in range(n_sums):
         start = <const char*>&source[at.outer, at.segment * SEGMENT, at.inner]
-        length = min(n_terms, source.shape[1] - at.segment * SEGMENT)
+        length = min(n_values, source.shape[1] - at.segment * SEGMENT)
         for i in range(length):
-            terms[i * n_sums + k] = (<const Real*>(start + i * step))[0]
-        for i in range(length, n_terms):
-            terms[i * n_sums + k] = padding
+            values[i * n_sums + k] = (<const Real*>(start + i * step))[0]
+        for i in range(length, n_values):
+            values[i * n_sums + k] = padding
         at.inner += 1
         if at.inner == source.shape[2]:
             at.inner, at.segment = 0, at.segment + 1
@@ -210,10 +213,10 @@ def sum_segments(
         signs is None or signs.shape[0] < stop
         or (b.shape[0], b.shape[1], b.shape[2]) != (a.shape[0], a.shape[1], a.shape[2])
     ):
-        raise ValueError("Weights need the shape of the terms, and a place for signs.")
-    cdef double terms[SEGMENT * MAX_SUMS]
+        raise ValueError("Weights need the shape of the values, and a place for signs.")
+    cdef double values[SEGMENT * MAX_SUMS]
     cdef double weights[SEGMENT * MAX_SUMS]
-    cdef intp k, n, n_terms = min(a.shape[1], <intp>SEGMENT)
+    cdef intp k, n, n_values = min(a.shape[1], <intp>SEGMENT)
     cdef double total
     cdef Folded sums
     cdef Place at
@@ -222,18 +225,18 @@ def sum_segments(
             n = min(<intp>MAX_SUMS, stop - start)
             at.outer, at.segment = start // n_inner // n_segments, start // n_inner % n_segments
             at.inner = start % n_inner
-            load_segments(a, at, n, n_terms, -INFINITY, terms)
+            load_segments(a, at, n, n_values, -INFINITY, values)
             if weighted:
-                load_segments(b, at, n, n_terms, 0, weights)
-                for k in range(n * n_terms):
-                    terms[k] = terms[k] if weights[k] != 0 else -INFINITY
-                fold(terms, weights, n_terms, n, -1, &sums)
+                load_segments(b, at, n, n_values, 0, weights)
+                for k in range(n * n_values):
+                    values[k] = values[k] if weights[k] != 0 else -INFINITY
+                fold(values, weights, n_values, n, -1, &sums)
                 for k in range(n):
                     total = sums.ties[k] + sums.rest[k]
                     out[start + k] = sums.peak[k] + log_size(sums.ties[k], sums.rest[k])
                     signs[start + k] = (total > 0) - (total < 0) if total == total else total
             else:
-                fold(terms, NULL, n_terms, n, -1, &sums)
+                fold(values, NULL, n_values, n, -1, &sums)
                 take_logs(&sums, n)
                 for k in range(n):
                     out[start + k] = sums.peak[k] + sums.rest[k]

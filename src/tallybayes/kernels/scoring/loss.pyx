@@ -4,11 +4,11 @@ from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..reading.blocks cimport PACKED, SCORES, Workspace
 from ..common.checks cimport require
 from ..common.elementary cimport log_positive
-from .log_sums cimport MAX_SUMS, Folded, fold
 from ..common.vector cimport intp, sole_reals, weighted_sum
+from ..common.workspace cimport PACKED, SCORES, Workspace
+from .log_sums cimport MAX_SUMS, Folded, fold
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 """What each cell adds to the log odds between two classes, which differ from row to row.
 
 With (a, b) = pairs[i], odds[i, j] = weight * (score(x[i, j], a) - score(x[i, j], b)), and 0 for a
-missing cell. Each shape of term has its own score, from the table that its `Term` scores with.
+missing cell. Each kind of term has its own score, from the table that its `Term` scores with.
 Those that are formulas keep it by class, so that a row's two classes are read in whole vectors.
 """
 
@@ -9,16 +9,15 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
-from .batch_walk cimport Walk, begin_walk, next_block
-from ..reading.blocks cimport (
-    LIST_FACTORS, LIST_ROWS, MAX_ROWS, TILE, ZERO_ROWS, Block, Entries, Reader, Workspace,
-)
 from ..common.checks cimport has_room, require
+from ..common.vector cimport intp, sole_reals, weighted_sum
+from ..common.workspace cimport LIST_FACTORS, LIST_ROWS, ZERO_ROWS, Workspace
+from ..reading.blocks cimport MAX_ROWS, MAX_WIDTH, Block, Entries, Reader
 from ..reading.decoding cimport Binarizer, Decoder, outgrow
 from ..reading.leveler cimport Leveler
+from .accumulation cimport CENTRE, CURVATURE, GAUSSIAN_ROWS
+from .batch_walk cimport Walk, begin_walk, next_block
 from .terms cimport Batch
-from ..common.vector cimport intp, sole_reals, weighted_sum
 
 import numpy as np
 
@@ -59,7 +58,7 @@ cdef class Odds:
 
     cdef Decoder decoder
     cdef const int32_t[::1] targets
-    cdef intp n_classes, n_columns, last_target, tile
+    cdef intp n_classes, n_columns, last_target, max_width
     cdef bint targets_are_a_range, zeros_add_nothing
     # The columns in which a zero scores so much that subtracting it from a sum would lose digits.
     cdef const int32_t[::1] always
@@ -73,7 +72,7 @@ cdef class Odds:
         require(decoder is not None and n_classes > 0 and len(targets) and targets.min() >= 0)
         self.last_target, self.targets_are_a_range = targets.max(), (np.diff(targets) == 1).all()
         self.always, self.is_always = targets[:0], np.zeros(len(targets), np.uint8)
-        self.zero_rows, self.tile = [], TILE
+        self.zero_rows, self.max_width = [], MAX_WIDTH
         return 0
 
     cdef int read_block(self, Reader X, Block* block, Workspace work) except -1 nogil:
@@ -105,7 +104,7 @@ cdef class Odds:
         self, Reader X, const int32_t[:, ::1] pairs, double weight, double[:, ::1] out,
         Workspace work,
     ) except -1 nogil:
-        cdef double* own = <double*>work.reserve(LIST_FACTORS, TILE * sizeof(double))
+        cdef double* own = <double*>work.reserve(LIST_FACTORS, MAX_WIDTH * sizeof(double))
         cdef Batch batch = Batch(0, 0, NULL, NULL, NULL, NULL)
         cdef Walk walk
         cdef Block* block = &walk.block
@@ -115,7 +114,7 @@ cdef class Odds:
         cdef Run run
         while batch.start < X.n_rows:
             batch.n = min(<intp>MAX_ROWS, X.n_rows - batch.start)
-            begin_walk(&walk, X, 0, self.n_columns, self.tile, 4096)
+            begin_walk(&walk, X, 0, self.n_columns, self.max_width, 4096)
             while next_block(&walk, &batch):
                 self.read_block(X, block, work)
                 targets = &self.targets[block.first]
@@ -127,8 +126,9 @@ cdef class Odds:
                     )
                     if self.weigh(run, written + targets[0] if self.targets_are_a_range else own):
                         refuse_row(row)
-                    for k in range(0 if self.targets_are_a_range else block.width):
-                        written[targets[k]] = own[k]
+                    if not self.targets_are_a_range:
+                        for k in range(block.width):
+                            written[targets[k]] = own[k]
             batch.start += batch.n
         return 0
 
@@ -141,8 +141,9 @@ cdef class Odds:
         memset(zeros, 0, run.n * sizeof(double))
         run.cells = self.decode(&entries, work)
         self.weigh(run, odds)
-        for k in range(run.n if self.always.shape[0] else 0):
-            odds[k] = 0 if self.is_always[column_at(&run, k)] else odds[k]
+        if self.always.shape[0]:
+            for k in range(run.n):
+                odds[k] = 0 if self.is_always[column_at(&run, k)] else odds[k]
         return weighted_sum(odds, NULL, run.n)
 
     cdef const double[::1] row_of_zeros(self, Workspace work):
@@ -225,7 +226,7 @@ cdef class LookupOdds(Odds):
         require(len(targets) == decoder.n_columns)
         self.hold(decoder, n_classes, targets)
         # A narrow strip of the table stays in cache while a batch's rows pick from it.
-        self.tile = 128
+        self.max_width = 128
 
     cdef int read_block(self, Reader X, Block* block, Workspace work) except -1 nogil:
         return self.leveler.block_slots(X, block, False, work)
@@ -376,7 +377,7 @@ def add_cell_odds(
 ):
     """out[i, targets[k]] += table[cells[k, i], a] - table[cells[k, i], b], unless that target is -1
 
-    cells: (links, rows). targets: (links,). The table is (cells, classes), and flat.
+    cells: (tables, rows). targets: (tables,). `table` is (cells, classes), and flat.
     """
     cdef intp i, k, n_rows = cells.shape[1]
     require(targets.shape[0] == cells.shape[0] and n_classes > 0 and out.shape[0] == n_rows)
@@ -388,7 +389,9 @@ def add_cell_odds(
     cdef const float* scores
     with nogil:
         for k in range(targets.shape[0]):
-            for i in range(n_rows if targets[k] >= 0 else 0):
+            if targets[k] < 0:
+                continue
+            for i in range(n_rows):
                 if (cell := <size_t>cells[k, i]) >= n_cells:
                     is_outside = True
                     break
@@ -398,7 +401,7 @@ def add_cell_odds(
 
 
 cdef inline int32_t best_but(const double* scores, intp n_classes, intp taken) noexcept nogil:
-    cdef intp c, best = taken == 0
+    cdef intp c, best = 1 if taken == 0 else 0
     cdef double top = scores[best]
     for c in range(best + 1, n_classes):
         best = c if (scores[c] > top) & (c != taken) else best

@@ -6,12 +6,13 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .accumulation cimport Scores
-from ..reading.blocks cimport SCORES, UNWEIGHTED, Reader, Workspace, dense_reader, is_readable
 from ..common.checks cimport require
-from .terms cimport Batch, Term, padded
-from .log_sums cimport largest_of, normalise, tie_floor
 from ..common.vector cimport LANES, intp, round_up, vec_load, vec_store
+from ..common.workspace cimport SCORES, UNWEIGHTED, Workspace
+from ..reading.blocks cimport Reader, dense_reader, is_readable
+from .accumulation cimport Scores
+from .log_sums cimport largest_of, normalise, tie_floor
+from .terms cimport Batch, Term, padded
 
 import numpy as np
 
@@ -69,16 +70,16 @@ cdef inline void repeat_row(const double* row, intp pitch, intp n, double* out) 
 
 
 cdef int add_weighted(
-    const Weighted* part, Reader X, const Batch* batch, Scores scores, intp size, Workspace work
+    const Weighted* weighted, Reader X, const Batch* batch, Scores scores, intp size, Workspace work
 ) except -1 nogil:
-    if part.weight == 1:
-        return (<Term>part.term).add(X, batch, scores, work)
+    if weighted.weight == 1:
+        return (<Term>weighted.term).add(X, batch, scores, work)
     cdef double* own = <double*>work.reserve(UNWEIGHTED, size * sizeof(double))
     cdef intp k
     memset(own, 0, size * sizeof(double))
-    (<Term>part.term).add(X, batch, Scores(own, scores.pitch), work)
+    (<Term>weighted.term).add(X, batch, Scores(own, scores.pitch), work)
     for k in range(size):
-        scores.rows[k] += part.weight * own[k]
+        scores.rows[k] += weighted.weight * own[k]
     return 0
 
 
@@ -89,7 +90,7 @@ cdef class Scorer:
     cdef intp n_terms, n_columns, pitch
     cdef double[::1] log_prior
     cdef tuple terms
-    cdef Weighted parts[MAX_TERMS]
+    cdef Weighted weighted[MAX_TERMS]
     cdef bint counts_zeros
     cdef double magnitude
 
@@ -110,9 +111,11 @@ cdef class Scorer:
                 or not counts_zeros
             )):
                 raise ValueError("The terms do not fit the scorer.")
-            self.parts[self.n_terms].term = <PyObject*>term
-            self.parts[self.n_terms].zero_term = NULL if zero_term is None else <PyObject*>zero_term
-            self.parts[self.n_terms].weight = weight
+            self.weighted[self.n_terms].term = <PyObject*>term
+            self.weighted[self.n_terms].zero_term = (
+                NULL if zero_term is None else <PyObject*>zero_term
+            )
+            self.weighted[self.n_terms].weight = weight
             self.n_terms += 1
             self.n_columns += term.n_columns
             self.magnitude += weight * term.magnitude
@@ -135,9 +138,9 @@ cdef class Scorer:
                 for i in range(batch.start, batch.start + batch.n):
                     scores.rows[(i - batch.start) * self.pitch + batch.labels[i]] = own_priors[i]
             for t in range(self.n_terms):
-                add_weighted(&self.parts[t], <Reader>readers[t], &batch, scores, size, work)
-                if self.parts[t].zero_term:
-                    (<Term>self.parts[t].zero_term).add(
+                add_weighted(&self.weighted[t], <Reader>readers[t], &batch, scores, size, work)
+                if self.weighted[t].zero_term:
+                    (<Term>self.weighted[t].zero_term).add(
                         <Reader>readers[t], &batch, Scores(batch.zeros, self.pitch), work
                     )
             self.finish(&batch, scores.rows, mode, out, work)
@@ -204,7 +207,7 @@ cdef class Scorer:
             raise ValueError("The readers or the output do not fit the scorer.")
         for t in range(self.n_terms):
             X = <Reader?>readers[t]
-            if X.n_rows != n_rows or X.n_columns != (<Term>self.parts[t].term).n_columns:
+            if X.n_rows != n_rows or X.n_columns != (<Term>self.weighted[t].term).n_columns:
                 raise ValueError("A reader does not fit its term.")
             pointers[t] = <PyObject*>X
         if n_rows == 0:
@@ -216,7 +219,7 @@ cdef class Scorer:
         cdef uint8_t[::1] fragile
         cdef const double* first_prior = NULL
         if left_out is not None:
-            if any([part is not None and len(part) != n_rows for part in left_out]):
+            if any([array is not None and len(array) != n_rows for array in left_out]):
                 raise ValueError("Leave-one-out needs one entry for each row.")
             labels, weights, own_priors, fragile = left_out
             for row in range(n_rows):
@@ -248,7 +251,7 @@ cdef class Scorer:
         for t in range(self.n_terms):
             X = dense_reader(values)
             X.data += first * X.column_step
-            X.n_columns = (<Term>self.parts[t].term).n_columns
+            X.n_columns = (<Term>self.weighted[t].term).n_columns
             first += X.n_columns
             readers.append(X)
             pointers[t] = <PyObject*>X

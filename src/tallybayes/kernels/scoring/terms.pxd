@@ -1,9 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .accumulation cimport Scores, Table
-from ..reading.blocks cimport Entries, Reader, Workspace
-from ..reading.decoding cimport Decoder
 from ..common.vector cimport intp
+from ..common.workspace cimport Workspace
+from ..reading.blocks cimport Entries, Reader
+from ..reading.decoding cimport Decoder
+from .accumulation cimport Scores, Table
 
 cdef struct Batch:
     # Consecutive rows that are scored together.

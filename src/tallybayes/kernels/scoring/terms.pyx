@@ -1,17 +1,18 @@
-"""The shapes of terms. Each adds its evidence to scores: (rows, classes), for a batch of rows x."""
+"""Lookup, linear and quadratic terms. Each adds to scores: (rows, classes), for rows x."""
 
 from libc.string cimport memset
 
+from ..common.vector cimport LANES, round_up, vec_add, vec_load, vec_store
+from ..common.workspace cimport PACKED
+from ..reading.blocks cimport MAX_WIDTH, Block, block_after, column_of
+from ..reading.decoding cimport refuse_cell
+from ..reading.leveler cimport Leveler
 from .accumulation cimport (
     GAUSSIAN_ROWS, Codes, Listed, add_codes, add_listed_rows, add_listed_squares, add_products,
     add_slots, add_squares,
 )
 from .batch_walk cimport Walk, append, begin_walk, next_block, reserve_list
-from ..reading.blocks cimport PACKED, TILE, Block, block_after, column_of
-from ..reading.decoding cimport refuse_cell
 from .few_classes cimport ByClass, add_by_class, are_few, turn
-from ..reading.leveler cimport Leveler
-from ..common.vector cimport LANES, round_up, vec_add, vec_load, vec_store
 
 import numpy as np
 
@@ -136,19 +137,19 @@ cdef class RealTerm(Term):
         return 0
 
     cdef int add_reals(
-        self, Reader X, const Batch* batch, intp n_parts, Scores scores, Workspace work
+        self, Reader X, const Batch* batch, intp depth, Scores scores, Workspace work
     ) except -1 nogil:
-        """Each column has `n_parts` rows in the table."""
+        """Each column has `depth` rows in the table."""
         cdef Walk walk
         cdef Block* block = &walk.block
-        cdef ByClass turned = ByClass(NULL, self.n_classes, n_parts)
+        cdef ByClass turned = ByClass(NULL, self.n_classes, depth)
         cdef Entries cells
         cdef Scores own
         cdef intp i
         cdef bint is_turned = False, gaps_allowed = self.decoder.gaps_allowed
         # A table too wide for the cache is fetched once a block, so it wants tall, narrow blocks.
         cdef intp stride = self.table.stride, block_cells = 256 * min(max(stride, 8), 128)
-        begin_walk(&walk, X, 0, self.n_columns, TILE if stride <= 48 else 128, block_cells)
+        begin_walk(&walk, X, 0, self.n_columns, MAX_WIDTH if stride <= 48 else 128, block_cells)
         while next_block(&walk, batch):
             own = scores_from(scores, walk.done)
             if not walk.done:
@@ -162,7 +163,7 @@ cdef class RealTerm(Term):
                     self.add_cells(&cells, block.first, scores_from(own, i), work)
             elif is_turned:
                 add_by_class(block, turned, own, block_after(X, block))
-            elif n_parts == GAUSSIAN_ROWS:
+            elif depth == GAUSSIAN_ROWS:
                 add_squares(block, self.table, own, block_after(X, block))
             else:
                 add_products(block, self.table, own, block_after(X, block))
@@ -274,9 +275,10 @@ cdef class QuadraticTerm(RealTerm):
             listed.values[listed.n] = x[k]
             append(&listed, column_of(cells, first, k), 1, x[k] == x[k])
         cdef bint has_gaps = listed.n < cells.n
-        for k in range(cells.n if cells.columns else 0):
-            listed.values[listed.n] = 0
-            append(&listed, cells.columns[k], -1, self.in_base[cells.columns[k]])
+        if cells.columns:
+            for k in range(cells.n):
+                listed.values[listed.n] = 0
+                append(&listed, cells.columns[k], -1, self.in_base[cells.columns[k]])
         add_listed_squares(&listed, self.table, scores)
         return take_back_missing(heights, cells, first, scores, work) if has_gaps else 0
 
@@ -305,7 +307,7 @@ cdef class LookupTerm(Term):
             for c in range(n_classes):
                 self.base[c] += self.table_owner[zero_slots[j], c]
         self.zero_slots, self.magnitude = zero_slots, largest(self.base)
-        # As many columns as keep their part of the table in first-level cache, if any do.
+        # As many columns as keep their piece of the table in first-level cache, if any do.
         cdef intp row_size = min(self.table.stride, 3 * LANES) * sizeof(double)
         self.strip = STRIP_BYTES // (decoder.n_slots // self.n_columns * row_size)
         self.strip = min(max(self.strip // 8 * 8, 8), 64)
@@ -325,17 +327,17 @@ cdef class LookupTerm(Term):
     cdef int add_as_bytes(
         self, Reader X, const Batch* batch, Scores scores, Workspace work
     ) except -1 nogil:
-        """Decode a wide tile of all rows, then walk its narrow strips while they are in cache."""
-        cdef intp tile = min(self.n_columns, TILE // 2 // self.strip * self.strip)
+        """Decode a wide band of all rows, then walk its narrow strips while they are in cache."""
+        cdef intp band = min(self.n_columns, MAX_WIDTH // 2 // self.strip * self.strip)
         cdef intp first = 0, stop, start, end
-        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * tile)
+        cdef uint8_t* codes = <uint8_t*>work.reserve(PACKED, batch.n * band)
         cdef const int32_t* offsets = &self.leveler.offsets[0]
         cdef Codes strip
         cdef Walk walk
         while first < self.n_columns:
-            stop = min(first + tile, self.n_columns)
+            stop = min(first + band, self.n_columns)
             strip.n, strip.step = batch.n, stop - first
-            begin_walk(&walk, X, first, stop, tile, 2048)
+            begin_walk(&walk, X, first, stop, band, 2048)
             while next_block(&walk, batch):
                 self.leveler.block_codes(
                     X, &walk.block, codes + walk.done * strip.step + (walk.block.first - first),

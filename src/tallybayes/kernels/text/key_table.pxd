@@ -2,9 +2,11 @@
 # hash, which is keyed by a secret, so no input can be made to collide on purpose.
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from ..common.hashing cimport bucket_after, home_bucket, mix, n_buckets
 from ..common.vector cimport intp, prefetch
 
 cdef extern from * nogil:
@@ -23,17 +25,18 @@ cdef extern from * nogil:
     void prefer_huge_pages(void* start, size_t size)
 
 cdef enum:
+    # Numbers are kept in 32 bits, and there are twice as many buckets.
     MAX_ENTRIES = 0x3FFFFFFF
     # How many items ahead a loop fetches from memory.
     LOOKAHEAD = 16
-    # A table of up to 2**CACHED_BITS slots needs no fetching.
+    # A table of up to 2**CACHED_BITS buckets needs no fetching.
     CACHED_BITS = 14
 
-cdef struct TermTable:
+cdef struct KeyTable:
     uint64_t* keys
-    # A key's number plus one, or 0 for an empty slot. At most half of the 2**bits are in use.
-    uint32_t* slots
-    intp n, key_room, slot_room
+    # A key's number plus one, or 0 for an empty bucket. At most half of the 2**bits are in use.
+    uint32_t* buckets
+    intp n, key_room, bucket_room
     int bits
     uint64_t mask, multiplier
 
@@ -44,7 +47,7 @@ cdef inline int reserve(void* array, intp* room, intp n, size_t item_size) excep
         return 0
     cdef void* moved = NULL
     n = max(n, room[0] + room[0] // 2, 32)
-    if <size_t>n <= (<size_t>-1) // 2 // item_size:
+    if <size_t>n <= <size_t>PY_SSIZE_T_MAX // item_size:
         moved = PyMem_RawRealloc((<void**>array)[0], n * item_size)
     if not moved:
         with gil:
@@ -54,103 +57,104 @@ cdef inline int reserve(void* array, intp* room, intp n, size_t item_size) excep
     return 0
 
 
-cdef inline uint64_t scramble(const TermTable* table, uint64_t key) noexcept nogil:
+cdef inline uint64_t scramble(const KeyTable* table, uint64_t key) noexcept nogil:
     """One to one. The high bits are the good ones."""
     key = (key ^ table.mask) * table.multiplier
-    return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL
+    return mix(key ^ key >> 32)
 
 
-cdef inline size_t first_slot(const TermTable* table, uint64_t key) noexcept nogil:
-    return scramble(table, key) >> (64 - table.bits)
+cdef inline size_t first_bucket(const KeyTable* table, uint64_t key) noexcept nogil:
+    return home_bucket(scramble(table, key), table.bits)
 
 
-cdef inline size_t next_slot(const TermTable* table, size_t slot) noexcept nogil:
-    return (slot + 1) & ((<size_t>1 << table.bits) - 1)
+cdef inline size_t next_bucket(const KeyTable* table, size_t bucket) noexcept nogil:
+    return bucket_after(bucket, table.bits)
 
 
-cdef inline void fetch(const TermTable* table, const uint64_t* keys, intp n) noexcept nogil:
+cdef inline void fetch(const KeyTable* table, const uint64_t* keys, intp n) noexcept nogil:
     """Bring what a batch of keys will need into the cache, so that the misses overlap."""
     cdef uint32_t entry
     cdef intp k
     if table.bits > CACHED_BITS:
         for k in range(n):
-            prefetch(table.slots + first_slot(table, keys[k]))
+            prefetch(table.buckets + first_bucket(table, keys[k]))
         for k in range(n):
-            entry = table.slots[first_slot(table, keys[k])]
+            entry = table.buckets[first_bucket(table, keys[k])]
             prefetch(table.keys + entry - (entry > 0))
 
 
-cdef inline int spread(TermTable* table, intp n_slots) except -1 nogil:
-    """Lay the keys out anew, in at least so many slots."""
+cdef inline int spread(KeyTable* table, intp min_buckets) except -1 nogil:
+    """Lay the keys out anew, in at least so many buckets."""
     cdef int bits = 4
     cdef intp k
-    cdef size_t slot
-    while <intp>1 << bits < n_slots:
+    cdef size_t bucket
+    while <intp>n_buckets(bits) < min_buckets:
         bits += 1
-    reserve(&table.slots, &table.slot_room, <intp>1 << bits, sizeof(uint32_t))
+    reserve(&table.buckets, &table.bucket_room, <intp>n_buckets(bits), sizeof(uint32_t))
     table.bits = bits
-    memset(table.slots, 0, sizeof(uint32_t) << bits)
+    memset(table.buckets, 0, sizeof(uint32_t) * n_buckets(bits))
     for k in range(table.n):
         if k + LOOKAHEAD < table.n:
-            prefetch(table.slots + first_slot(table, table.keys[k + LOOKAHEAD]))
-        slot = first_slot(table, table.keys[k])
-        while table.slots[slot]:
-            slot = next_slot(table, slot)
-        table.slots[slot] = <uint32_t>(k + 1)
+            prefetch(table.buckets + first_bucket(table, table.keys[k + LOOKAHEAD]))
+        bucket = first_bucket(table, table.keys[k])
+        while table.buckets[bucket]:
+            bucket = next_bucket(table, bucket)
+        table.buckets[bucket] = <uint32_t>(k + 1)
     return 0
 
 
-cdef inline int expect(TermTable* table, intp n_more) except -1 nogil:
+cdef inline int expect(KeyTable* table, intp n_more) except -1 nogil:
     """After this, adding so many keys cannot fail."""
     cdef intp n = table.n + n_more
     if n >= MAX_ENTRIES:
         with gil:
             raise MemoryError("There are too many distinct terms.")
     reserve(&table.keys, &table.key_room, n + 1, sizeof(uint64_t))
-    if 2 * n > <intp>1 << table.bits:
-        spread(table, max(2 * n, <intp>4 << table.bits))
+    if 2 * n > <intp>n_buckets(table.bits):
+        spread(table, max(2 * n, 4 * <intp>n_buckets(table.bits)))
     return 0
 
 
 cdef inline int add_keys(
-    TermTable* table, const uint64_t* keys, intp n, int32_t* numbers
+    KeyTable* table, const uint64_t* keys, intp n, int32_t* numbers
 ) except -1 nogil:
     """Write each key's number, giving the next free one to a key that is new."""
     expect(table, n)
-    cdef TermTable at = table[0]
+    cdef KeyTable at = table[0]
     cdef intp k, number
-    cdef size_t slot
+    cdef size_t bucket
     fetch(&at, keys, n)
     for k in range(n):
         # The key is put in the free place first, so that no branch asks whether it is new.
         at.keys[at.n] = keys[k]
-        slot = first_slot(&at, keys[k])
+        bucket = first_bucket(&at, keys[k])
         while True:
-            number = min(<uint32_t>(at.slots[slot] - 1), <uint32_t>at.n)
+            # The 0 of an empty bucket wraps around, and so leads to the free place.
+            number = min(<uint32_t>(at.buckets[bucket] - 1), <uint32_t>at.n)
             if at.keys[number] == keys[k]:
                 break
-            slot = next_slot(&at, slot)
-        at.slots[slot], numbers[k] = <uint32_t>(number + 1), <int32_t>number
+            bucket = next_bucket(&at, bucket)
+        at.buckets[bucket], numbers[k] = <uint32_t>(number + 1), <int32_t>number
         at.n += number == at.n
     table.n = at.n
     return 0
 
 
 cdef inline void find_keys(
-    const TermTable* table, const uint64_t* keys, intp n, int32_t* numbers
+    const KeyTable* table, const uint64_t* keys, intp n, int32_t* numbers
 ) noexcept nogil:
     """Write each key's number, or -1."""
-    cdef TermTable at = table[0]
+    cdef KeyTable at = table[0]
     cdef intp k
-    cdef size_t slot
+    cdef size_t bucket
     fetch(&at, keys, n)
     for k in range(n):
-        slot = first_slot(&at, keys[k])
-        while at.slots[slot] and at.keys[at.slots[slot] - 1] != keys[k]:
-            slot = next_slot(&at, slot)
-        numbers[k] = <int32_t>at.slots[slot] - 1
+        bucket = first_bucket(&at, keys[k])
+        while at.buckets[bucket] and at.keys[at.buckets[bucket] - 1] != keys[k]:
+            bucket = next_bucket(&at, bucket)
+        numbers[k] = <int32_t>at.buckets[bucket] - 1
 
 
-cdef inline void release(TermTable* table) noexcept nogil:
+cdef inline void release(KeyTable* table) noexcept nogil:
     PyMem_RawFree(table.keys)
-    PyMem_RawFree(table.slots)
+    PyMem_RawFree(table.buckets)

@@ -35,6 +35,9 @@ UNSPACED = (
 cdef intp MAX_MARKS = 64
 
 cdef enum:
+    # An entry of `folded_alone` has its size in the top byte.
+    SIZE_SHIFT = 56
+    # The size that stands for a character which cannot be folded alone.
     IN_CONTEXT = 255
 
 
@@ -86,6 +89,10 @@ cdef str fold(str text):
 cdef uint64_t folded_alone[N_CODE_POINTS]
 
 
+cdef inline intp size_of(uint64_t entry) noexcept:
+    return entry >> <int>SIZE_SHIFT
+
+
 cdef uint64_t fold_alone(Py_UCS4 character) except 0:
     """The number is IN_CONTEXT if there are more, or if it can merge with the character before."""
     cdef str first = normalize("NFKD", character)[0]
@@ -99,7 +106,7 @@ cdef uint64_t fold_alone(Py_UCS4 character) except 0:
         size = IN_CONTEXT
     else:
         memcpy(&entry, <const char*>utf8 + 1, size)
-    folded_alone[<long>character] = entry = entry | size << 56
+    folded_alone[<long>character] = entry = entry | size << <int>SIZE_SHIFT
     return entry
 
 
@@ -110,16 +117,16 @@ cdef bytes fold_to_utf8(str text):
     cdef intp size = 0
     for character in text:
         entry = folded_alone[<long>character] or fold_alone(character)
-        if entry >> 56 == IN_CONTEXT:
+        if size_of(entry) == IN_CONTEXT:
             return fold(text).encode("utf-8", "surrogatepass")
-        size += entry >> 56
+        size += size_of(entry)
     # Whole entries are copied, so the last one needs room.
     cdef bytes result = PyBytes_FromStringAndSize(NULL, size + sizeof(entry))
     cdef char* end = result
     for character in text:
         entry = folded_alone[<long>character]
         memcpy(end, &entry, sizeof(entry))
-        end += entry >> 56
+        end += size_of(entry)
     return result[:size]
 
 

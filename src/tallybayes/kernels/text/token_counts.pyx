@@ -1,8 +1,8 @@
-"""Sums by term and class, stored only for the (term, class) pairs that were seen.
+"""Sums by token and class, stored only for the (token, class) pairs that were seen.
 
     count[t, c] = the sum over the texts of class c of weight * value[t]
 
-A term's cells are a linked list, so that adding one never moves the others.
+A token's cells are a linked list, so that adding one never moves the others.
 """
 
 cimport cython
@@ -10,30 +10,30 @@ from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport uint64_t
 
 from ..common.checks cimport require
+from ..common.vector cimport prefetch
 from .key_table cimport LOOKAHEAD, MAX_ENTRIES, reserve
 from .texts cimport Texts
 from .tokeniser cimport Bag, Tokeniser
-from ..common.vector cimport prefetch
 from .vocabulary cimport CHARACTERS, PAIRS, WORDS
 
 import numpy as np
 
 
-cdef int expect_cells(Chains* chains, intp n_terms, intp n_more) except -1 nogil:
+cdef int expect_cells(Chains* chains, intp n_tokens, intp n_more) except -1 nogil:
     if chains.n_cells + n_more >= MAX_ENTRIES:
         with gil:
             raise MemoryError("There are too many (term, class) pairs. Lower max_terms.")
-    reserve(&chains.heads, &chains.head_room, n_terms, sizeof(int32_t))
+    reserve(&chains.heads, &chains.head_room, n_tokens, sizeof(int32_t))
     return reserve(&chains.cells, &chains.cell_room, chains.n_cells + n_more, sizeof(Cell))
 
 
-cdef int extend(Chains* chains, intp n_terms, intp n_more) except -1 nogil:
-    """Give new terms empty lists, and make room for more cells."""
-    cdef intp term
-    expect_cells(chains, n_terms, n_more)
-    for term in range(chains.n_heads, n_terms):
-        chains.heads[term] = -1
-    chains.n_heads = n_terms
+cdef int extend(Chains* chains, intp n_tokens, intp n_more) except -1 nogil:
+    """Give new tokens empty lists, and make room for more cells."""
+    cdef intp token
+    expect_cells(chains, n_tokens, n_more)
+    for token in range(chains.n_heads, n_tokens):
+        chains.heads[token] = -1
+    chains.n_heads = n_tokens
     return 0
 
 
@@ -67,22 +67,22 @@ cdef class TokenCounts:
     def __cinit__(self, intp n_classes):
         require(0 < n_classes < MAX_ENTRIES)
         self.vocabulary, self.n_classes = Vocabulary(), n_classes
-        self.sums = np.zeros((N_BLOCKS + 1, n_classes))
+        self.sums = np.zeros((N_TOKEN_TYPES + 1, n_classes))
 
     def __dealloc__(self):
-        cdef intp block
-        for block in range(N_BLOCKS):
-            PyMem_RawFree(self.chains[block].heads)
-            PyMem_RawFree(self.chains[block].cells)
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            PyMem_RawFree(self.chains[token_type].heads)
+            PyMem_RawFree(self.chains[token_type].cells)
 
     def __reduce__(self):
-        blocks = [self.cells(block) for block in range(N_BLOCKS)]
-        terms = self.vocabulary.to_arrays()
-        return counts_from_arrays, (terms, blocks, self.totals, self.is_pruned)
+        cells_by_type = [self.cells(token_type) for token_type in range(N_TOKEN_TYPES)]
+        tokens = self.vocabulary.to_arrays()
+        return counts_from_arrays, (tokens, cells_by_type, self.totals, self.is_pruned)
 
     @property
     def totals(self):
-        """(4, classes): the sum of each block's counts, and the weight of the texts."""
+        """(4, classes): the sum of each token type's counts, and the weight of the texts."""
         return np.array(self.sums.base)
 
     @property
@@ -100,7 +100,7 @@ cdef class TokenCounts:
         It is fastest with the rows in the order of their classes. After a failure, drop the counts.
         """
         require(labels.shape[0] == weights.shape[0] == fingerprints.shape[0] == texts.n_rows)
-        cdef intp i, k, row, block
+        cdef intp i, k, row, token_type
         cdef int32_t label
         cdef double weight, total
         cdef Chains* chains
@@ -115,44 +115,44 @@ cdef class TokenCounts:
                         raise IndexError(f"There is no class {label}.")
                 tokeniser.weigh()
                 tokeniser.look_up(self.vocabulary, True)
-                self.sums[N_BLOCKS, label] += weight
-                for block in range(N_BLOCKS):
-                    chains, bag, total = &self.chains[block], tokeniser.bags[block], 0
-                    extend(chains, self.vocabulary.tables[block].n, bag.n)
+                self.sums[N_TOKEN_TYPES, label] += weight
+                for token_type in range(N_TOKEN_TYPES):
+                    chains, bag, total = &self.chains[token_type], tokeniser.bags[token_type], 0
+                    extend(chains, self.vocabulary.tables[token_type].n, bag.n)
                     for k in range(bag.n):
                         add_count(
                             chains, chains.heads + bag.numbers[k], label, weight * bag.values[k]
                         )
                         total += bag.values[k]
-                    self.sums[block, label] += weight * total
+                    self.sums[token_type, label] += weight * total
 
-    cdef int add_block(
-        self, TokenCounts other, intp block, const int32_t* positions, const int32_t* words,
+    cdef int add_type(
+        self, TokenCounts other, intp token_type, const int32_t* positions, const int32_t* words,
         int32_t* numbers,
     ) except -1 nogil:
-        cdef Chains* chains = &self.chains[block]
-        cdef const Chains* source = &other.chains[block]
-        cdef intp c, term, n = source.n_heads
+        cdef Chains* chains = &self.chains[token_type]
+        cdef const Chains* source = &other.chains[token_type]
+        cdef intp c, token, n = source.n_heads
         cdef int32_t cell
         cdef int32_t* link
-        self.vocabulary.translate(other.vocabulary, block, words, numbers, True)
-        extend(chains, self.vocabulary.tables[block].n, source.n_cells)
-        for term in range(n):
-            if term + 2 * LOOKAHEAD < n:
-                prefetch(chains.heads + numbers[term + 2 * LOOKAHEAD])
-                prefetch(chains.cells + max(chains.heads[numbers[term + LOOKAHEAD]], 0))
-            cell, link = source.heads[term], chains.heads + numbers[term]
+        self.vocabulary.translate(other.vocabulary, token_type, words, numbers, True)
+        extend(chains, self.vocabulary.tables[token_type].n, source.n_cells)
+        for token in range(n):
+            if token + 2 * LOOKAHEAD < n:
+                prefetch(chains.heads + numbers[token + 2 * LOOKAHEAD])
+                prefetch(chains.cells + max(chains.heads[numbers[token + LOOKAHEAD]], 0))
+            cell, link = source.heads[token], chains.heads + numbers[token]
             while cell >= 0:
                 link = add_count(
                     chains, link, positions[source.cells[cell].label], source.cells[cell].count
                 )
                 cell = source.cells[cell].next
-        if block == WORDS and other.is_pruned:
+        if token_type == WORDS and other.is_pruned:
             self.is_pruned = True
         for c in range(other.n_classes):
-            self.sums[block, positions[c]] += other.sums[block, c]
-            if block == WORDS:
-                self.sums[N_BLOCKS, positions[c]] += other.sums[N_BLOCKS, c]
+            self.sums[token_type, positions[c]] += other.sums[token_type, c]
+            if token_type == WORDS:
+                self.sums[N_TOKEN_TYPES, positions[c]] += other.sums[N_TOKEN_TYPES, c]
         return 0
 
     def add_part(
@@ -167,10 +167,10 @@ cdef class TokenCounts:
         cdef int32_t[:, ::1] numbers = np.empty((2, max(other.vocabulary.sizes) + 1), np.int32)
         with nogil:
             if characters:
-                self.add_block(other, CHARACTERS, &positions[0], NULL, &numbers[0, 0])
+                self.add_type(other, CHARACTERS, &positions[0], NULL, &numbers[0, 0])
             else:
-                self.add_block(other, WORDS, &positions[0], NULL, &numbers[0, 0])
-                self.add_block(other, PAIRS, &positions[0], &numbers[0, 0], &numbers[1, 0])
+                self.add_type(other, WORDS, &positions[0], NULL, &numbers[0, 0])
+                self.add_type(other, PAIRS, &positions[0], &numbers[0, 0], &numbers[1, 0])
 
     def add(
         self, TokenCounts other not None, const int32_t[::1] positions not None,
@@ -183,49 +183,49 @@ cdef class TokenCounts:
         require(other is not self and class_count.shape[0] == self.n_classes)
         require_positions(positions, other.n_classes, self.n_classes)
         cdef int32_t[:, ::1] numbers = np.empty((2, max(other.vocabulary.sizes) + 1), np.int32)
-        cdef intp block, c, n_terms
+        cdef intp token_type, c, row, n_tokens
         self.vocabulary.expect_all(other.vocabulary)
-        for block in range(N_BLOCKS):
-            n_terms = self.vocabulary.tables[block].n + other.vocabulary.tables[block].n
-            expect_cells(&self.chains[block], n_terms, other.chains[block].n_cells)
-        for block in range(N_BLOCKS):
-            self.add_block(
-                other, block, &positions[0], &numbers[0, 0], &numbers[<intp>(block > WORDS), 0]
-            )
+        for token_type in range(N_TOKEN_TYPES):
+            n_tokens = self.vocabulary.tables[token_type].n + other.vocabulary.tables[token_type].n
+            expect_cells(&self.chains[token_type], n_tokens, other.chains[token_type].n_cells)
+        for token_type in range(N_TOKEN_TYPES):
+            # The numbers of the words are kept, as pairs are made of them.
+            row = 0 if token_type == WORDS else 1
+            self.add_type(other, token_type, &positions[0], &numbers[0, 0], &numbers[row, 0])
         for c in range(other.n_classes):
-            class_count[positions[c]] += other.sums[N_BLOCKS, c]
+            class_count[positions[c]] += other.sums[N_TOKEN_TYPES, c]
 
-    def cells(self, intp block):
-        """The number of cells of each term, and then all their classes and counts end to end."""
-        require(0 <= block < N_BLOCKS)
-        cdef const Chains* chains = &self.chains[block]
+    def cells(self, intp token_type):
+        """The number of cells of each token, and then all their classes and counts end to end."""
+        require(0 <= token_type < N_TOKEN_TYPES)
+        cdef const Chains* chains = &self.chains[token_type]
         cdef int32_t[::1] lengths = np.zeros(chains.n_heads, np.int32)
         cdef int32_t[::1] labels = np.empty(chains.n_cells, np.int32)
         cdef double[::1] counts = np.empty(chains.n_cells)
-        cdef intp term, cell, n = 0
-        for term in range(chains.n_heads):
-            cell = chains.heads[term]
+        cdef intp token, cell, n = 0
+        for token in range(chains.n_heads):
+            cell = chains.heads[token]
             while cell >= 0:
                 labels[n], counts[n] = chains.cells[cell].label, chains.cells[cell].count
-                lengths[term] += 1
+                lengths[token] += 1
                 cell, n = chains.cells[cell].next, n + 1
         return lengths.base, labels.base, counts.base
 
 
 cdef int fill(
-    Chains* chains, intp n_terms, intp n_classes, const int32_t[::1] lengths,
+    Chains* chains, intp n_tokens, intp n_classes, const int32_t[::1] lengths,
     const int32_t[::1] labels, const double[::1] counts,
 ) except -1:
-    cdef intp term, limit, n = 0
+    cdef intp token, limit, n = 0
     cdef int32_t* link
-    if not (lengths.shape[0] == n_terms and labels.shape[0] == counts.shape[0] == np.sum(lengths)):
+    if not (lengths.shape[0] == n_tokens and labels.shape[0] == counts.shape[0] == np.sum(lengths)):
         raise ValueError("the counts do not fit the terms")
-    extend(chains, n_terms, labels.shape[0])
-    for term in range(n_terms):
-        link, limit = chains.heads + term, n_classes
-        if not 0 <= lengths[term] <= labels.shape[0] - n:
+    extend(chains, n_tokens, labels.shape[0])
+    for token in range(n_tokens):
+        link, limit = chains.heads + token, n_classes
+        if not 0 <= lengths[token] <= labels.shape[0] - n:
             raise ValueError("the counts do not fit the terms")
-        for _ in range(lengths[term]):
+        for _ in range(lengths[token]):
             if not 0 <= labels[n] < limit:
                 raise ValueError("a term's classes are unknown or out of order")
             link, limit = add_count(chains, link, labels[n], counts[n]), labels[n]
@@ -233,16 +233,16 @@ cdef int fill(
     return 0
 
 
-def counts_from_arrays(terms, blocks, totals, bint is_pruned=False):
-    """From `Vocabulary.to_arrays`, the `cells` of each block, and `totals`."""
+def counts_from_arrays(tokens, cells_by_type, totals, bint is_pruned=False):
+    """From `Vocabulary.to_arrays`, the `cells` of each token type, and `totals`."""
     cdef TokenCounts self = TokenCounts(totals.shape[1])
-    cdef intp block
+    cdef intp token_type
     self.sums.base[...], self.is_pruned = totals, is_pruned
-    self.vocabulary = Vocabulary.from_arrays(*terms)
-    for block in range(N_BLOCKS):
-        lengths, labels, counts = [np.asarray(array) for array in blocks[block]]
+    self.vocabulary = Vocabulary.from_arrays(*tokens)
+    for token_type in range(N_TOKEN_TYPES):
+        lengths, labels, counts = [np.asarray(array) for array in cells_by_type[token_type]]
         fill(
-            &self.chains[block], self.vocabulary.tables[block].n, self.n_classes, lengths, labels,
-            counts,
+            &self.chains[token_type], self.vocabulary.tables[token_type].n, self.n_classes,
+            lengths, labels, counts,
         )
     return self

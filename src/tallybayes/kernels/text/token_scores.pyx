@@ -1,12 +1,12 @@
-"""Score texts from their terms' counts. In a block of V terms, for term t and class c of C:
+"""Score texts from their tokens' counts. In a type of V tokens, for token t and class c of C:
 
     rate[t, c]    = V * count[t, c] / total[c]
     unevenness[t] = sqrt((C * sum(rate[t] ** 2) / sum(rate[t]) ** 2 - 1) / (C - 1))
-    part[t, c, p, a] = unevenness[t] ** p * log(1 + rate[t, c] / ALPHAS[a])
-    score[text, c]   = the sum over blocks, t, p and a of value[t] * weight[block, p, a] * part
+    basis[t, c, p, a] = unevenness[t] ** p * log(1 + rate[t, c] / ALPHAS[a])
+    score[text, c]   = the sum over types, t, p and a of value[t] * weight[type, p, a] * basis
 
-Unevenness runs from 0, for a term that all classes use alike, to 1, for one that only one uses.
-A class that never had the term gets 0, so scores are as sparse as the counts.
+Unevenness runs from 0, for a token that all classes use alike, to 1, for one that only one uses.
+A class that never had the token gets 0, so scores are as sparse as the counts.
 """
 
 cimport cython
@@ -16,32 +16,32 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ..common.checks cimport is_shaped, require
-from .token_counts cimport Chains, TokenCounts
+from ..common.vector cimport intp, prefetch, sole_reals
 from .key_table cimport reserve
 from .texts cimport Texts
+from .token_counts cimport Chains, TokenCounts
 from .tokeniser cimport Bag, Tokeniser
-from ..common.vector cimport intp, prefetch, sole_reals
-from .vocabulary cimport N_BLOCKS
+from .vocabulary cimport N_TOKEN_TYPES
 
 import numpy as np
 
 cdef enum:
     N_POWERS = 2
     N_ALPHAS = 3
-    N_PARTS = N_POWERS * N_ALPHAS
-    # Terms are fetched from memory in batches of this many.
+    N_BASES = N_POWERS * N_ALPHAS
+    # Tokens are fetched from memory in batches of this many.
     BATCH = 64
-    # At most this many numbers of a record are fetched. The processor sees to the rest.
+    # At most this many numbers of a listing are fetched. The processor sees to the rest.
     FETCHED = 32
 
 ALPHAS = (0.1, 1.0, 10.0)
-WEIGHTS_SHAPE = (N_BLOCKS, N_POWERS, N_ALPHAS)
+WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_POWERS, N_ALPHAS)
 cdef double per_alpha[N_ALPHAS]
 per_alpha = [1 / alpha for alpha in ALPHAS]
 # What is left of a sum counts as rounding below this share of it.
 cdef double ROUNDING = 1e-9
 
-cdef struct Term:
+cdef struct Token:
     # One entry per cell.
     int32_t* labels
     double* counts
@@ -50,8 +50,8 @@ cdef struct Term:
     double rate_sum, square_sum
 
 
-cdef inline double rate_of(double count, double total, intp n_terms) noexcept nogil:
-    return min(count / total, 1) * n_terms if total > 0 else 0
+cdef inline double rate_of(double count, double total, intp n_tokens) noexcept nogil:
+    return min(count / total, 1) * n_tokens if total > 0 else 0
 
 
 cdef inline double unevenness(double rate_sum, double square_sum, intp n_classes) noexcept nogil:
@@ -68,61 +68,61 @@ cdef inline double smoothed_log(double rate, intp a) noexcept nogil:
 
 @cython.final
 cdef class Scratch:
-    """One thread's room for a term."""
+    """One thread's room for a token."""
 
-    cdef Term term
-    cdef double* record
+    cdef Token token
+    cdef double* listing
     cdef intp room
 
     def __cinit__(self, intp n_classes):
-        reserve(&self.record, &self.room, 5 * n_classes + 2, sizeof(double))
-        self.term.counts = self.record + 2 * n_classes + 2
-        self.term.rates = self.term.counts + n_classes
-        self.term.labels = <int32_t*>(self.term.rates + n_classes)
+        reserve(&self.listing, &self.room, 5 * n_classes + 2, sizeof(double))
+        self.token.counts = self.listing + 2 * n_classes + 2
+        self.token.rates = self.token.counts + n_classes
+        self.token.labels = <int32_t*>(self.token.rates + n_classes)
 
     def __dealloc__(self):
-        PyMem_RawFree(self.record)
+        PyMem_RawFree(self.listing)
 
 
-cdef inline void add_record(
-    const double* record, double value, intp n_classes, sole_reals scores
+cdef inline void add_listing(
+    const double* listing, double value, intp n_classes, sole_reals scores
 ) noexcept nogil:
-    """A record is a number n, n scores, and their classes as int32 unless n is all of them."""
-    cdef intp k, n = <intp>record[0]
+    """A listing is a number n, n scores, and their classes as int32 unless n is all of them."""
+    cdef intp k, n = <intp>listing[0]
     cdef int32_t label
     if n == n_classes:
         for k in range(n):
-            scores[k] += value * record[1 + k]
+            scores[k] += value * listing[1 + k]
     else:
         for k in range(n):
-            memcpy(&label, <const char*>(record + 1 + n) + 4 * k, 4)
-            scores[label] += value * record[1 + k]
+            memcpy(&label, <const char*>(listing + 1 + n) + k * sizeof(label), sizeof(label))
+            scores[label] += value * listing[1 + k]
 
 
-cdef inline void add_parts(
-    const double* logs, double value, double uneven, sole_reals parts
+cdef inline void add_bases(
+    const double* logs, double value, double uneven, sole_reals bases
 ) noexcept nogil:
     cdef intp a
     for a in range(N_ALPHAS):
-        parts[a] += value * logs[a]
-        parts[N_ALPHAS + a] += value * uneven * logs[a]
+        bases[a] += value * logs[a]
+        bases[N_ALPHAS + a] += value * uneven * logs[a]
 
 
 @cython.final
 cdef class TextScorer:
     """Scores straight from the counts, or to the same digits from a table, once that is filled.
 
-    It is good only until the counts change, and refuses to read them once they have new terms.
+    It is good only until the counts change, and refuses to read them once they have new tokens.
     """
 
     cdef TokenCounts counts
     cdef object wanted
-    cdef double weights[N_BLOCKS][N_POWERS][N_ALPHAS]
+    cdef double weights[N_TOKEN_TYPES][N_POWERS][N_ALPHAS]
     cdef intp n_classes, n_used
-    cdef intp n_terms[N_BLOCKS]
-    # Each term's record, or NULL for one that is not in the table.
-    cdef const double** records[N_BLOCKS]
-    # The records of all blocks, in one array so that it gets huge pages, and how much is in use.
+    cdef intp n_tokens[N_TOKEN_TYPES]
+    # Each token's listing, or NULL for one that is not in the table.
+    cdef const double** listings[N_TOKEN_TYPES]
+    # The listings of all types, in one array so that it gets huge pages, and how much is in use.
     cdef double[::1] table
     cdef intp table_size
 
@@ -133,47 +133,49 @@ cdef class TextScorer:
         require((weights.shape[0], weights.shape[1], weights.shape[2]) == WEIGHTS_SHAPE)
         memcpy(self.weights, &weights[0, 0, 0], sizeof(self.weights))
         self.counts, self.wanted, self.n_classes = counts, wanted, counts.n_classes
-        cdef intp block, c, room
+        cdef intp token_type, c, room, size
         for c in range(self.n_classes):
-            self.n_used += counts.sums[N_BLOCKS, c] > 0
-        for block in range(N_BLOCKS):
-            self.n_terms[block], room = counts.chains[block].n_heads, 0
+            self.n_used += counts.sums[N_TOKEN_TYPES, c] > 0
+        for token_type in range(N_TOKEN_TYPES):
+            self.n_tokens[token_type], room = counts.chains[token_type].n_heads, 0
             if with_table:
-                reserve(&self.records[block], &room, self.n_terms[block] + 1, sizeof(double*))
-                memset(self.records[block], 0, room * sizeof(double*))
+                size = self.n_tokens[token_type] + 1
+                reserve(&self.listings[token_type], &room, size, sizeof(double*))
+                memset(self.listings[token_type], 0, room * sizeof(double*))
         if with_table:
             # Pages that are never written take no memory.
             self.table = np.empty(sum(counts.vocabulary.sizes) + 3 * counts.n_cells + FETCHED)
 
     def __dealloc__(self):
-        cdef intp block
-        for block in range(N_BLOCKS):
-            PyMem_RawFree(self.records[block])
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            PyMem_RawFree(self.listings[token_type])
 
     cdef Scratch begin(self):
-        cdef intp block
-        for block in range(N_BLOCKS):
-            if self.n_terms[block] != self.counts.vocabulary.tables[block].n:
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            if self.n_tokens[token_type] != self.counts.vocabulary.tables[token_type].n:
                 raise ValueError("The counts have changed since this scorer was made.")
         return Scratch(self.n_classes)
 
-    cdef void fetch(self, intp block, const int32_t* numbers, intp n) noexcept nogil:
-        """Bring a batch of terms into the cache, so that the misses overlap."""
-        cdef const double** records = self.records[block]
-        cdef const Chains* chains = &self.counts.chains[block]
+    cdef void fetch(self, intp token_type, const int32_t* numbers, intp n) noexcept nogil:
+        """Bring a batch of tokens into the cache, so that the misses overlap."""
+        cdef const double** listings = self.listings[token_type]
+        cdef const Chains* chains = &self.counts.chains[token_type]
         cdef int32_t cells[BATCH]
-        cdef const double* record
+        cdef const double* listing
         cdef intp k, line, n_open = 0, n_lines = min((self.n_classes + 11) // 8, FETCHED // 8)
         for k in range(n):
             cells[n_open] = numbers[k]
             n_open += numbers[k] >= 0
-        if records:
+        if listings:
             for k in range(n_open):
-                prefetch(records + cells[k])
+                prefetch(listings + cells[k])
             for k in range(n_open):
-                record = records[cells[k]]
-                for line in range(n_lines if record else 0):
-                    prefetch(record + 8 * line)
+                listing = listings[cells[k]]
+                if listing:
+                    for line in range(n_lines):
+                        prefetch(listing + 8 * line)
             return
         for k in range(n_open):
             cells[k] = chains.heads[cells[k]]
@@ -188,57 +190,58 @@ cdef class TextScorer:
             for k in range(n_open):
                 cells[k] = chains.cells[cells[k]].next
 
-    cdef inline void gather(self, intp block, intp number, Term* term) noexcept nogil:
-        cdef const Chains* chains = &self.counts.chains[block]
+    cdef inline void gather(self, intp token_type, intp number, Token* token) noexcept nogil:
+        cdef const Chains* chains = &self.counts.chains[token_type]
         cdef int32_t label, cell = chains.heads[number]
         cdef double count, rate, rate_sum = 0, square_sum = 0
         cdef intp n = 0
         while cell >= 0:
             label, count = chains.cells[cell].label, chains.cells[cell].count
-            rate = rate_of(count, self.counts.sums[block, label], self.n_terms[block])
-            term.labels[n], term.counts[n], term.rates[n] = label, count, rate
+            rate = rate_of(count, self.counts.sums[token_type, label], self.n_tokens[token_type])
+            token.labels[n], token.counts[n], token.rates[n] = label, count, rate
             rate_sum, square_sum = rate_sum + rate, square_sum + rate * rate
             cell, n = chains.cells[cell].next, n + 1
-        term.n, term.rate_sum, term.square_sum = n, rate_sum, square_sum
+        token.n, token.rate_sum, token.square_sum = n, rate_sum, square_sum
 
-    cdef intp write_record(
-        self, intp block, intp number, Term* term, double* record
+    cdef intp write_listing(
+        self, intp token_type, intp number, Token* token, double* listing
     ) noexcept nogil:
         """Returns its length, of at most classes + 2."""
-        self.gather(block, number, term)
-        cdef double score, uneven = unevenness(term.rate_sum, term.square_sum, self.n_used)
+        self.gather(token_type, number, token)
+        cdef double score, uneven = unevenness(token.rate_sum, token.square_sum, self.n_used)
         cdef double weights[N_ALPHAS]
-        cdef intp a, k, n = term.n
+        cdef intp a, k, n = token.n
         # Adding a few zeros in vectors is faster than adding the others one by one.
         cdef bint is_dense = 3 * n >= self.n_classes
         for a in range(N_ALPHAS):
-            weights[a] = self.weights[block][0][a] + uneven * self.weights[block][1][a]
+            weights[a] = self.weights[token_type][0][a] + uneven * self.weights[token_type][1][a]
         if is_dense:
-            memset(record + 1, 0, self.n_classes * sizeof(double))
+            memset(listing + 1, 0, self.n_classes * sizeof(double))
         else:
-            memcpy(record + 1 + n, term.labels, 4 * n)
+            memcpy(listing + 1 + n, token.labels, n * sizeof(int32_t))
         for k in range(n):
             score = 0
             for a in range(N_ALPHAS):
                 if weights[a] != 0:
-                    score += weights[a] * smoothed_log(term.rates[k], a)
-            record[1 + (term.labels[k] if is_dense else k)] = score
-        record[0] = self.n_classes if is_dense else n
+                    score += weights[a] * smoothed_log(token.rates[k], a)
+            listing[1 + (token.labels[k] if is_dense else k)] = score
+        listing[0] = self.n_classes if is_dense else n
         return 1 + (self.n_classes if is_dense else n + (n + 1) // 2)
 
-    cdef inline void add_term(
-        self, intp block, intp number, double value, Scratch scratch, double* scores
+    cdef inline void add_token(
+        self, intp token_type, intp number, double value, Scratch scratch, double* scores
     ) noexcept nogil:
-        cdef const double* record = self.records[block][number] if self.records[block] else NULL
-        if not record:
-            self.write_record(block, number, &scratch.term, scratch.record)
-            record = scratch.record
-        add_record(record, value, self.n_classes, scores)
+        cdef const double** listings = self.listings[token_type]
+        cdef const double* listing = listings[number] if listings else NULL
+        if not listing:
+            self.write_listing(token_type, number, &scratch.token, scratch.listing)
+            listing = scratch.listing
+        add_listing(listing, value, self.n_classes, scores)
 
-    def fill_table(self, intp block, intp start, intp stop):
-        """Enter a range of terms. Threads may do different ranges at once."""
-        require(0 <= block < N_BLOCKS and 0 <= start < stop <= self.n_terms[block])
-        require(self.records[block] != NULL)
+    def fill_table(self, intp token_type, intp start, intp stop):
+        """Enter a range of tokens. Threads may do different ranges at once."""
+        require(0 <= token_type < N_TOKEN_TYPES and 0 <= start < stop <= self.n_tokens[token_type])
+        require(self.listings[token_type] != NULL)
         cdef Scratch scratch = self.begin()
         cdef intp[::1] places = np.empty(stop - start, np.intp)
         cdef double* draft = NULL
@@ -248,7 +251,7 @@ cdef class TextScorer:
                 for number in range(start, stop):
                     reserve(&draft, &room, size + self.n_classes + 2, sizeof(double))
                     places[number - start] = size
-                    size += self.write_record(block, number, &scratch.term, draft + size)
+                    size += self.write_listing(token_type, number, &scratch.token, draft + size)
             with cython.critical_section(self):
                 first = self.table_size
                 self.table_size += size
@@ -256,7 +259,7 @@ cdef class TextScorer:
             with nogil:
                 memcpy(&self.table[first], draft, size * sizeof(double))
                 for number in range(start, stop):
-                    self.records[block][number] = &self.table[first + places[number - start]]
+                    self.listings[token_type][number] = &self.table[first + places[number - start]]
         finally:
             PyMem_RawFree(draft)
 
@@ -266,12 +269,12 @@ cdef class TextScorer:
     ):
         """Write the scores of the rows from `start` on into `out`, which is (rows, classes).
 
-        `priors` is (2, classes): what to add for a text with no known term, and with one.
+        `priors` is (2, classes): what to add for a text with no known token, and with one.
         """
         require(is_shaped(priors, 2, self.n_classes) and out.shape[1] == self.n_classes)
         cdef Scratch scratch = self.begin()
         cdef Tokeniser tokeniser = Tokeniser(self.wanted)
-        cdef intp row, block, k, c, is_known
+        cdef intp row, token_type, k, c, is_known
         cdef Bag bag
         with nogil:
             for row in range(out.shape[0]):
@@ -280,56 +283,57 @@ cdef class TextScorer:
                 tokeniser.look_up(self.counts.vocabulary, False)
                 memset(&out[row, 0], 0, self.n_classes * sizeof(double))
                 is_known = 0
-                for block in range(N_BLOCKS):
-                    bag = tokeniser.bags[block]
+                for token_type in range(N_TOKEN_TYPES):
+                    bag = tokeniser.bags[token_type]
                     for k in range(bag.n):
                         if k % BATCH == 0:
-                            self.fetch(block, bag.numbers + k, min(<intp>BATCH, bag.n - k))
+                            self.fetch(token_type, bag.numbers + k, min(<intp>BATCH, bag.n - k))
                         if bag.numbers[k] >= 0:
                             is_known = 1
-                            self.add_term(
-                                block, bag.numbers[k], bag.values[k], scratch, &out[row, 0]
+                            self.add_token(
+                                token_type, bag.numbers[k], bag.values[k], scratch, &out[row, 0]
                             )
                 for c in range(self.n_classes):
                     out[row, c] += priors[is_known, c]
 
     def evidence(self, Texts texts not None, intp row, intp label, intp against):
-        """By block, what each distinct term of a row adds to the odds of one class to another.
+        """By type, what each distinct token of a row adds to the odds of one class to another.
 
-        The terms are in the order of the text, and an unknown one has NaN.
+        The tokens are in the order of the text, and an unknown one has NaN.
         """
         require(0 <= label < self.n_classes and 0 <= against < self.n_classes)
         cdef Scratch scratch = self.begin()
         cdef Tokeniser tokeniser = Tokeniser(self.wanted)
         cdef double[::1] odds, scores = np.zeros(self.n_classes)
-        cdef intp block, k
+        cdef intp token_type, k
         cdef Bag bag
         tokeniser.read(texts, row)
         tokeniser.weigh()
         tokeniser.look_up(self.counts.vocabulary, False)
         found = []
-        for block in range(N_BLOCKS):
-            bag = tokeniser.bags[block]
+        for token_type in range(N_TOKEN_TYPES):
+            bag = tokeniser.bags[token_type]
             odds = np.full(bag.n, NAN)
             for k in range(bag.n):
                 if bag.numbers[k] >= 0:
                     scores[label] = scores[against] = 0
-                    self.add_term(block, bag.numbers[k], bag.values[k], scratch, &scores[0])
+                    self.add_token(token_type, bag.numbers[k], bag.values[k], scratch, &scores[0])
                     odds[k] = scores[label] - scores[against]
             found.append(odds.base)
         return found
 
-    def margins(self, intp block, intp label):
-        """For each term of a block, its score in one class less its best in any other, or 0."""
-        require(0 <= block < N_BLOCKS and 0 <= label < self.n_classes)
+    def margins(self, intp token_type, intp label):
+        """For each token of a type, its score in one class less its best in any other, or 0."""
+        require(0 <= token_type < N_TOKEN_TYPES and 0 <= label < self.n_classes)
         cdef Scratch scratch = self.begin()
-        cdef double[::1] scores = np.empty(self.n_classes), margins = np.empty(self.n_terms[block])
+        cdef double[::1] scores = np.empty(self.n_classes)
+        cdef double[::1] margins = np.empty(self.n_tokens[token_type])
         cdef double best
         cdef intp number, c
         with nogil:
             for number in range(margins.shape[0]):
                 memset(&scores[0], 0, self.n_classes * sizeof(double))
-                self.add_term(block, number, 1, scratch, &scores[0])
+                self.add_token(token_type, number, 1, scratch, &scores[0])
                 best = 0
                 for c in range(self.n_classes):
                     best = best if c == label else max(best, scores[c])
@@ -337,20 +341,21 @@ cdef class TextScorer:
         return margins.base
 
     def cell_scores(
-        self, intp block, const int32_t[::1] lengths not None, const int32_t[::1] labels not None
+        self, intp token_type, const int32_t[::1] lengths not None,
+        const int32_t[::1] labels not None,
     ):
-        """What each term of a block adds to the score of each of its classes.
+        """What each token of a type adds to the score of each of its classes.
 
-        lengths: (terms,) and labels: (cells,) are as `TokenCounts.cells` gives them.
+        lengths: (tokens,) and labels: (cells,) are as `TokenCounts.cells` gives them.
         """
-        require(0 <= block < N_BLOCKS and lengths.shape[0] == self.n_terms[block])
+        require(0 <= token_type < N_TOKEN_TYPES and lengths.shape[0] == self.n_tokens[token_type])
         cdef Scratch scratch = self.begin()
         cdef double[::1] scores = np.empty(self.n_classes), out = np.empty(labels.shape[0])
         cdef intp number, k, start = 0
         for number in range(lengths.shape[0]):
             require(0 <= lengths[number] <= labels.shape[0] - start)
             memset(&scores[0], 0, self.n_classes * sizeof(double))
-            self.add_term(block, number, 1, scratch, &scores[0])
+            self.add_token(token_type, number, 1, scratch, &scores[0])
             for k in range(start, start + lengths[number]):
                 require(0 <= labels[k] < self.n_classes)
                 out[k] = scores[labels[k]]
@@ -358,72 +363,72 @@ cdef class TextScorer:
         require(start == labels.shape[0])
         return out.base
 
-    def left_out(self, intp block, values, copies):
-        """The unweighted parts of training rows' scores, each without itself and its copies.
+    def left_out(self, intp token_type, values, copies):
+        """The unweighted bases of training rows' scores, each without itself and its copies.
 
-        values : CSC (rows, terms), the rows' weighed bags
+        values : CSC (rows, tokens), the rows' weighed bags
         copies : CSR (rows, classes), the weight to leave out of each class
 
         Returns (rows, classes, powers * alphas). Only the rates of the classes that lose a copy
-        change, so a term's logs are taken once, and then corrected for each row that has it.
+        change, so a token's logs are taken once, and then corrected for each row that has it.
         """
-        require(0 <= block < N_BLOCKS)
+        require(0 <= token_type < N_TOKEN_TYPES)
         cdef intp n_rows = values.shape[0], n_classes = self.n_classes
-        require(values.format == "csc" and values.shape[1] == self.n_terms[block])
+        require(values.format == "csc" and values.shape[1] == self.n_tokens[token_type])
         require(copies.format == "csr" and copies.shape == (n_rows, n_classes))
         values.check_format()
         copies.check_format()
-        cdef const int32_t[::1] term_bounds = values.indptr.astype(np.int32, copy=False)
+        cdef const int32_t[::1] token_bounds = values.indptr.astype(np.int32, copy=False)
         cdef const int32_t[::1] rows = values.indices.astype(np.int32, copy=False)
         cdef const int32_t[::1] bounds = copies.indptr.astype(np.int32, copy=False)
         cdef const int32_t[::1] labels = copies.indices.astype(np.int32, copy=False)
-        cdef const int32_t[::1] used = np.flatnonzero(np.diff(term_bounds) != 0).astype(np.int32)
+        cdef const int32_t[::1] used = np.flatnonzero(np.diff(token_bounds) != 0).astype(np.int32)
         cdef const double[::1] value = values.data, weight = copies.data
         cdef const double[::1] row_sums = np.bincount(rows, value, n_rows).astype(np.float64)
-        cdef double[:, :, ::1] out = np.zeros((n_rows, n_classes, N_PARTS))
-        # By class: the count, the rate and the logs of the term at hand, and the rate that is left.
+        cdef double[:, :, ::1] out = np.zeros((n_rows, n_classes, N_BASES))
+        # By class: the count, rate and logs of the token at hand, and the rate that is left.
         cdef double[:, ::1] own = np.zeros((n_classes, 3 + N_ALPHAS))
         cdef Scratch scratch = self.begin()
-        cdef Term* term = &scratch.term
+        cdef Token* token = &scratch.token
         cdef intp place, number, entry, row, k, a, c, n_left
         cdef double x, left, rate_sum, square_sum, uneven
         cdef double change[N_ALPHAS]
         with nogil:
             for place in range(used.shape[0]):
                 if place % BATCH == 0:
-                    self.fetch(block, &used[place], min(<intp>BATCH, used.shape[0] - place))
+                    self.fetch(token_type, &used[place], min(<intp>BATCH, used.shape[0] - place))
                 number = used[place]
-                self.gather(block, number, term)
-                for k in range(term.n):
-                    c = term.labels[k]
-                    own[c, 0], own[c, 1] = term.counts[k], term.rates[k]
+                self.gather(token_type, number, token)
+                for k in range(token.n):
+                    c = token.labels[k]
+                    own[c, 0], own[c, 1] = token.counts[k], token.rates[k]
                     for a in range(N_ALPHAS):
-                        own[c, 3 + a] = smoothed_log(term.rates[k], a)
-                for entry in range(term_bounds[number], term_bounds[number + 1]):
-                    row, x, n_left = rows[entry], value[entry], term.n
-                    rate_sum, square_sum = term.rate_sum, term.square_sum
+                        own[c, 3 + a] = smoothed_log(token.rates[k], a)
+                for entry in range(token_bounds[number], token_bounds[number + 1]):
+                    row, x, n_left = rows[entry], value[entry], token.n
+                    rate_sum, square_sum = token.rate_sum, token.square_sum
                     for k in range(bounds[row], bounds[row + 1]):
                         c = labels[k]
                         left = own[c, 0] - weight[k] * x
                         if left <= ROUNDING * own[c, 0]:
                             left, n_left = 0, n_left - 1
                         own[c, 2] = rate_of(
-                            left, self.counts.sums[block, c] - weight[k] * row_sums[row],
-                            self.n_terms[block],
+                            left, self.counts.sums[token_type, c] - weight[k] * row_sums[row],
+                            self.n_tokens[token_type],
                         )
                         rate_sum += own[c, 2] - own[c, 1]
                         square_sum += own[c, 2] * own[c, 2] - own[c, 1] * own[c, 1]
                     if n_left <= 0:
                         continue
                     uneven = unevenness(rate_sum, square_sum, self.n_used)
-                    for k in range(term.n):
-                        c = term.labels[k]
-                        add_parts(&own[c, 3], x, uneven, &out[row, c, 0])
+                    for k in range(token.n):
+                        c = token.labels[k]
+                        add_bases(&own[c, 3], x, uneven, &out[row, c, 0])
                     for k in range(bounds[row], bounds[row + 1]):
                         c = labels[k]
                         for a in range(N_ALPHAS):
                             change[a] = smoothed_log(own[c, 2], a) - own[c, 3 + a]
-                        add_parts(change, x, uneven, &out[row, c, 0])
-                for k in range(term.n):
-                    memset(&own[term.labels[k], 0], 0, (3 + N_ALPHAS) * sizeof(double))
+                        add_bases(change, x, uneven, &out[row, c, 0])
+                for k in range(token.n):
+                    memset(&own[token.labels[k], 0], 0, (3 + N_ALPHAS) * sizeof(double))
         return out.base

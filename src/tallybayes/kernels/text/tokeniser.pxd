@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from .texts cimport Texts
 from ..common.vector cimport intp
-from .vocabulary cimport N_BLOCKS, Vocabulary
+from .texts cimport Texts
+from .vocabulary cimport N_TOKEN_TYPES, Vocabulary
 
 cdef struct Bag:
-    # For each distinct term of one block of a text: how often it came or, once weighed, its value;
+    # For each distinct token of one type in a text: how often it came or, once weighed, its value;
     # and its number in the vocabulary that it was last looked up in.
     double* values
     int32_t* numbers
@@ -15,9 +15,9 @@ cdef struct Bag:
 
 @cython.final
 cdef class Tokeniser:
-    cdef readonly Vocabulary terms
-    cdef Bag bags[N_BLOCKS]
-    cdef bint wanted[N_BLOCKS]
+    cdef readonly Vocabulary tokens
+    cdef Bag bags[N_TOKEN_TYPES]
+    cdef bint wanted[N_TOKEN_TYPES]
     # Equal for texts that differ only in case, normal form, or the length of their spaces.
     cdef uint64_t fingerprint
     # The text in lower case, with one space at each end and for each run of spaces.
@@ -26,7 +26,7 @@ cdef class Tokeniser:
 
     cdef int read(self, Texts texts, intp row) except -1 nogil
     cdef int tidy(self, const uint8_t* text, intp size) except -1 nogil
-    cdef int count(self, intp block, const int32_t* numbers, intp n) except -1 nogil
+    cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil
     cdef int read_words(self) except -1 nogil
     cdef int read_characters(self) except -1 nogil
     cdef void weigh(self) noexcept nogil

@@ -5,14 +5,14 @@ from .texts import Texts
 from .vocabulary import Vocabulary
 
 class Tokeniser:
-    terms: Vocabulary
+    tokens: Vocabulary
     def __init__(self, wanted: Sequence[bool]) -> None: ...
     def bags_of(
         self,
         texts: Texts,
         rows: Positions,
         vocabulary: Vocabulary,
-        block: int,
+        token_type: int,
         *,
         grow: bool,
         weighed: bool,

@@ -2,7 +2,7 @@
 
 A word is a run of letters, digits and marks, or any other single character but a space. Each word
 makes a pair with the one before it, or with the start of the text. Triples run across spaces.
-The text's own terms are numbered first, so a large vocabulary is asked once for each of them.
+The text's own tokens are numbered first, so a large vocabulary is asked once for each of them.
 """
 
 cimport cython
@@ -20,11 +20,14 @@ import numpy as np
 
 cdef enum:
     BLANK = 32
-    # Terms are numbered in batches of this many.
+    # Tokens are numbered in batches of this many.
     BATCH = 256
     # A text's tables start roomy, as collisions are slow, but still within the cache.
-    MAX_FIRST_SLOTS = 16384
+    MAX_FIRST_BUCKETS = 16384
+    # The logs of smaller counts come from a table.
     N_DAMPED = 64
+    # Enough for any code point, and three of them fit a key.
+    CODE_POINT_BITS = 21
 
 cdef uint8_t lowered[256]
 cdef double damped[N_DAMPED]
@@ -33,6 +36,17 @@ lowered = [
     for byte in range(256)
 ]
 damped = [0, *[1 + log(n) for n in range(1, N_DAMPED)]]
+
+
+cdef inline uint32_t continued(uint32_t code, uint8_t byte) noexcept nogil:
+    """Append the six bits that a continuation byte of UTF-8 carries."""
+    return code << 6 | byte & 0x3F
+
+
+cdef inline uint64_t next_triple(uint64_t key, uint32_t character) noexcept nogil:
+    """A triple's key is its code points in a row. Drop the first, and append another."""
+    cdef uint64_t last_two = key & ((<uint64_t>1 << 2 * CODE_POINT_BITS) - 1)
+    return last_two << <int>CODE_POINT_BITS | character
 
 
 cdef inline uint32_t next_character(const uint8_t* line, intp* place) noexcept nogil:
@@ -44,12 +58,12 @@ cdef inline uint32_t next_character(const uint8_t* line, intp* place) noexcept n
         return code
     if code < 0xE0:
         place[0] += 2
-        return (code & 0x1F) << 6 | at[1] & 0x3F
+        return continued(code & 0x1F, at[1])
     if code < 0xF0:
         place[0] += 3
-        return (code & 0xF) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F
+        return continued(continued(code & 0xF, at[1]), at[2])
     place[0] += 4
-    code = (code & 0x7) << 18 | (at[1] & 0x3F) << 12 | (at[2] & 0x3F) << 6 | at[3] & 0x3F
+    code = continued(continued(continued(code & 0x7, at[1]), at[2]), at[3])
     return min(code, <uint32_t>N_CODE_POINTS - 1)
 
 
@@ -69,26 +83,31 @@ cdef class Tokeniser:
 
     def __cinit__(self, wanted):
         self.wanted[WORDS], self.wanted[PAIRS], self.wanted[CHARACTERS] = wanted
-        self.terms = Vocabulary()
+        self.tokens = Vocabulary()
 
     def __dealloc__(self):
-        cdef intp block
+        cdef intp token_type
         PyMem_RawFree(self.line)
-        for block in range(N_BLOCKS):
-            PyMem_RawFree(self.bags[block].values)
-            PyMem_RawFree(self.bags[block].numbers)
+        for token_type in range(N_TOKEN_TYPES):
+            PyMem_RawFree(self.bags[token_type].values)
+            PyMem_RawFree(self.bags[token_type].numbers)
 
     cdef int read(self, Texts texts, intp row) except -1 nogil:
-        """Fill `terms` with the row's terms, and the bags with their counts."""
-        cdef intp block, slots_per_byte
+        """Fill `tokens` with the row's tokens, and the bags with their counts."""
+        cdef intp token_type, buckets_per_byte
         if not 0 <= row < texts.n_rows:
             with gil:
                 raise IndexError(f"There is no row {row}.")
         self.tidy(texts.rows[row].start, texts.rows[row].size)
-        for block in range(N_BLOCKS):
-            slots_per_byte = 8 * self.wanted[block] if block == CHARACTERS else 2
-            self.terms.clear(block, min(slots_per_byte * self.size, <intp>MAX_FIRST_SLOTS))
-            self.bags[block].n = 0
+        for token_type in range(N_TOKEN_TYPES):
+            if token_type != CHARACTERS:
+                buckets_per_byte = 2
+            else:
+                buckets_per_byte = 8 if self.wanted[CHARACTERS] else 0
+            self.tokens.clear(
+                token_type, min(buckets_per_byte * self.size, <intp>MAX_FIRST_BUCKETS)
+            )
+            self.bags[token_type].n = 0
         # Pairs are made of words' numbers, so they need the words, if not their counts.
         if self.wanted[WORDS] or self.wanted[PAIRS]:
             self.read_words()
@@ -105,6 +124,7 @@ cdef class Tokeniser:
         line[0] = BLANK
         for k in range(size):
             byte = line[n] = lowered[text[k]]
+            # Only a blank after a blank is overwritten. A branch would be mispredicted.
             n += (byte ^ BLANK | last ^ BLANK) != 0
             last = byte
         line[n] = BLANK
@@ -112,18 +132,18 @@ cdef class Tokeniser:
         memset(line + self.size, 0, 2 * PADDING)
         for k in range((self.size + 7) // 8):
             memcpy(&piece, line + 8 * k, 8)
-            fingerprint = scramble(&self.terms.tables[WORDS], fingerprint ^ piece)
+            fingerprint = scramble(&self.tokens.tables[WORDS], fingerprint ^ piece)
         self.fingerprint = fingerprint
         return 0
 
-    cdef int count(self, intp block, const int32_t* numbers, intp n) except -1 nogil:
-        cdef Bag* bag = &self.bags[block]
-        cdef intp k, n_terms = self.terms.tables[block].n
-        if not n or not self.wanted[block]:
+    cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil:
+        cdef Bag* bag = &self.bags[token_type]
+        cdef intp k, n_tokens = self.tokens.tables[token_type].n
+        if not n or not self.wanted[token_type]:
             return 0
-        reserve(&bag.values, &bag.value_room, n_terms, sizeof(double))
-        memset(bag.values + bag.n, 0, (n_terms - bag.n) * sizeof(double))
-        bag.n = n_terms
+        reserve(&bag.values, &bag.value_room, n_tokens, sizeof(double))
+        memset(bag.values + bag.n, 0, (n_tokens - bag.n) * sizeof(double))
+        bag.n = n_tokens
         for k in range(n):
             bag.values[numbers[k]] += 1
         return 0
@@ -138,68 +158,71 @@ cdef class Tokeniser:
             n = 0
             while start < size and n < BATCH:
                 stop = end_of_word(line, start, size)
-                numbers[n] = self.terms.add_word(line + start, stop - start)
+                numbers[n] = self.tokens.add_word(line + start, stop - start)
                 pairs[n], last = pair_key(last, numbers[n]), numbers[n]
                 start, n = stop + (line[stop] == BLANK), n + 1
             self.count(WORDS, numbers, n)
             if self.wanted[PAIRS]:
-                add_keys(&self.terms.tables[PAIRS], pairs, n, numbers)
+                add_keys(&self.tokens.tables[PAIRS], pairs, n, numbers)
                 self.count(PAIRS, numbers, n)
         return 0
 
     cdef int read_characters(self) except -1 nogil:
-        """A triple's key is its code points, in 21 bits each."""
         cdef int32_t numbers[BATCH]
         cdef uint64_t triples[BATCH]
         cdef const uint8_t* line = self.line
         cdef intp n, place = 1, size = self.size
-        cdef uint64_t key = <uint64_t>BLANK << 21 | next_character(line, &place)
+        cdef uint64_t key = next_triple(BLANK, next_character(line, &place))
         while place < size:
             n = 0
             while place < size and n < BATCH:
-                key = (key & 0x3FFFFFFFFFFULL) << 21 | next_character(line, &place)
+                key = next_triple(key, next_character(line, &place))
                 triples[n] = key
                 n += 1
-            add_keys(&self.terms.tables[CHARACTERS], triples, n, numbers)
+            add_keys(&self.tokens.tables[CHARACTERS], triples, n, numbers)
             self.count(CHARACTERS, numbers, n)
         return 0
 
     cdef void weigh(self) noexcept nogil:
         """Turn each count n into 1 + log(n), and scale each bag to a Euclidean length of 1."""
-        cdef intp block, k
+        cdef intp token_type, k
         cdef double* values
         cdef double squares, scale
-        for block in range(N_BLOCKS):
-            values, squares = self.bags[block].values, 0
-            for k in range(self.bags[block].n):
+        for token_type in range(N_TOKEN_TYPES):
+            values, squares = self.bags[token_type].values, 0
+            for k in range(self.bags[token_type].n):
                 values[k] = damped[<intp>values[k]] if values[k] < N_DAMPED else 1 + log(values[k])
                 squares += values[k] * values[k]
             scale = 1 / sqrt(max(squares, 1))
-            for k in range(self.bags[block].n):
+            for k in range(self.bags[token_type].n):
                 values[k] *= scale
 
     cdef int look_up(self, Vocabulary vocabulary, bint grow) except -1 nogil:
-        """Fill in the bags' numbers. An unknown term is added, or else gets -1."""
-        cdef intp block
+        """Fill in the bags' numbers. An unknown token is added, or else gets -1."""
+        cdef intp token_type
         cdef Bag* bag
-        for block in range(N_BLOCKS):
-            bag = &self.bags[block]
-            reserve(&bag.numbers, &bag.number_room, self.terms.tables[block].n, sizeof(int32_t))
-            vocabulary.translate(self.terms, block, self.bags[WORDS].numbers, bag.numbers, grow)
+        for token_type in range(N_TOKEN_TYPES):
+            bag = &self.bags[token_type]
+            reserve(
+                &bag.numbers, &bag.number_room, self.tokens.tables[token_type].n, sizeof(int32_t)
+            )
+            vocabulary.translate(
+                self.tokens, token_type, self.bags[WORDS].numbers, bag.numbers, grow
+            )
         return 0
 
     def bags_of(
         self, Texts texts not None, const intp[::1] rows not None, Vocabulary vocabulary not None,
-        intp block, *, bint grow, bint weighed,
+        intp token_type, *, bint grow, bint weighed,
     ):
-        """One block of some rows, as the values, columns and row bounds of a CSR matrix.
+        """One token type of some rows, as the values, columns and row bounds of a CSR matrix.
 
-        Its columns are the vocabulary's numbers, in the order of the text. Unknown terms are left
+        Its columns are the vocabulary's numbers, in the order of the text. Unknown tokens are left
         out, unless `grow` adds them. Values are counts, unless they are `weighed`.
         """
-        require(0 <= block < N_BLOCKS and vocabulary is not self.terms)
+        require(0 <= token_type < N_TOKEN_TYPES and vocabulary is not self.tokens)
         cdef intp[::1] bounds = np.zeros(rows.shape[0] + 1, np.intp)
-        cdef Bag* bag = &self.bags[block]
+        cdef Bag* bag = &self.bags[token_type]
         cdef Bag kept = Bag(NULL, NULL, 0, 0, 0)
         cdef intp i, k
         try:

@@ -1,11 +1,11 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from .key_table cimport TermTable
 from ..common.vector cimport intp
+from .key_table cimport KeyTable
 
 cdef enum:
-    WORDS, PAIRS, CHARACTERS, N_BLOCKS
+    WORDS, PAIRS, CHARACTERS, N_TOKEN_TYPES
 
 cdef enum:
     # Words are read eight bytes at a time, so this many must be readable past their end.
@@ -17,18 +17,26 @@ cdef inline uint64_t pair_key(int32_t first, int32_t second) noexcept nogil:
     return <uint64_t>(first + 1) << 32 | <uint64_t>second
 
 
+cdef inline intp first_of_pair(uint64_t key) noexcept nogil:
+    return <intp>(key >> 32) - 1
+
+
+cdef inline intp second_of_pair(uint64_t key) noexcept nogil:
+    return <uint32_t>key
+
+
 @cython.final
 cdef class Vocabulary:
-    cdef TermTable tables[N_BLOCKS]
+    cdef KeyTable tables[N_TOKEN_TYPES]
     # Word k is the UTF-8 in letters[bounds[k] : bounds[k + 1]].
     cdef uint8_t* letters
     cdef int64_t* bounds
     cdef intp letter_room, bound_room
 
-    cdef int clear(self, intp block, intp n_slots) except -1 nogil
+    cdef int clear(self, intp token_type, intp min_buckets) except -1 nogil
     cdef int expect_words(self, intp n_words, intp n_letters) except -1 nogil
     cdef int expect_all(self, Vocabulary other) except -1 nogil
     cdef int32_t add_word(self, const uint8_t* word, intp size) except -1 nogil
     cdef int translate(
-        self, Vocabulary other, intp block, const int32_t* words, int32_t* numbers, bint grow
+        self, Vocabulary other, intp token_type, const int32_t* words, int32_t* numbers, bint grow
     ) except -1 nogil

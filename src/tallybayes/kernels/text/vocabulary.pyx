@@ -1,6 +1,6 @@
-"""A growing set of terms in three blocks, each numbered in the order that its terms came.
+"""A growing set of tokens. Those of each type are numbered in the order that they came.
 
-Every term has a 64-bit key. That of a pair holds its words' numbers, that of three characters
+Every token has a 64-bit key. That of a pair holds its words' numbers, that of three characters
 their code points, and that of a word of up to seven bytes the word itself. A longer word's key is
 a hash, so its letters are compared too.
 """
@@ -10,8 +10,9 @@ from cpython.mem cimport PyMem_RawFree
 from libc.string cimport memcmp, memcpy
 
 from ..common.checks cimport require
+from ..common.hashing cimport rotate_left
 from .key_table cimport (
-    add_keys, expect, fetch, find_keys, first_slot, next_slot, release, reserve, spread,
+    add_keys, expect, fetch, find_keys, first_bucket, next_bucket, release, reserve, spread,
 )
 
 import os
@@ -19,7 +20,7 @@ import os
 import numpy as np
 
 cdef enum:
-    # Terms are looked up in batches of this many.
+    # Tokens are looked up in batches of this many.
     BATCH = 128
 
 cdef uint64_t secret[4]
@@ -46,23 +47,20 @@ cdef inline uint64_t eight_bytes(const uint8_t* start) noexcept nogil:
     return value
 
 
-cdef inline uint64_t rotated(uint64_t value, int n) noexcept nogil:
-    return value << n | value >> (64 - n)
-
-
 cdef inline void sip_round(uint64_t* v) noexcept nogil:
     v[0] += v[1]
     v[2] += v[3]
-    v[1], v[3] = rotated(v[1], 13) ^ v[0], rotated(v[3], 16) ^ v[2]
-    v[0] = rotated(v[0], 32) + v[3]
+    v[1], v[3] = rotate_left(v[1], 13) ^ v[0], rotate_left(v[3], 16) ^ v[2]
+    v[0] = rotate_left(v[0], 32) + v[3]
     v[2] += v[1]
-    v[1], v[3] = rotated(v[1], 17) ^ v[2], rotated(v[3], 21) ^ v[0]
-    v[2] = rotated(v[2], 32)
+    v[1], v[3] = rotate_left(v[1], 17) ^ v[2], rotate_left(v[3], 21) ^ v[0]
+    v[2] = rotate_left(v[2], 32)
 
 
 cdef inline uint64_t word_key(const uint8_t* word, intp size) noexcept nogil:
     """A short word, filled up with bytes 0xFF, which UTF-8 never has. Else its SipHash-1-3."""
-    cdef uint64_t piece, last = eight_bytes(word + (size & ~7)) | ~first_bytes[size & 7]
+    cdef size_t n_last = <size_t>size % 8
+    cdef uint64_t piece, last = eight_bytes(word + size - n_last) | ~first_bytes[n_last]
     if size < 8:
         return last
     cdef uint64_t v[4]
@@ -81,68 +79,70 @@ cdef inline uint64_t word_key(const uint8_t* word, intp size) noexcept nogil:
     return (v[0] ^ v[1] ^ v[2] ^ v[3]) & hash_mask & (first_bytes[7] | 0x7F7F7F7F7F7F7F7FULL)
 
 
-cdef inline size_t word_slot(
+cdef inline size_t word_bucket(
     Vocabulary known, uint64_t key, const uint8_t* word, intp size
 ) noexcept nogil:
-    """The word's slot, or the empty one that it would get."""
-    cdef const TermTable* table = &known.tables[WORDS]
-    cdef size_t slot = first_slot(table, key)
+    """The word's bucket, or the empty one that it would get."""
+    cdef const KeyTable* table = &known.tables[WORDS]
+    cdef size_t bucket = first_bucket(table, key)
     cdef intp k
-    while table.slots[slot]:
-        k = table.slots[slot] - 1
+    while table.buckets[bucket]:
+        k = table.buckets[bucket] - 1
         if table.keys[k] == key and (size < 8 or (
             known.bounds[k + 1] - known.bounds[k] == size
             and memcmp(known.letters + known.bounds[k], word, size) == 0
         )):
             break
-        slot = next_slot(table, slot)
-    return slot
+        bucket = next_bucket(table, bucket)
+    return bucket
 
 
 cdef inline int32_t add_keyed(
     Vocabulary known, uint64_t key, const uint8_t* word, intp size
 ) except -1 nogil:
-    cdef TermTable* table = &known.tables[WORDS]
-    cdef size_t slot = word_slot(known, key, word, size)
-    if table.slots[slot]:
-        return table.slots[slot] - 1
+    cdef KeyTable* table = &known.tables[WORDS]
+    cdef size_t bucket = word_bucket(known, key, word, size)
+    if table.buckets[bucket]:
+        return table.buckets[bucket] - 1
     cdef intp n = table.n
     cdef int bits = table.bits
     known.expect_words(1, size)
     if table.bits != bits:
-        slot = word_slot(known, key, word, size)
+        bucket = word_bucket(known, key, word, size)
     if size <= PADDING:  # a copy of fixed size needs no call
         memcpy(known.letters + known.bounds[n], word, PADDING)
     else:
         memcpy(known.letters + known.bounds[n], word, size)
     known.bounds[n + 1], table.keys[n] = known.bounds[n] + size, key
-    table.n = table.slots[slot] = <int32_t>(n + 1)
+    table.n = table.buckets[bucket] = <int32_t>(n + 1)
     return <int32_t>n
 
 
 @cython.final
 cdef class Vocabulary:
-    """Any number of threads may read it at once, but none while another adds to the same block."""
+    """Any number of threads may read it at once, but none while another adds to the same type."""
 
     def __cinit__(self):
-        cdef intp block
-        for block in range(N_BLOCKS):
-            self.tables[block].mask, self.tables[block].multiplier = secret[2], secret[3] | 1
-            self.clear(block, 0)
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            self.tables[token_type].mask = secret[2]
+            # Only an odd multiplier is one to one.
+            self.tables[token_type].multiplier = secret[3] | 1
+            self.clear(token_type, 0)
         reserve(&self.bounds, &self.bound_room, 1, sizeof(int64_t))
         self.bounds[0] = 0
         self.expect_words(0, 0)
 
     def __dealloc__(self):
-        cdef intp block
-        for block in range(N_BLOCKS):
-            release(&self.tables[block])
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            release(&self.tables[token_type])
         PyMem_RawFree(self.letters)
         PyMem_RawFree(self.bounds)
 
-    cdef int clear(self, intp block, intp n_slots) except -1 nogil:
-        self.tables[block].n = 0
-        return spread(&self.tables[block], n_slots)
+    cdef int clear(self, intp token_type, intp min_buckets) except -1 nogil:
+        self.tables[token_type].n = 0
+        return spread(&self.tables[token_type], min_buckets)
 
     cdef int expect_words(self, intp n_words, intp n_letters) except -1 nogil:
         cdef intp n = self.tables[WORDS].n
@@ -151,7 +151,7 @@ cdef class Vocabulary:
         return reserve(&self.letters, &self.letter_room, self.bounds[n] + n_letters + PADDING, 1)
 
     cdef int expect_all(self, Vocabulary other) except -1 nogil:
-        """After this, adding the other's terms cannot fail."""
+        """After this, adding the other's tokens cannot fail."""
         self.expect_words(other.tables[WORDS].n, other.bounds[other.tables[WORDS].n])
         expect(&self.tables[PAIRS], other.tables[PAIRS].n)
         return expect(&self.tables[CHARACTERS], other.tables[CHARACTERS].n)
@@ -161,21 +161,21 @@ cdef class Vocabulary:
         return add_keyed(self, word_key(word, size), word, size)
 
     cdef int translate(
-        self, Vocabulary other, intp block, const int32_t* words, int32_t* numbers, bint grow
+        self, Vocabulary other, intp token_type, const int32_t* words, int32_t* numbers, bint grow
     ) except -1 nogil:
-        """Write our number for each of the other's terms. A new one is added, or else gets -1.
+        """Write our number for each of the other's tokens. A new one is added, or else gets -1.
 
-        `numbers` has one place per term of the other's block. For pairs, `words` is the result of
+        `numbers` has one place per token of the other's type. For pairs, `words` is the result of
         this call for words.
         """
-        cdef TermTable* table = &self.tables[block]
-        cdef const uint64_t* keys = other.tables[block].keys
-        cdef intp k, size, start = 0, n = other.tables[block].n
+        cdef KeyTable* table = &self.tables[token_type]
+        cdef const uint64_t* keys = other.tables[token_type].keys
+        cdef intp k, size, start = 0, n = other.tables[token_type].n
         cdef const uint8_t* word
         cdef uint64_t renumbered[BATCH]
         cdef const uint64_t* batch = renumbered
         cdef int32_t first, second
-        if block == WORDS:
+        if token_type == WORDS:
             for k in range(n):
                 if k % BATCH == 0:
                     fetch(table, keys + k, min(<intp>BATCH, n - k))
@@ -183,13 +183,13 @@ cdef class Vocabulary:
                 if grow:
                     numbers[k] = add_keyed(self, keys[k], word, size)
                 else:
-                    numbers[k] = <int32_t>table.slots[word_slot(self, keys[k], word, size)] - 1
+                    numbers[k] = <int32_t>table.buckets[word_bucket(self, keys[k], word, size)] - 1
             return 0
         while start < n:
             size = min(<intp>BATCH, n - start)
-            if block == PAIRS:
+            if token_type == PAIRS:
                 for k in range(size):
-                    first, second = <int32_t>(keys[k] >> 32) - 1, words[keys[k] & 0x7FFFFFFF]
+                    first, second = <int32_t>first_of_pair(keys[k]), words[second_of_pair(keys[k])]
                     if second < 0 or (first >= 0 and words[first] < 0):
                         renumbered[k] = <uint64_t>-1  # no pair's key
                     else:
@@ -209,11 +209,11 @@ cdef class Vocabulary:
         return self.tables[WORDS].n, self.tables[PAIRS].n, self.tables[CHARACTERS].n
 
     def numbers_of(self, Vocabulary other not None):
-        """By block, our number for each of the other's terms, or -1. Rows are filled up with 0."""
-        cdef int32_t[:, ::1] numbers = np.zeros((N_BLOCKS, max(other.sizes) + 1), np.int32)
-        cdef intp block
-        for block in range(N_BLOCKS):
-            self.translate(other, block, &numbers[0, 0], &numbers[block, 0], False)
+        """By type, our number for each of the other's tokens, or -1. Rows are filled up with 0."""
+        cdef int32_t[:, ::1] numbers = np.zeros((N_TOKEN_TYPES, max(other.sizes) + 1), np.int32)
+        cdef intp token_type
+        for token_type in range(N_TOKEN_TYPES):
+            self.translate(other, token_type, &numbers[0, 0], &numbers[token_type, 0], False)
         return numbers.base
 
     def add_words_of(self, Vocabulary other not None):
@@ -222,7 +222,7 @@ cdef class Vocabulary:
         self.translate(other, WORDS, NULL, &numbers[0], True)
 
     def count_unknown(self, Vocabulary other not None):
-        """How many of the other's terms are not among ours."""
+        """How many of the other's tokens are not among ours."""
         return np.count_nonzero(self.numbers_of(other) < 0)
 
     def word(self, intp number):
@@ -238,11 +238,12 @@ cdef class Vocabulary:
         letters = np.frombuffer(self.letters[:self.bounds[n_words]], np.uint8)
         return letters, np.diff(bounds), self.keys(PAIRS), self.keys(CHARACTERS)
 
-    def keys(self, intp block):
-        require(block == PAIRS or block == CHARACTERS)
-        if not self.tables[block].n:
+    def keys(self, intp token_type):
+        require(token_type == PAIRS or token_type == CHARACTERS)
+        cdef const KeyTable* table = &self.tables[token_type]
+        if not table.n:
             return np.empty(0, np.uint64)
-        return np.frombuffer((<char*>self.tables[block].keys)[:8 * self.tables[block].n], np.uint64)
+        return np.frombuffer((<char*>table.keys)[:table.n * sizeof(uint64_t)], np.uint64)
 
     @staticmethod
     def from_arrays(
@@ -265,7 +266,7 @@ cdef class Vocabulary:
         if start != letters.shape[0]:
             raise ValueError("some letters belong to no word")
         for k in range(pairs.shape[0]):
-            if <intp>(pairs[k] >> 32) > n_words or <intp>(pairs[k] & 0xFFFFFFFFULL) >= n_words:
+            if first_of_pair(pairs[k]) >= n_words or second_of_pair(pairs[k]) >= n_words:
                 raise ValueError("a pair has a word that is not listed")
         if pairs.shape[0]:
             add_keys(&self.tables[PAIRS], &pairs[0], pairs.shape[0], &numbers[0])
