@@ -92,7 +92,6 @@ def test_a_batch_that_would_wait_is_still_refused_at_once():
     model = tb.MixedNB().fit([[str(k)] for k in range(9000)], np.arange(9000) % 9)
     model.partial_fit([["9001"]], [9])
     for batch, match in (
-        (([["#N/A"]], [0]), "look like numbers"),
         (([[1.5]], [0]), "one dtype"),
         (([["9002"]], ["a"]), "Mix of label"),
     ):

@@ -162,7 +162,7 @@ class Encoder:
         return {}, {}
 
     def restored(self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        """Raises ValueError for a record that no rows could have given."""
+        """Raises ValueError for a snapshot that no rows could have given."""
         return self
 
 

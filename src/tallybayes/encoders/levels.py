@@ -11,6 +11,10 @@ from ..kernels.reading.leveler import Leveler
 from ..limits import require_size
 from .base import Encoder, SharedSlots
 
+# No column has a multiple of this many slots, or the commonest levels of all columns would evict
+# each other from the cache.
+SLOTS_PER_CACHE_LINE = 8
+
 
 def runs(starts: Positions, widths: Positions) -> Positions:
     """The numbers of several ranges, one after another."""
@@ -24,11 +28,12 @@ class Levels(Encoder):
     has_notes = False
 
     def __init__(self, columns: Positions, widths: Positions) -> None:
-        # A spare slot takes missing cells. The sum is never a multiple of 8, or the commonest
-        # levels of all columns would evict each other from the cache.
         self.columns, self.widths = columns, widths
         self.offsets = np.zeros(len(widths) + 1, dtype=np.intp)
-        (widths + 1 + (widths % 8 == 7)).cumsum(out=self.offsets[1:])
+        # A spare slot takes missing cells.
+        n_slots = widths + 1
+        n_slots[n_slots % SLOTS_PER_CACHE_LINE == 0] += 1
+        n_slots.cumsum(out=self.offsets[1:])
         require_size(1, self.n_slots, "levels")
         vars(self).pop("decoder", None)
 

@@ -19,25 +19,29 @@ from .levels import Levels
 
 # Most codes turn up in this many rows, so that spans seldom need to add slots of their own.
 SAMPLE_ROWS = 256
+# With fewer rows, reading some twice costs more than it saves.
+MIN_SAMPLED_ROWS = 16 * SAMPLE_ROWS
+# Finding a cell's place in a range is so much of the work of counting it.
+EXTENT_CELL_WORK = 1 / 8
 
 
 def _extents(reader: Reader, weights: Reals | None, row_cells: int, n_threads: int | None) -> Reals:
     """The least and the greatest value of each column. Raises BadCell for one that is too large."""
-    parts = plan.map_ranges(
+    by_span = plan.map_ranges(
         lambda *span: extents(reader, weights, None, *span),
         reader.n_rows,
         row_cells,
         n_threads,
-        1 / 8,
+        EXTENT_CELL_WORK,
     )
-    ends = parts[0] if len(parts) == 1 else _widest(parts)
+    ends = by_span[0] if len(by_span) == 1 else _widest(by_span)
     if ends[0].min() < -MAX_VALUE or ends[1].max() > MAX_VALUE:
         extents(reader, weights, REALS, 0, reader.n_rows)
     return ends
 
 
-def _widest(parts: list[Reals]) -> Reals:
-    return np.array([np.min(parts, axis=0)[0], np.max(parts, axis=0)[1]])
+def _widest(by_span: list[Reals]) -> Reals:
+    return np.array([np.min(by_span, axis=0)[0], np.max(by_span, axis=0)[1]])
 
 
 class LevelCodes(Levels):
@@ -47,7 +51,7 @@ class LevelCodes(Levels):
 
     def prepared(self, rows: Rows, earlier: Any, is_all_data: bool, n_threads: int | None) -> Self:
         self.n_classes = len(rows.classes)
-        if rows.data.n_rows <= 16 * SAMPLE_ROWS:
+        if rows.data.n_rows <= MIN_SAMPLED_ROWS:
             return self
         sample = rows.between(0, SAMPLE_ROWS)
         return self.extended(sample.data, sample.weights, 1)[0]
@@ -72,8 +76,8 @@ class LevelCodes(Levels):
             return self
         columns = united_columns([self, *others])
         widths = np.zeros(len(columns), dtype=np.intp)
-        for part in (self, *others):
-            np.maximum.at(widths, columns.searchsorted(part.columns), part.widths)
+        for encoder in (self, *others):
+            np.maximum.at(widths, columns.searchsorted(encoder.columns), encoder.widths)
         return self.resized(columns, widths)
 
     def shrunk(self, used_slots: Callable[[], Mask], unlearned: Self) -> Self:
@@ -141,9 +145,9 @@ class EqualWidths(Levels):
             return self._with_ends(self.columns, ends, True)
 
         def survey(span: plan.Range) -> Reals:
-            part = rows.between(*span)
-            with self.refusing(part.data, ""):
-                return _extents(self.read(part.data), part.weights, data.row_cells, 1)
+            piece = rows.between(*span)
+            with self.refusing(piece.data, ""):
+                return _extents(self.read(piece.data), piece.weights, data.row_cells, 1)
 
         if is_all_data:
             spans = plan.reading_spans(data.n_rows, data.row_cells, data.rows_to_convert(True))
@@ -167,7 +171,10 @@ class EqualWidths(Levels):
     def check_unitable(self, others: Sequence[Self], names: Names) -> None:
         ends = self.ends
         for other in others:
-            for column in np.flatnonzero((np.abs(ends - other.ends) > 0).any(axis=0))[:1]:
+            # An end that is NaN, and so unknown, differs from none.
+            differs = (np.abs(ends - other.ends) > 0).any(axis=0)
+            if differs.any():
+                column = int(differs.argmax())
                 raise ValueError(
                     f"The models' value ranges differ: {describe_column(names, column)} has "
                     f"{ends[:, column].tolist()} and {other.ends[:, column].tolist()}. Fit them "
@@ -178,9 +185,9 @@ class EqualWidths(Levels):
     def united(self, others: Sequence[Self]) -> Self:
         if all(other is self for other in others):
             return self
-        parts = [self, *others]
-        ends = np.fmax.reduce([part.ends for part in parts])
-        return self._with_ends(united_columns(parts), ends, all(p.from_uint8 for p in parts))
+        encoders = [self, *others]
+        ends = np.fmax.reduce([encoder.ends for encoder in encoders])
+        return self._with_ends(united_columns(encoders), ends, all(e.from_uint8 for e in encoders))
 
     def objection(self, value: float, owner: str) -> tuple[str, str]:
         return (

@@ -21,7 +21,7 @@ class Threshold(Encoder):
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
         reader = super().read(data)
         if self.threshold and not data.keeps_dtype and (narrow := data.narrow_floats()):
-            sizes = np.full(data.n_columns, 8, dtype=np.uint8)
+            sizes = np.full(data.n_columns, np.dtype(np.float64).itemsize, dtype=np.uint8)
             for dtype, columns in narrow.items():
                 sizes[columns] = dtype.itemsize
             reader.widened_from(sizes[self.columns])

@@ -64,20 +64,21 @@ class Words(Encoder):
             if weights is not None:
                 codes, texts = np.where(weights > 0, codes, -1), distinct.occurring(weights > 0)
             require_strings(data, column, texts)
+            # The code -1, of a missing cell, becomes the place of the None that is appended.
             rows = codes.astype(np.intp) % (len(texts) + 1)
             bags.append(bags_of_words([*texts, None], rows, vocabulary, grow=grow))
         return bags
 
     def _reader(self, bags: list[Any]) -> Reader:
         """Words stay in the order of their text, so a row's sum rounds alike in any batch."""
-        parts = bags[0]
+        arrays = bags[0]
         if len(bags) > 1:
-            shapes = [(len(parts[2]) - 1, width) for width in self.widths]
+            shapes = [(len(arrays[2]) - 1, width) for width in self.widths]
             cells = scipy.sparse.hstack(
                 list(map(scipy.sparse.csr_array, bags, shapes, strict=True)), "csr"
             )
-            parts = cells.data, cells.indices, cells.indptr
-        times, slots, bounds = parts
+            arrays = cells.data, cells.indices, cells.indptr
+        times, slots, bounds = arrays
         return SparseInput(times, slots, bounds, self.n_slots, times.dtype).numbers(None)
 
     def read(self, data: Input, matched: dict[int, bool] | None = None) -> Reader:
@@ -103,10 +104,11 @@ class Words(Encoder):
         return self if result.widths == self.widths else result, result._reader(bags)
 
     def united(self, others: Sequence[Self]) -> Self:
-        columns = united_columns(parts := [self, *others])
+        encoders = [self, *others]
+        columns = united_columns(encoders)
         united = {column: Vocabulary() for column in columns.tolist()}
-        for part in parts:
-            for column, theirs in zip(part.columns.tolist(), part.vocabularies, strict=True):
+        for encoder in encoders:
+            for column, theirs in zip(encoder.columns.tolist(), encoder.vocabularies, strict=True):
                 united[column].add_words_of(theirs)
         return type(self)(columns, list(united.values()))
 

@@ -17,6 +17,9 @@ from ..inputs.rows import Rows
 from ..limits import MAX_LEVELS
 from ..threads import parallel_map, plan
 
+# `quantize` cuts so many cells at a time, whose 32-bit codes then stay in the cache.
+PIECE_CELLS = 2**18
+
 
 def mutual_information(
     X: Any,
@@ -57,10 +60,9 @@ def quantize(
     given = Parameters("quantize", {"levels": levels, "value_range": value_range})
     if levels is None:
         given.refuse("levels", "an int of at least 2")
-    if series := recognise_series(X):
-        return quantize(
-            nw.from_native(series[1], series_only=True).to_frame().to_native(), levels, value_range
-        )[:, 0]
+    if found := recognise_series(X):
+        frame = nw.from_native(found[1], series_only=True).to_frame().to_native()
+        return quantize(frame, levels, value_range)[:, 0]
     shape = X.shape if hasattr(X, "shape") else (X := as_array(X)).shape
     given.count("levels", 2, MAX_LEVELS)
     level_type = np.min_scalar_type(levels - 1)
@@ -75,15 +77,15 @@ def quantize(
     out = np.empty((data.n_rows, data.n_columns), dtype=level_type)
 
     def cut(span: plan.Range) -> tuple[slice, np.ndarray] | None:
-        part = data.rows(*span)
-        codes = np.empty((part.n_rows, part.n_columns), dtype=np.int32)
-        with encoder.refusing(part, "quantize"):
-            encoder.decoder.write_levels(encoder.read(part), codes)
+        piece = data.rows(*span)
+        codes = np.empty((piece.n_rows, piece.n_columns), dtype=np.int32)
+        with encoder.refusing(piece, "quantize"):
+            encoder.decoder.write_levels(encoder.read(piece), codes)
         encoder.check_batch(unlabelled, np.array(True), lambda: codes.max(axis=0) >= 0)
         out[slice(*span)] = codes
         return (slice(*span), codes < 0) if codes.min() < 0 else None
 
-    spans = plan.reading_spans(data.n_rows, data.n_columns, max(2**18 // data.n_columns, 1))
+    spans = plan.reading_spans(data.n_rows, data.n_columns, max(PIECE_CELLS // data.n_columns, 1))
     gaps = [gap for gap in parallel_map(cut, spans, None) if gap]
     result = out.astype(np.float32) if gaps else out
     for rows, missing in gaps:

@@ -1,9 +1,9 @@
-"""The interface that arrays, sparse matrices and tables share."""
+"""The interface that arrays, sparse matrices and frames share."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,8 +17,22 @@ type Names = tuple[Any, ...] | None
 
 # Input that must be converted is taken this many cells at a time.
 CONVERTED_CELLS = 2**19
+# But never fewer rows than this, as each piece has a fixed cost.
+FEWEST_CONVERTED_ROWS = 16
+# A column's type is judged from this many rows, and from ever more while those have few values.
+FIRST_JUDGED_ROWS = 256
+# The rows judged next, for each that was judged so far.
+JUDGED_GROWTH = 8
 # The values that it takes to tell a column's type from that of a stray cell.
 TELLING_CELLS = 8
+
+
+class Occurrence(NamedTuple):
+    """One of a column's distinct values."""
+
+    first_row: int
+    n_rows: int
+    value: Any
 
 
 class Input(ABC):
@@ -50,7 +64,7 @@ class Input(ABC):
     @property
     def converted_rows(self) -> int:
         """How many rows to convert at a time."""
-        return max(CONVERTED_CELLS // self.row_cells, 16)
+        return max(CONVERTED_CELLS // self.row_cells, FEWEST_CONVERTED_ROWS)
 
     def rows_to_convert(self, as_numbers: bool) -> int | None:
         """How many rows to read at a time, or None if reading them takes no copy."""
@@ -59,9 +73,9 @@ class Input(ABC):
     def rows(self, start: int, stop: int) -> Self:
         if start == 0 and stop == self.n_rows:
             return self
-        part = self.take(slice(start, stop))
-        part.first_row = self.first_row + start
-        return part
+        piece = self.take(slice(start, stop))
+        piece.first_row = self.first_row + start
+        return piece
 
     @abstractmethod
     def take(self, rows: slice | Positions) -> Self: ...
@@ -88,6 +102,10 @@ class Input(ABC):
         """The column as NumPy's dates or durations, if it is stored much like those."""
         return None
 
+    def strings(self, column: int) -> list[Any] | None:
+        """Each cell, with None for a gap, if the column's dtype is one for text."""
+        return None
+
     def declared_order(self, column: int) -> list[Any] | None:
         """All categories of the column's dtype, if that gives them an order."""
         return None
@@ -109,7 +127,8 @@ class Input(ABC):
         """Group columns by the type of their values. Those found to have none are left out."""
         stored = self.stored_types(columns)
         groups = {name: found.tolist() for name, found in stored.items() if name is not None}
-        for column in stored[None].tolist() if None in stored else ():
+        untyped = stored.get(None, columns[:0])
+        for column in untyped.tolist():
             if name := self._judge(column, weights):
                 groups.setdefault(name, []).append(column)
         return groups
@@ -119,11 +138,13 @@ class Input(ABC):
         names: set[str] = set()
         start = n_values = 0
         while start < self.n_rows and not (names and n_values >= TELLING_CELLS):
-            stop = min(start + min(256 + 8 * start, CONVERTED_CELLS), self.n_rows)
+            n_judged = min(FIRST_JUDGED_ROWS + JUDGED_GROWTH * start, CONVERTED_CELLS)
+            stop = min(start + n_judged, self.n_rows)
             distinct = self.distinct(column, slice(start, stop))
             counted = slice(None) if weights is None else weights[start:stop] > 0
             values = distinct.occurring(counted)
             names |= type_names(value for value in values if type(value) is not bool)
+            # The code -1, of a missing cell, picks the last.
             is_value = np.array([*(value is not None for value in values), False])
             start, n_values = stop, n_values + is_value[distinct.codes[counted]].sum()
         if names == {NUMBER, TEXT}:
@@ -132,25 +153,29 @@ class Input(ABC):
             return BOOLEAN if n_values else None
         return min(names - {NUMBER, TEXT} or names)
 
-    def stray_cell(self, column: int, weights: Reals | None) -> ValueError:
-        """The refusal of a column of several types. It blames a cell that is not like most."""
+    def _occurrences(self, column: int, weights: Reals | None) -> list[Occurrence]:
+        """The values of the rows that count, in the order in which they first come."""
         codes, values = self.distinct(column)
-        rows = np.flatnonzero((codes >= 0) & (True if weights is None else weights > 0))
+        rows = np.flatnonzero(codes >= 0 if weights is None else (codes >= 0) & (weights > 0))
         used, firsts, times = np.unique(codes[rows], return_index=True, return_counts=True)
-        cells = sorted(
-            (row, n, values[code])
-            for code, row, n in zip(used, rows[firsts].tolist(), times.tolist(), strict=True)
+        return sorted(
+            Occurrence(row, n_rows, values[code])
+            for code, row, n_rows in zip(used, rows[firsts].tolist(), times.tolist(), strict=True)
             if values[code] is not None
         )
-        names = [type_name(type(value)) for _, _, value in cells]
+
+    def stray_cell(self, column: int, weights: Reals | None) -> ValueError:
+        """The refusal of a column of several types. It blames a cell that is not like most."""
+        found = self._occurrences(column, weights)
         # A reader that meets one word leaves the good numbers around it as text too.
-        meant = [NUMBER if is_quantity(c[2]) else n for c, n in zip(cells, names, strict=True)]
-        names = meant if len(set(meant)) > 1 else names
+        types = [NUMBER if is_quantity(o.value) else type_name(type(o.value)) for o in found]
+        if len(set(types)) == 1:
+            types = [type_name(type(o.value)) for o in found]
         totals: Counter[str] = Counter()
-        for name, (_, n, _) in zip(names, cells, strict=True):
-            totals[name] += n
+        for name, occurrence in zip(types, found, strict=True):
+            totals[name] += occurrence.n_rows
         usual = totals.most_common(1)[0][0]
-        row, _, value = next(cell for cell, n in zip(cells, names, strict=True) if n != usual)
+        row, _, value = next(o for o, name in zip(found, types, strict=True) if name != usual)
         return ValueError(
             f"Most cells of {self.describe(column)} are {usual} values, but row "
             f"{self.first_row + row} holds the {type_name(type(value))} value {value!r}. Correct "
@@ -164,17 +189,22 @@ class Input(ABC):
         distinct.translate([np.nan if v is None else _as_float(v) for v in distinct.values], out)
 
     def _require_numbers(self, column: int, values: Iterable[Any]) -> None:
+        strays = [v for v in values if v is not None and type_name(type(v)) != NUMBER]
+        if not strays:
+            return
         # Good numbers can be text because of the one cell that is none, so that is named first.
-        if strays := [v for v in values if v is not None and type_name(type(v)) != NUMBER]:
-            value = next((stray for stray in strays if not is_quantity(stray)), strays[0])
-            name = type_name(type(value))
-            raise (ValueError if name in (TEXT, "complex") else TypeError)(
-                f"{'Complex data not supported. ' * (name == 'complex')}Expected numbers in "
-                f"{self.describe(column)}, but could not convert "
-                f"{'string' if name == TEXT else name} to float: {value!r}. Text is never "
-                "parsed: convert the column with astype(float), mark the cell as missing, or "
-                "fit MixedNB with the column as categorical."
-            )
+        value = next((stray for stray in strays if not is_quantity(stray)), strays[0])
+        name = type_name(type(value))
+        # The types of the errors, and their key phrases, are scikit-learn's.
+        message = (
+            f"Expected numbers in {self.describe(column)}, but could not convert "
+            f"{'string' if name == TEXT else name} to float: {value!r}. Text is never parsed: "
+            "convert the column with astype(float), mark the cell as missing, or fit MixedNB with "
+            "the column as categorical."
+        )
+        if name == "complex":
+            raise ValueError(f"Complex data not supported. {message}")
+        raise ValueError(message) if name == TEXT else TypeError(message)
 
 
 def _as_float(value: Any) -> float:

@@ -51,8 +51,9 @@ def default_names(n_columns: int) -> tuple[int, ...]:
 
 def text_names(names: Names) -> tuple[str, ...] | None:
     """The names if all are text. Only such are feature names to scikit-learn."""
-    is_text = names and all(issubclass(cls, str) for cls in set(map(type, names)))
-    return names if is_text else None
+    if not names or not isinstance(names[0], str):
+        return None
+    return names if all(issubclass(cls, str) for cls in set(map(type, names))) else None
 
 
 def are_names(names: Sequence[Any], n_columns: int) -> bool:

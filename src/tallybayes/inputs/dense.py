@@ -15,6 +15,8 @@ from .cells import BOOLEAN, NUMBER, Distinct, distinct_in_array, type_name, type
 
 # Not so other subclasses: NumPy turns a member of a (str, Enum) class into the start of its name.
 CONVERTED_FAITHFULLY = {str, bytes, int, bool, np.str_, np.bytes_}
+# From here on, float64 rounds some integers.
+EXACT_INTEGERS = 2**53
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -41,8 +43,10 @@ def as_array(values: Any) -> np.ndarray:
     elif array.dtype.kind in "US":
         is_changed = len(set(map(type_name, types))) > 1
     else:
-        is_rounded = array.dtype.kind == "f" and int in types and (np.abs(array) >= 2**53).any()
-        is_changed = is_rounded or bool(types & {bool, np.bool_})
+        is_rounded = (
+            array.dtype.kind == "f" and int in types and (np.abs(array) >= EXACT_INTEGERS).any()
+        )
+        is_changed = bool(is_rounded or types & {bool, np.bool_})
     return np.array(values, dtype=object) if is_changed else array
 
 
@@ -112,7 +116,7 @@ class DenseInput(OneDtypeInput):
 
 
 class ColumnsInput(OneDtypeInput):
-    """Arrays of one readable dtype, a column each, as table libraries hold them."""
+    """Arrays of one readable dtype, a column each, as frame libraries hold them."""
 
     def __init__(self, arrays: list[np.ndarray], names: Names) -> None:
         self.arrays, self.columns, self.names = arrays, Columns(arrays), names
@@ -122,9 +126,9 @@ class ColumnsInput(OneDtypeInput):
     def take(self, rows: slice | Positions) -> Self:
         if not isinstance(rows, slice):
             return type(self)([array[self.span][rows] for array in self.arrays], self.names)
-        part, own = copy.copy(self), range(self.span.start, self.span.stop)[rows]
-        part.span, part.n_rows, part.first_row = slice(own.start, own.stop), len(own), 0
-        return part
+        piece, own = copy.copy(self), range(self.span.start, self.span.stop)[rows]
+        piece.span, piece.n_rows, piece.first_row = slice(own.start, own.stop), len(own), 0
+        return piece
 
     def numbers(self, columns: Positions | None) -> Reader:
         return self.columns.reader(self.span, columns)

@@ -74,7 +74,12 @@ def _check_labels(values: list[Any], name: str) -> None:
         )
     if len({v.tzinfo is None for v in values if isinstance(v, datetime.datetime)}) > 1:
         raise ValueError(f"{name} holds times with and without a time zone. Give all of them one.")
-    for value in values if names == {NUMBER} else ():
+    if names == {NUMBER}:
+        _require_whole(values, name)
+
+
+def _require_whole(labels: list[Any], name: str) -> None:
+    for value in labels:
         if value in (np.inf, -np.inf):
             raise ValueError(f"Input {name} contains infinity, which is no label. Drop those rows.")
         if value != int(value):
@@ -111,8 +116,8 @@ def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if len(codes) and (codes.min() < 0 or not (all(used) or np.take(used, codes).all())):
         _check_labels([None], name)
     # Categories that no row has are passed off as one that some row has.
-    present = [value for value in values if value is not None][:1]
-    values = [present[0] if value is None else value for value in values] if present else []
+    stand_in = next((value for value in values if value is not None), None)
+    values = [] if stand_in is None else [stand_in if v is None else v for v in values]
     found = as_array(values) if type_names(values) == {NUMBER} else np.fromiter(values, object)
     return codes.astype(np.int32), found
 
@@ -144,11 +149,11 @@ def encode_labels(y: Any, name: str = "y", n_threads: int | None = 1) -> Labels:
     def number(span: plan.Range) -> Labels:
         return _encode(series[0].take(series[1], slice(*span)) if series else y[slice(*span)], name)
 
-    parts = parallel_map(number, spans, n_threads)
-    classes = unite_classes([part.classes for part in parts])
+    by_span = parallel_map(number, spans, n_threads)
+    classes = unite_classes([labels.classes for labels in by_span])
 
     def place(k: int) -> None:
-        codes[slice(*spans[k])] = parts[k].among(classes).codes
+        codes[slice(*spans[k])] = by_span[k].among(classes).codes
 
     parallel_map(place, range(len(spans)), n_threads)
     return Labels(classes, codes)
@@ -169,7 +174,8 @@ def _encode(y: Any, name: str) -> Labels:
             "or text."
         ) from error
     found, keys = found[order], keys[order]
-    is_new = np.concatenate([[True], keys[1:] != keys[:-1]])[: len(found)]
+    is_new = np.ones(len(found), dtype=bool)
+    is_new[1:] = keys[1:] != keys[:-1]
     ranks = np.empty(len(found), dtype=np.int32)
     ranks[order] = is_new.cumsum() - 1
     renumber(codes, ranks)
@@ -190,22 +196,22 @@ def require_one_label_type(classes: np.ndarray, others: np.ndarray) -> None:
 
 def unite_classes(lists: list[np.ndarray]) -> np.ndarray:
     """A new sorted array of the labels in any of these."""
-    seen, parts = set(plain_list(lists[0])), [lists[0]]
+    seen, arrays = set(plain_list(lists[0])), [lists[0]]
     for classes in lists[1:]:
         labels = plain_list(classes)
         if len(new := classes[[label not in seen for label in labels]]):
             require_one_label_type(lists[0], new)
-            parts.append(new)
+            arrays.append(new)
             seen.update(labels)
-    if len(parts) == 1:
+    if len(arrays) == 1:
         return lists[0].copy()
-    kinds = {part.dtype.kind for part in parts}
+    kinds = {array.dtype.kind for array in arrays}
     if kinds in ({"O", "M"}, {"O", "m"}):
         # As objects, NumPy's nanosecond times would turn into integers.
-        united = np.fromiter(plain_list(itertools.chain(*parts)), dtype=object)
-    elif (united := np.concatenate(parts)).dtype.kind == "f" and "f" not in kinds:
+        united = np.fromiter(plain_list(itertools.chain(*arrays)), dtype=object)
+    elif (united := np.concatenate(arrays)).dtype.kind == "f" and "f" not in kinds:
         # NumPy's common type of signed and unsigned 64-bit integers would round them.
-        united = np.array([label for part in parts for label in part.tolist()], dtype=object)
+        united = np.array([label for array in arrays for label in array.tolist()], dtype=object)
     return united[_sort_keys(united).argsort()]
 
 
@@ -220,6 +226,18 @@ def require_length(name: str, length: int, n_rows: int) -> None:
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows, "
             f"and {name} has {length}."
         )
+
+
+def _bad_weight(weights: Reals) -> ValueError:
+    row = np.flatnonzero(~((weights >= 0) & (weights <= MAX_WEIGHT)))[0]
+    weight = weights[row]
+    if weight < 0:
+        fault = "Negative values in data passed to sample_weight"
+    elif np.isnan(weight):
+        fault = "Input sample_weight contains NaN"
+    else:
+        fault = "Input sample_weight contains infinity or a value too large"
+    return ValueError(f"{fault}: row {row} has {weight}. Use weights from 0 to {MAX_WEIGHT:g}.")
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Reals | None:
@@ -242,12 +260,6 @@ def check_weights(sample_weight: Any, n_rows: int) -> Reals | None:
             "Sample weights must be 1D array or scalar."
         )
     if n_rows and not 0 <= weights.min() <= weights.max() <= MAX_WEIGHT:
-        row = np.flatnonzero(~((weights >= 0) & (weights <= MAX_WEIGHT)))[0]
-        weight = weights[row]
-        fault = "Negative values in data passed to sample_weight"
-        if not weight < 0:
-            what = "NaN" if np.isnan(weight) else "infinity or a value too large"
-            fault = f"Input sample_weight contains {what}"
-        raise ValueError(f"{fault}: row {row} has {weight}. Use weights from 0 to {MAX_WEIGHT:g}.")
+        raise _bad_weight(weights)
     # Where long doubles have 64 bits, they equal float64 but kernels refuse them.
     return np.ascontiguousarray(weights, np.float64)

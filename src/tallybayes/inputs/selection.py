@@ -39,6 +39,9 @@ class Selection(Input):
     def times(self, column: int) -> np.ndarray | None:
         return self.source.times(int(self.places[column]))
 
+    def strings(self, column: int) -> list[Any] | None:
+        return self.source.strings(int(self.places[column]))
+
     def declared_order(self, column: int) -> list[Any] | None:
         place = int(self.places[column])
         return None if place < 0 else self.source.declared_order(place)

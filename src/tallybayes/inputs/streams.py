@@ -1,4 +1,4 @@
-"""Rows that can be read once, a batch at a time: Arrow streams, and iterators of tables."""
+"""Rows that can be read once, a batch at a time: Arrow streams, and iterators of frames."""
 
 import contextlib
 import functools
@@ -14,7 +14,12 @@ from .labels import check_weights
 
 # Arrow's batches are joined up to this size. Short ones would cost more than their rows, and
 # the first would tell too little of the columns' kinds.
-BATCH_ROWS, BATCH_CELLS, BATCH_BYTES, BATCH_CHUNKS = 2**17, 2**22, 2**26, 2**14
+BATCH_ROWS = 2**17
+# Wide or heavy rows end a batch sooner, to bound its memory.
+BATCH_CELLS = 2**22
+BATCH_BYTES = 2**26
+# Each chunk costs memory and time of its own, however few rows it has.
+BATCH_CHUNKS = 2**14
 # A slice reports the bytes of the whole, so those alone never end a batch sooner than this.
 FEWEST_ROWS = 2**10
 
@@ -37,9 +42,10 @@ OPENERS: dict[str, Callable[[Any], Iterable[Any]]] = {
 
 
 def _find_opener(cls: Any) -> Callable[[Any], Iterable[Any]] | None:
-    # Tables and series in memory offer streams too.
-    methods = () if hasattr(cls, "__array__") else OPENERS
-    return next((OPENERS[method] for method in methods if hasattr(cls, method)), None)
+    # Frames and series in memory offer streams too.
+    if hasattr(cls, "__array__"):
+        return None
+    return next((opener for method, opener in OPENERS.items() if hasattr(cls, method)), None)
 
 
 # Every prediction asks.
@@ -60,50 +66,53 @@ def refuse_stream(X: Any) -> None:
         )
 
 
-def _tables(X: Any) -> Iterator[Any]:
+def _frames(X: Any) -> Iterator[Any]:
     items = iter(_opener(type(X))(X))
-    for first in items:
-        if not recognise_frame(first):
-            # An iterator of single texts or records is a list that has not been written out.
-            yield [first, *items]
-            return
-        items = itertools.chain([first], items)
-        del first
-        break
-    yield from _joined(items)
+    ahead = list(itertools.islice(items, 1))
+    if ahead and not recognise_frame(ahead[0]):
+        # An iterator of single texts or records is a list that has not been written out.
+        yield [*ahead, *items]
+    else:
+        yield from _joined(itertools.chain(_drained(ahead), items))
+
+
+def _drained(items: list[Any]) -> Iterator[Any]:
+    """Empties the list, so that a batch is freed as soon as it has been used."""
+    while items:
+        yield items.pop(0)
 
 
 def _joined(items: Iterator[Any]) -> Iterator[Any]:
-    parts: list[Any] = []
+    waiting: list[Any] = []
     n_rows = n_bytes = 0
     for item in items:
         if not (found := recognise_frame(item)):
             raise TypeError(f"X is a stream of tables, but also holds a {type(item).__name__}.")
-        library, table = found
-        if not len(table):
+        library, frame = found
+        if not len(frame):
             continue
-        if parts and (library is not ARROW or table.schema != parts[0].schema):
-            yield _emptied(parts)
+        if waiting and (library is not ARROW or frame.schema != waiting[0].schema):
+            yield _emptied(waiting)
         if library is not ARROW:
-            yield table
+            yield frame
             continue
-        if not parts:
+        if not waiting:
             n_rows = n_bytes = 0
-        parts.append(table)
-        n_rows, n_bytes = n_rows + len(table), n_bytes + table.get_total_buffer_size()
-        is_large = n_bytes >= BATCH_BYTES or n_rows * table.num_columns >= BATCH_CELLS
-        if n_rows >= (FEWEST_ROWS if is_large else BATCH_ROWS) or len(parts) >= BATCH_CHUNKS:
-            yield _emptied(parts)
-    if parts:
-        yield _emptied(parts)
+        waiting.append(frame)
+        n_rows, n_bytes = n_rows + len(frame), n_bytes + frame.get_total_buffer_size()
+        is_large = n_bytes >= BATCH_BYTES or n_rows * frame.num_columns >= BATCH_CELLS
+        if n_rows >= (FEWEST_ROWS if is_large else BATCH_ROWS) or len(waiting) >= BATCH_CHUNKS:
+            yield _emptied(waiting)
+    if waiting:
+        yield _emptied(waiting)
 
 
-def _emptied(parts: list[Any]) -> Any:
+def _emptied(waiting: list[Any]) -> Any:
     import pyarrow as pa
 
-    table = pa.concat_tables(parts)
-    parts.clear()
-    return table
+    frame = pa.concat_tables(waiting)
+    waiting.clear()
+    return frame
 
 
 class Batch(NamedTuple):
@@ -121,21 +130,21 @@ def map_batches[Result](
     weights: Reals | None = None
     if np.ndim(sample_weight):
         weights = check_weights(sample_weight, len(sample_weight))
-    tables, results, start = _tables(X), [], 0
-    ahead = list(itertools.islice(tables, 2))
+    frames, results, start = _frames(X), [], 0
+    ahead = list(itertools.islice(frames, 2))
     if not ahead:
         raise ValueError(
             "Found a stream with 0 sample(s) while a minimum of 1 is required. If it has been read "
             "before, open it again."
         )
     is_only = len(ahead) == 1
-    for table in itertools.chain((ahead.pop(0) for _ in range(len(ahead))), tables):
-        stop = start + len(table)
+    for frame in itertools.chain(_drained(ahead), frames):
+        stop = start + len(frame)
         if weights is not None and (stop != len(weights) if is_only else stop > len(weights)):
-            raise _unequal(f"{'at least ' * (not is_only)}{stop}", weights)
+            raise _unequal(str(stop) if is_only else f"at least {stop}", weights)
         own = sample_weight if weights is None else weights[start:stop]
         with _counting_from(start):
-            results.append(function(Batch(table, own, is_only)))
+            results.append(function(Batch(frame, own, is_only)))
         start = stop
     if weights is not None and start != len(weights):
         raise _unequal(str(start), weights)
@@ -167,14 +176,14 @@ def _counting_from(start: int) -> Iterator[None]:
         raise ValueError(f"Counting from row {start} of the stream: {error}") from error
 
 
-def stacked(parts: list[np.ndarray]) -> np.ndarray:
-    """Like `np.concatenate`, but it frees each part as it goes, so no row is held twice."""
-    stop = sum(map(len, parts))
-    out = np.empty((stop, *parts[0].shape[1:]), parts[0].dtype)
-    while parts:
-        part = parts.pop()
-        out[stop - len(part) : stop] = part
-        stop -= len(part)
+def stacked(results: list[np.ndarray]) -> np.ndarray:
+    """Like `np.concatenate`, but it frees each result as it goes, so no row is held twice."""
+    stop = sum(map(len, results))
+    out = np.empty((stop, *results[0].shape[1:]), results[0].dtype)
+    while results:
+        last = results.pop()
+        out[stop - len(last) : stop] = last
+        stop -= len(last)
     return out
 
 

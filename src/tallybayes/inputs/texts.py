@@ -26,9 +26,10 @@ def read_texts(X: Any) -> Texts:
     if type(X) is list and X and type(X[0]) is str:
         texts.add_objects(X, _require_missing)
         return texts
-    if table := recognise_frame(X):
-        _require_one_column(len(table[0].labels(table[1])))
-        X = table[0].series(table[1], 0)
+    if found := recognise_frame(X):
+        library, frame = found
+        _require_one_column(len(library.labels(frame)))
+        X = library.series(frame, 0)
     if (column := _arrow_column(X)) is None:
         texts.add_objects(_cells(X), _require_missing)
     else:
@@ -46,10 +47,11 @@ def texts_in(X: Any, text: str | None, label: str | None) -> Any:
     if text is not None and (records := as_records(X)):
         spelling = spelling_of((text,), () if label is None else (label,))
         return RecordsInput(records).with_names(spelling).values[:, 0].tolist()
-    if text is not None and (table := recognise_frame(X)):
-        names = table[0].labels(table[1])
+    if text is not None and (found := recognise_frame(X)):
+        library, frame = found
+        names = library.labels(frame)
         if names.count(text) == 1:
-            return table[0].series(table[1], names.index(text))
+            return library.series(frame, names.index(text))
         if all(isinstance(name, str) for name in names) and text not in names:
             raise ValueError(
                 f"The model was fitted on the column {text!r}, which X does not have. Rename the "

@@ -126,6 +126,9 @@ class Arrow(Library):
         codes, values = self.distinct(pa.chunked_array(entries))
         return Distinct(np.concatenate([codes, [-1]])[np.concatenate(places)], values)
 
+    def strings(self, series: Any) -> list[Any]:
+        return series.to_pylist()
+
     def declared_order(self, series: Any) -> list[Any] | None:
         if not getattr(series.type, "ordered", False):
             return None

@@ -166,6 +166,11 @@ class FrameInput(Input):
     def times(self, column: int) -> np.ndarray | None:
         return self.library.times(self.library.series(self.frame, column))
 
+    def strings(self, column: int) -> list[Any] | None:
+        if self._storage(column).value_type != TEXT:
+            return None
+        return self.library.strings(self.library.series(self.frame, column))
+
     def declared_order(self, column: int) -> list[Any] | None:
         order = self.library.declared_order(self.library.series(self.frame, column))
         return order and as_levels([value for value in order if value is not None])

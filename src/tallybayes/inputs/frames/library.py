@@ -55,14 +55,15 @@ class Library(ABC):
 
     def times(self, series: Any) -> np.ndarray | None:
         """NumPy's dates, in UTC, or durations, if the column's dtype is one of those."""
-        if nw.from_native(series, series_only=True).dtype not in (
-            nw.Date,
-            nw.Datetime,
-            nw.Duration,
-        ):
+        dtype = nw.from_native(series, series_only=True).dtype
+        if dtype not in (nw.Date, nw.Datetime, nw.Duration):
             return None
         array = np.asarray(series)
         return array if array.dtype.kind in "mM" else None
+
+    @abstractmethod
+    def strings(self, series: Any) -> list[Any]:
+        """Each cell of a column of text, with None for a gap."""
 
     @abstractmethod
     def declared_order(self, series: Any) -> list[Any] | None:

@@ -6,17 +6,23 @@ import numpy as np
 
 from ...arrays import Positions
 from ...kernels.reading.blocks import is_readable
-from ..cells import Distinct, distinct_in_array, plain_list
+from ..cells import Distinct, distinct_in_array, plain, plain_list
 from .arrow import ARROW
 from .library import FEW_CATEGORIES, Library, only_used, used_codes
+
+# Up to this many columns are read faster one by one than as a frame.
+FEW_COLUMNS = 16
 
 
 def densified(array: Any) -> np.ndarray:
     """A sparse pandas array's cells. Its own conversion rounds large integers."""
     stored, fill = array.sp_values, array.fill_value
-    if (is_gap := plain_list([fill]) == [None]) and stored.dtype.kind in "fmM":
-        fill = None
-    dtype = object if is_gap and fill is not None else stored.dtype
+    dtype = stored.dtype
+    if plain(fill) is None:
+        if dtype.kind in "fmM":
+            fill = None  # which NumPy turns into the dtype's own NaN or NaT
+        else:
+            dtype = object
     cells = np.full(len(array), np.array(fill, dtype=dtype))
     cells[array.sp_index.indices] = stored
     return cells
@@ -86,7 +92,7 @@ class Pandas(Library):
         return Distinct(codes, plain_list(values.tolist()))
 
     def numbers(self, frame: Any, columns: list[int] | None) -> np.ndarray:
-        if columns is not None and len(columns) <= 16:
+        if columns is not None and len(columns) <= FEW_COLUMNS:
             return np.array([_reals(self.series(frame, k)) for k in columns], np.float64).T
         chosen = frame if columns is None else frame.take(columns, axis=1)
         if len(dtypes := set(chosen.dtypes.tolist())) == 1 and isinstance(dtypes.pop(), np.dtype):
@@ -98,6 +104,9 @@ class Pandas(Library):
             return ARROW.times(series.array.__arrow_array__())
         return super().times(series.dt.tz_convert(None) if hasattr(series.dtype, "tz") else series)
 
+    def strings(self, series: Any) -> list[Any]:
+        return series.to_numpy(object, na_value=None).tolist()
+
     def declared_order(self, series: Any) -> list[Any] | None:
         dtype = series.dtype
         if hasattr(dtype, "pyarrow_dtype"):
@@ -108,7 +117,7 @@ class Pandas(Library):
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else None
 
     def free_array(self, frame: Any) -> np.ndarray | None:
-        # A frame that is one block, as one made from an array is, shares its memory.
+        # A frame that is one array, as one made from an array is, shares its memory.
         if not isinstance(frame.dtypes.iloc[0], np.dtype):
             return None
         head = frame.iloc[:1]

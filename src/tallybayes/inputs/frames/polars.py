@@ -26,11 +26,9 @@ class Polars(Library):
         return type(series.dtype).__name__.lower()
 
     def take(self, frame: Any, rows: slice | Positions) -> Any:
-        return (
-            frame.slice(rows.start, rows.stop - rows.start)
-            if isinstance(rows, slice)
-            else frame[rows]
-        )
+        if isinstance(rows, slice):
+            return frame.slice(rows.start, rows.stop - rows.start)
+        return frame[rows]
 
     def without(self, frame: Any, name: str) -> Any:
         # `drop` would take some names for patterns.
@@ -64,6 +62,9 @@ class Polars(Library):
         if dtype.is_float() or (dtype in (pl.Int32, pl.Int64) and not series.has_nulls()):
             return distinct_in_array(series.to_numpy())
         return distinct_in_list(series.to_list())
+
+    def strings(self, series: Any) -> list[Any]:
+        return series.to_list()
 
     def declared_order(self, series: Any) -> list[Any] | None:
         import polars as pl

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
 
@@ -12,7 +13,7 @@ from ...kernels.reading.records import all_keys, gather
 from ..base import Names
 from ..columns import column_names
 from ..dense import DenseInput
-from ..frames import PANDAS, recognise_series
+from ..frames import to_native
 from ..warning import warn
 from .spelling import Spelling
 
@@ -30,17 +31,13 @@ def as_records(X: Any) -> Records | None:
         return (X,)
     if isinstance(X, list | tuple):
         return X if X and _is_record(X[0]) else None
-    if getattr(X, "ndim", None) == 2:
+    if _is_record(X):
+        return (X,)
+    vector = to_native(X)
+    if getattr(vector, "ndim", None) != 1:
         return None
-    if (found := recognise_series(X)) and found[0] is PANDAS:
-        return _records_in_vector(found[1])
-    if isinstance(X, np.ndarray):
-        return _records_in_vector(X)
-    return (X,) if _is_record(X) else None
-
-
-def _records_in_vector(vector: Any) -> Records | None:
-    holds_objects = vector.ndim == 1 and vector.dtype == object and len(vector)
+    is_vector = isinstance(vector, np.ndarray) or nw.dependencies.is_pandas_series(vector)
+    holds_objects = is_vector and vector.dtype == object and len(vector)
     return vector.tolist() if holds_objects and _is_record(next(iter(vector))) else None
 
 

@@ -1,4 +1,4 @@
-"""Columns of a table that hold free text: their words, and how to tell them from categories."""
+"""Columns that hold free text: their words, and how to tell them from categories."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,7 +18,10 @@ from .quantities import is_quantity
 FREE_TEXT = "free text"
 # A column is judged by its first values, at most this many.
 JUDGED_VALUES = 10_000
-MIN_VALUES, MIN_TOKENS = 20, 3
+# Fewer values do not show whether they repeat.
+MIN_VALUES = 20
+# Values of fewer words, on average, are names.
+MIN_TOKENS = 3
 # Fewer values that are this long may well be the start of free text.
 DOUBTFUL_TOKENS = 5
 # So many distinct values of that length are free text, however often they repeat.
@@ -28,7 +31,7 @@ MANY_VALUES = 200
 def bags_of_words(
     texts: list[str | None], rows: Positions, vocabulary: Vocabulary, *, grow: bool
 ) -> tuple[Reals, Codes, Positions]:
-    """How often these rows of the texts have each word, as the parts of a CSR matrix."""
+    """How often these rows of the texts have each word, as the arrays of a CSR matrix."""
     tokeniser = Tokeniser([True, False, False])
     return tokeniser.bags_of(read_texts(texts), rows, vocabulary, 0, grow=grow, weighed=False)
 
@@ -73,8 +76,8 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
     if set(map(type, times)) != {str} or (do_repeat and len(times) < MANY_VALUES):
         return Verdict()
     vocabulary = Vocabulary()
-    parts = bags_of_words(list(times), np.arange(len(times)), vocabulary, grow=True)
-    bags = scipy.sparse.csr_array(parts, (len(times), vocabulary.sizes[0]))
+    arrays = bags_of_words(list(times), np.arange(len(times)), vocabulary, grow=True)
+    bags = scipy.sparse.csr_array(arrays, (len(times), vocabulary.sizes[0]))
     # Only tokens with a letter count, or codes such as "10.0.0.1" would be sentences.
     words = map(vocabulary.word, range(bags.shape[1]))
     lengths = bags @ np.array([any(map(str.isalpha, word)) for word in words], dtype=float)

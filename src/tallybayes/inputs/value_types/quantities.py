@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+# Fewer distinct values do no harm as categories, and may well be meant as such.
 MIN_QUANTITIES = 20
+# Marks for a gap, such as "?" and "n/a", come in few spellings. More words are ordinary text.
 MAX_STRAYS = 3
 
 _CURRENCY = r"[$\u00a2-\u00a5\u20a0-\u20bf]"
@@ -20,6 +22,7 @@ _QUANTITY = re.compile(
     """,
     re.VERBOSE,
 )
+# Longer text is no number, and would only make the pattern slow.
 _MAX_LENGTH = 64
 
 

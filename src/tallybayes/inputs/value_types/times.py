@@ -69,6 +69,15 @@ def seconds(data: Input, column: int, unit: str) -> Reals:
     times = data.times(column)
     if times is not None and unit == (MOMENTS if times.dtype.kind == "M" else DURATIONS):
         return _seconds_of(times)
+    # Timestamps seldom repeat, and are parsed faster than the distinct ones are found.
+    if unit == MOMENTS and (texts := data.strings(column)) is not None:
+        parsed = iso_seconds(texts)
+        if not np.isinf(parsed).any():
+            return parsed
+    return _seconds_by_value(data, column, unit)
+
+
+def _seconds_by_value(data: Input, column: int, unit: str) -> Reals:
     codes, values = data.distinct(column)
     # Infinity marks the values that are not read yet.
     if unit == MOMENTS:

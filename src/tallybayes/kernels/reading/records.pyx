@@ -39,9 +39,9 @@ cdef int check_spelling(record, Py_ssize_t row, spelling) except -1:
 
 
 def gather(records, tuple names not None, spelling=None):
-    """cells[i, j] = records[i][names[j]], or None if it is absent. Likelihood (records, names).
+    """cells[i, j] = records[i][names[j]], or None if it is absent. Shape (records, names).
 
-    `spelling` maps any key to the names that it nearly spells, and refuses it if one is absent.
+    `spelling` maps any key to the names that it respells, and refuses it if one is absent.
     """
     cdef tuple rows = tuple(records)
     cdef Py_ssize_t i, j, n_found, width = len(names)
@@ -105,9 +105,8 @@ cdef inline int read_level(cell, dict codes, double unseen, double* out) except 
         out[0] = NAN
         return cell != cell
     out[0] = unseen
-    for level in codes:
-        return type(level) is str if is_text else is_plain_number(level)
-    return False
+    level = next(iter(codes), None)
+    return type(level) is str if is_text else is_plain_number(level)
 
 
 cdef class RecordReader:
