@@ -46,8 +46,8 @@ cdef inline bint looks_clean(Decoder rule, const double* x, intp n, bint whole) 
     if whole:
         for j in range(n):
             fractions |= to_bits(fraction(x[j]))
-    cdef uint64_t outside = excess if rule.signed_values else excess | signs
-    return not (fractions or outside & SIGN_BIT)
+    cdef uint64_t refused_signs = 0 if rule.signed_values else signs
+    return not (fractions or (excess | refused_signs) & SIGN_BIT)
 
 
 cdef inline int faults_in(Decoder rule, const double* x, intp n) noexcept nogil:
