@@ -484,3 +484,11 @@ def test_a_stray_cell_among_dates_is_named(make, row):
     text.loc[row, "when"] = "unknown"
     with pytest.raises(ValueError, match=r"dates in column 'when'.*'unknown'.*ISO 8601"):
         make().fit(text, y)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_some_dates_among_other_values_are_categories(table):
+    days = np.arange("2024-01-01", "2024-04-01", dtype="M8[D]").astype(str).tolist()
+    cells = [*days, *(f"batch{k}" for k in range(2000))]
+    model = tb.MixedNB().fit(table({"a": cells}), alternating(len(cells)))
+    assert model.kinds_ == {"a": "categorical"}

@@ -11,7 +11,7 @@ from ..cells import Distinct
 
 # The type of value that such a column is read as.
 DATES = "datetime"
-# So many distinct values tell dates from other text, in next to no time.
+# About so many distinct values tell dates from other text, in next to no time.
 JUDGED_VALUES = 64
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
@@ -42,8 +42,9 @@ _ANY_DATE = re.compile(
 
 
 def _judged_texts(runs: Iterable[Distinct]) -> list[str]:
-    values = itertools.chain.from_iterable(run.occurring() for run in runs)
-    return list(itertools.islice((value for value in values if type(value) is str), JUDGED_VALUES))
+    texts = [value for run in runs for value in run.occurring() if type(value) is str]
+    # Evenly spread, as some libraries sort them, which puts all digits first.
+    return texts[:: max(len(texts) // JUDGED_VALUES, 1)]
 
 
 def holds_dates(runs: Iterable[Distinct], column: str) -> bool:
