@@ -38,20 +38,15 @@ from .moments import run_with_action, try_moments
 
 # Sums in another order differ in their last bits, and AutoNB's log tables are float32.
 ROUNDING = 1e-5
-NOT_YET_KEPT = pytest.mark.xfail(strict=True, reason="this classifier breaks the contract")
 
 
-def subjects(where=lambda subject: True, *, variants=None, broken=()):
-    """Run a test on these subjects, and on each of its variants if it has any.
-
-    `broken` names the subjects, or the pairs of subject and variant, that are known to fail.
-    """
+def subjects(where=lambda subject: True, *, variants=None):
+    """Run a test on these subjects, and on each of its variants if it has any."""
     names = [name for name, subject in SUBJECTS.items() if where(subject)]
 
     def case(name, *variant):
-        marks = [NOT_YET_KEPT] if name in broken or (name, *variant) in broken else []
         values = [variants[key] for key in variant]
-        return pytest.param(SUBJECTS[name], *values, id="-".join([name, *variant]), marks=marks)
+        return pytest.param(SUBJECTS[name], *values, id="-".join([name, *variant]))
 
     if variants is None:
         return pytest.mark.parametrize("subject", [case(name) for name in names])
@@ -302,7 +297,7 @@ def test_a_model_keeps_no_hold_on_the_callers_arrays(subject):
 # Names and records
 
 
-@subjects(broken=["TextNB"])
+@subjects()
 def test_the_names_of_a_frame_are_kept(subject):
     model = subject.copy()
     assert model.n_features_in_ == len(subject.columns)
@@ -373,20 +368,7 @@ LATER_CALLS = {
 }
 
 
-NAMES_COME_BACK = [
-    "TextNB",
-    ("MixedNB", "a large batch"),
-    *[(name, "a stream") for name, subject in SUBJECTS.items() if not subject.is_weighted],
-    *[
-        (name, call)
-        for name in ("AutoNB", "AutoNB with text")
-        for call in LATER_CALLS
-        if call not in ("nothing", "pickle", "copy")
-    ],
-]
-
-
-@subjects(variants=LATER_CALLS, broken=NAMES_COME_BACK)
+@subjects(variants=LATER_CALLS)
 def test_names_that_were_set_to_none_stay_away(subject, variant):
     model, (X, y) = subject.copy(), subject.first_rows()
     model.feature_names_in_ = None
@@ -396,7 +378,7 @@ def test_names_that_were_set_to_none_stay_away(subject, variant):
     assert_close(model.predict_proba(X.to_numpy()), model.predict_proba(X))
 
 
-@subjects(broken=["AutoNB", "AutoNB with text", "TextNB"])
+@subjects()
 def test_setting_a_copys_names_to_none_leaves_the_original(subject):
     model = subject.copy()
     copy.copy(model).feature_names_in_ = None
@@ -416,7 +398,7 @@ def test_records_are_rows(subject):
     assert_alike(model.forget(rows, y), subject.copy(), X, ROUNDING)
 
 
-@pytest.mark.parametrize("make", [tb.MixedNB, pytest.param(tb.AutoNB, marks=NOT_YET_KEPT)])
+@pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])
 def test_real_numbers_are_not_bernoulli(make):
     X, y = pd.DataFrame({"a": np.linspace(0, 3, 40)}), np.arange(40) // 20
     with pytest.raises(ValueError, match="must be 0, 1 or missing"):

@@ -48,11 +48,9 @@ def runs_of_pages():
 
 @pytest.mark.parametrize(("page", "libraries"), list(runs_of_pages()))
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_pages(page, libraries, tmp_path, monkeypatch, request):
+def test_pages(page, libraries, tmp_path, monkeypatch):
     for library in libraries:
         pytest.importorskip(library)
-    if "mlflow" in libraries:
-        request.applymarker(pytest.mark.xfail(reason="a pickled state holds internal types"))
     monkeypatch.chdir(tmp_path)
     text = "".join(text for text, needs in sections(page) if needs <= libraries)
     names, runner = {}, doctest.DocTestRunner()

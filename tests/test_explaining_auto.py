@@ -4,12 +4,18 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.feature_selection import SelectFromModel
 
 import tallybayes as tb
+from tallybayes.export import to_sql
+from tallybayes.kernels.reading.decoding import PLAIN
 from tallybayes.kernels.scoring.odds import add_cell_odds
+from tallybayes.parts.base import Part
+from tallybayes.parts.term import Term
 
 from .cases import assert_close
 from .test_contributions import best_two, folded, odds_of
@@ -236,3 +242,92 @@ def test_the_kernel_and_its_twin(rng):
     for wrong in ((cells + 7, targets), (cells - 7, targets), (cells, targets + 1)):
         with pytest.raises(ValueError, match="shape"):
             add_cell_odds(*wrong, table.ravel(), 3, pairs, out)
+
+
+def ordered_frame(library, sizes, order):
+    if library == "pandas":
+        return pd.DataFrame({"size": pd.Categorical(sizes, order, ordered=True)})
+    if library == "polars":
+        return pl.DataFrame({"size": pl.Series(sizes, dtype=pl.Enum(order))})
+    codes = pa.array([order.index(size) for size in sizes], pa.int8())
+    return pa.table({"size": pa.DictionaryArray.from_arrays(codes, order, ordered=True)})
+
+
+def sizes_and_labels(order):
+    """Neither how common the levels are nor their log odds follow their order."""
+    rng = np.random.default_rng(0)
+    codes = rng.choice(3, 900, p=[0.2, 0.5, 0.3])
+    return [order[code] for code in codes], rng.random(900) < np.array([0.5, 0.1, 0.9])[codes]
+
+
+def drawn_levels(model):
+    return [label.get_text() for label in tb.plot.log_odds(model, "size").get_yticklabels()]
+
+
+@pytest.mark.parametrize("classifier", [tb.MixedNB, tb.AutoNB])
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+@pytest.mark.parametrize("order", [["small", "medium", "large"], ["a", "b", "c"]])
+def test_levels_show_in_the_order_of_their_dtype(classifier, library, order):
+    sizes, y = sizes_and_labels(order)
+    X = ordered_frame(library, sizes, order)
+    fitted = classifier().fit(X, y)
+    copied = pickle.loads(pickle.dumps(fitted))
+    updated = copied.update(X, y) if classifier is tb.AutoNB else copied.partial_fit(X, y)
+    for model in fitted, updated:
+        assert list(dict.fromkeys(model.scorecard()["level"])) == order
+        assert drawn_levels(model) == order
+        texts = [text.get_text() for text in tb.plot.class_profiles(model).texts]
+        assert texts == order
+
+
+@pytest.mark.parametrize("classifier", [tb.MixedNB, tb.AutoNB])
+def test_words_with_no_declared_order_are_drawn_by_their_log_odds(classifier):
+    sizes, y = sizes_and_labels(["a", "b", "c"])
+    assert drawn_levels(classifier().fit(pd.DataFrame({"size": sizes}), y)) == ["c", "a", "b"]
+
+
+class SlopeTerm(Term):
+    """Class 1 gets the value of the second column."""
+
+    columns = np.array([1])
+
+    def spans(self, data):
+        return [(0, data.n_rows)]
+
+    def scores(self, data):
+        return PLAIN.to_array(data.numbers(self.columns)) * [0, 1]
+
+    def write_scores(self, data, mode, out, matched):
+        out[:] = self.scores(data)
+
+    def add_odds(self, data, pairs, baseline_odds, out):
+        ours, theirs = np.take_along_axis(self.scores(data), pairs, axis=1).T
+        out[:, 1] += ours - theirs
+
+
+class SlopePart(Part):
+    n_cells = count = plus = minus = scaled = snapshot = default_weights = None
+
+    def term(self, weights, baseline, n_threads):
+        return SlopeTerm()
+
+
+def test_a_new_type_of_part_is_explained_by_its_term_alone():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 300)
+    X = np.column_stack([rng.normal(y), np.zeros(300)])
+    model = tb.AutoNB().fit(X, y)
+    tally, card = model._fitted_tally(), model.scorecard()
+    weighting = tally.weighting._replace(weights=(*tally.weighting.weights, np.ones(1)))
+    model._become(tally.replace(parts=(*tally.parts, SlopePart(None)), weighting=weighting))
+    X[:, 1] = rng.normal(size=300)
+    found = model.contributions(X, label=1, against=0)
+    assert_close(found[:, 1], X[:, 1])
+    assert_close(found.sum(axis=1), np.diff(model.predict_log_proba(X)).ravel())
+    assert_close(model.contributions(scipy.sparse.csr_array(X), label=1).toarray(), found)
+    assert_close(model.explain(X[0], label=1).weights, found[0, :2])
+    assert_close(model.scorecard()["score"], card["score"])
+    for draw in tb.plot.class_profiles, tb.plot.importances, tb.plot.dependences:
+        assert draw(model).get_title()
+    with pytest.raises(TypeError, match="SlopeTerm has no formula"):
+        to_sql(model, "rows")

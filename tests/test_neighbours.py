@@ -31,7 +31,6 @@ ALL_NINE = [
     tb.NaiveBayesCV,
     tb.TextNB,
 ]
-holds_internal_types = pytest.mark.xfail(reason="a pickled state holds internal types")
 
 
 @pytest.fixture(params=ALL_NINE, ids=lambda cls: cls.__name__)
@@ -123,7 +122,6 @@ def test_oversampled_copies_do_not_vouch_for_each_other():
     assert log_loss(y[300:], pipeline.predict_proba(X[300:])) < 1.15 * once
 
 
-@holds_internal_types
 def test_skops_must_trust_only_the_classifier(problem):
     model, X, y = problem
     expected = model.fit(X, y).predict_proba(X)
@@ -133,7 +131,6 @@ def test_skops_must_trust_only_the_classifier(problem):
     np.testing.assert_array_equal(loaded.predict_proba(X), expected)
 
 
-@holds_internal_types
 def test_mlflow_must_trust_only_the_classifier(problem, tmp_path):
     flavour = pytest.importorskip("mlflow.sklearn")
     model, X, y = problem
@@ -155,10 +152,8 @@ def takes_weights(model, method):
 
 # The floor of scikit-learn routes weights only on request, to its own classifiers too.
 ROUTES_UNASKED = takes_weights(MultinomialNB(), "fit")
-weights_are_not_requested = pytest.mark.xfail(ROUTES_UNASKED, reason="weights are not requested")
 
 
-@weights_are_not_requested
 @pytest.mark.usefixtures("routing")
 def test_weights_are_routed_as_to_scikit_learns_own(problem):
     model = problem[0]
@@ -171,7 +166,7 @@ def test_weights_are_routed_as_to_scikit_learns_own(problem):
 
 
 @pytest.mark.usefixtures("routing")
-@pytest.mark.parametrize("asked", [True, pytest.param(False, marks=weights_are_not_requested)])
+@pytest.mark.parametrize("asked", [True, False])
 def test_weights_pass_through_a_pipeline(problem, asked, rng):
     model, X, y = problem
     if asked:
@@ -193,23 +188,17 @@ def test_the_html_repr_shows_the_classes(problem):
     assert "classes_" in estimator_html_repr(make_pipeline(model))
 
 
-derives_every_attribute = pytest.mark.xfail(reason="scikit-learn reads every attribute")
-
-
 @pytest.mark.parametrize(
     "problem", [cls for cls in ALL_NINE if hasattr(cls, "partial_fit")], indirect=True
 )
-def test_the_html_repr_after_a_batch_of_weight_0(problem, request):
+def test_the_html_repr_after_a_batch_of_weight_0(problem):
     model, X, y = problem
-    if not isinstance(model, tb.TextNB):
-        request.applymarker(derives_every_attribute)
     model.partial_fit(X, y, sample_weight=np.zeros(len(y)))
     assert "partial_fit" in dir(model)
     assert type(model).__name__ in model._repr_html_()
     assert type(model).__name__ in estimator_html_repr(make_pipeline(model))
 
 
-@derives_every_attribute
 @pytest.mark.parametrize("cls", [tb.BernoulliNB, tb.ComplementNB, tb.GaussianNB, tb.MultinomialNB])
 def test_the_html_repr_derives_no_large_attribute(cls):
     n_classes, n_columns = 20, 2**15

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import logit, logsumexp
 
 import tallybayes as tb
-from tallybayes.explain.against_rest import log_odds_against_rest
+from tallybayes.explain.common.against_rest import log_odds_against_rest
 
 from . import text_twin
 from .cases import MODELS, assert_close, cases

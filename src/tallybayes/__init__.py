@@ -20,13 +20,13 @@ from .estimators import (
     TextNB,
 )
 from .estimators.naive_bayes_cv import loo_predict_proba
-from .explain.explanation import Explanation
+from .explain.common.explanation import Explanation
 from .families.priors import Beta, Dirichlet
 from .functions.config import show_config
 from .functions.features import mutual_information, quantize
+from .functions.loading import load
 from .functions.log_space import logsumexp
 from .functions.merge import merge
-from .storage.loading import load
 
 __version__ = importlib.metadata.version(__name__)
 __all__ = [

@@ -12,6 +12,16 @@ from .limits import MAX_COUNT, require
 type Snapshot = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
+def prefixed(prefix: object, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def members_under(prefix: object, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+
+
 def restored_array(arrays: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Reals:
     array = arrays[name]
     require(

@@ -3,21 +3,17 @@
 It runs on Dask's default scheduler, or on a `distributed` cluster while a client is active.
 """
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from ..estimators import AutoNB, NaiveBayes, TextNB
-from ..estimators.naive_bayes import require_naive_bayes
-from ..estimators.naive_bayes_cv import NaiveBayesCV
-from ..inputs.rows import read_rows
-from ..model.counting import count
-from ..model.merging import merge_tallies
+from ..estimators import NaiveBayesCV
+from ..estimators.base import Classifier
+from ..estimators.learning import Incremental
+from ..inputs.schema import TextSchema
 from ..model.settings import Settings
-from ..model.tally import Tally
-from ..text.state import TextModel, TextSettings, merge_text_models
-from ..text.term_counting import count_terms, read_text_rows
 
 try:
     import dask
@@ -29,9 +25,10 @@ except ImportError as error:
     ) from error
 
 from .auto import fit_auto
-from .pairing import Partition, pair
+from .counting import count_partitions
+from .pairing import pair
 from .prediction import map_method
-from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
+from .tasks import NO_ROWS, in_tree
 from .text_types import first_runs, join_runs, judge_types, names_of, open_columns
 
 __all__ = ["fit", "predict", "predict_proba"]
@@ -40,7 +37,7 @@ __all__ = ["fit", "predict", "predict_proba"]
 GUESSED_FROM = 4
 
 
-def fit[Estimator: AutoNB | NaiveBayes | TextNB](
+def fit[Estimator: Classifier](
     estimator: Estimator, X: Any, y: Any, sample_weight: Any = None
 ) -> Estimator:
     """Count each partition and merge the tallies in a tree. Returns a new, ordinary fitted model.
@@ -57,16 +54,22 @@ def fit[Estimator: AutoNB | NaiveBayes | TextNB](
     """
     if isinstance(estimator, NaiveBayesCV):
         raise TypeError("NaiveBayesCV needs its rows in memory. Fit it on a sample, and update it.")
-    is_plain = not isinstance(estimator, AutoNB | TextNB)
-    model = clone(require_naive_bayes(estimator) if is_plain else estimator)
+    if not isinstance(estimator, Classifier):
+        raise TypeError(
+            f"estimator must be tallybayes's, not {estimator!r} from {type(estimator).__module__}."
+        )
+    model = clone(estimator)
     X, partitions = pair(_by_rows(X, model), y, sample_weight)
-    n_columns = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
-    settings = model._settings(n_columns) if is_plain else model._settings()
-    settings = settings.with_columns(y if isinstance(y, str) else None)
-    if isinstance(model, AutoNB):
-        model._model = fit_auto(settings, partitions, model._checked_threads())
-        return model
-    tally = _tally(settings, X, partitions, model.n_threads)
+    n_columns, names = 1 if X.ndim == 1 else X.shape[1], names_of(X)
+    label = y if isinstance(y, str) else None
+    schema = model._schema_type(type(model).__name__, n_columns, names, label_column=label)
+    settings, n_threads = model._settings(schema), model._checked_threads()
+    if isinstance(model, Incremental):
+        tally = _tally(settings, X, partitions, n_threads)
+        # Later batches judge their own columns of text.
+        tally = tally and tally.with_settings(settings)
+    else:
+        tally = fit_auto(settings, partitions, n_threads)
     if tally is None:
         raise ValueError(NO_ROWS)
     return model._adopt(tally)
@@ -86,7 +89,7 @@ def predict_proba(model: Any, X: Any) -> Any:
 
 def _by_rows(X: Any, model: Any) -> Any:
     """X as a frame, a series of texts, or a 2-D array whose blocks hold whole rows."""
-    takes_vectors = isinstance(model, TextNB)
+    takes_vectors = getattr(model, "_schema_type", None) is TextSchema
     if isinstance(X, dd.DataFrame) or (takes_vectors and isinstance(X, dd.Series)):
         return X
     if takes_vectors and isinstance(X, da.Array) and X.ndim == 1:
@@ -104,11 +107,8 @@ def _tally(settings: Settings, X: Any, partitions: list[Any], n_threads: int | N
     shared = dask.delayed(settings, traverse=False)
 
     def counted(text_types: Any) -> Any:
-        tallies = [
-            dask.delayed(_count)(shared, text_types, number, partition, n_threads, len(partitions))
-            for number, partition in enumerate(partitions)
-        ]
-        return in_tree(_merge, tallies)
+        parts = dask.delayed(_empty_parts)(shared, text_types)
+        return count_partitions(shared, parts, partitions, n_threads)
 
     undecided = open_columns(settings, X)
     if not undecided:
@@ -125,29 +125,6 @@ def _tally(settings: Settings, X: Any, partitions: list[Any], n_threads: int | N
     return tally if guessed == judged else counted(judged).compute()
 
 
-def _count(
-    settings: Settings,
-    text_types: dict[int, str],
-    number: int,
-    partition: Partition,
-    n_threads: int | None,
-    n_tasks: int,
-) -> Tally | TextModel | None:
-    X, y, weights = partition
-    if X.shape[0] == len(y) == 0:
-        return None
-    with in_partition(number, X, y):
-        n_threads = threads_each(n_threads, n_tasks)
-        if isinstance(settings, TextSettings):
-            texts = read_text_rows(X, y, weights)
-            counts = count_terms(texts, settings.wanted, settings.max_terms, n_threads)[0]
-            return TextModel.unweighted(settings, texts.classes, counts)
-        rows = read_rows(readable(X), y, weights, 1)
-        return count(settings, rows, n_threads, is_all_data=False, text_types=text_types)
-
-
-def _merge(*tallies: Any) -> Tally | TextModel | None:
-    found = [tally for tally in tallies if tally is not None]
-    if found and isinstance(found[0], TextModel):
-        return merge_text_models(found, 1)
-    return merge_tallies(found, found[0].settings) if found else None
+def _empty_parts(settings: Settings, text_types: dict[int, str]) -> tuple[Any, ...]:
+    kinds = dataclasses.replace(settings.kinds, text_types=text_types)
+    return tuple(own.with_kinds(kinds).empty() for own in settings.parts.values())

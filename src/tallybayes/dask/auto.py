@@ -1,6 +1,5 @@
 """Fit `AutoNB` in two passes: draw a sample across all partitions, and then count them all."""
 
-import functools
 from typing import Any, NamedTuple
 
 import dask
@@ -10,14 +9,17 @@ import scipy.sparse
 from dask.dataframe.dispatch import concat
 
 from ..arrays import Codes, Positions, Reals
-from ..auto import fitting
-from ..auto.sample import draw, sample_size
-from ..auto.state import AutoModel, AutoSettings
+from ..fitting import auto as fitting
+from ..fitting.sample import sample_size
 from ..inputs import as_input
 from ..inputs.labels import Labels, require_weight, unite_classes
 from ..inputs.rows import Rows, read_rows
+from ..inputs.sampling import draw
+from ..model.settings import Settings
+from ..model.tally import Tally
+from .counting import count_partitions, read_partition
 from .pairing import Partition
-from .tasks import NO_ROWS, in_partition, in_tree, readable, threads_each
+from .tasks import NO_ROWS, in_partition, in_tree, readable
 
 
 class Drawn(NamedTuple):
@@ -40,7 +42,7 @@ class Drawn(NamedTuple):
         )
 
 
-def fit_auto(settings: AutoSettings, partitions: list[Any], n_threads: int | None) -> AutoModel:
+def fit_auto(settings: Settings, partitions: list[Any], n_threads: int | None) -> Tally:
     tasks = [dask.delayed(_draw)(number, partition) for number, partition in enumerate(partitions)]
     if (drawn := in_tree(_join, tasks).compute()) is None:
         raise ValueError(NO_ROWS)
@@ -49,17 +51,16 @@ def fit_auto(settings: AutoSettings, partitions: list[Any], n_threads: int | Non
     all_rows = np.arange(len(drawn.codes))
     draft = fitting.make_draft(settings, rows, all_rows, drawn.stand_for, n_threads)
     if not (drawn.stand_for > 1).any():
-        return fitting.finish(
-            settings, draft, fitting.census_of_sample(draft, n_threads), n_threads
-        )
-    arguments = draft.network, draft.text_columns, draft.sample.lookout(), settings.owner
-    shared = dask.delayed(functools.partial(fitting.take_census, *arguments), traverse=False)
-    tasks = [
-        dask.delayed(_count)(shared, drawn.classes, number, partition, n_threads, len(partitions))
-        for number, partition in enumerate(partitions)
-    ]
-    census = in_tree(_add, tasks).compute()
-    return fitting.finish(settings, draft, census, n_threads)
+        tally = Tally.of_rows(draft.settings, draft.parts, rows, n_threads)
+        return fitting.finish(draft, tally, None, n_threads)
+    shared, parts, lookout = (
+        dask.delayed(value, traverse=False)
+        for value in (draft.settings, draft.parts, draft.sample.lookout())
+    )
+    seen = [dask.delayed(_watch)(lookout, parts, drawn.classes, own) for own in partitions]
+    tally, seen = dask.compute(count_partitions(shared, parts, partitions, n_threads), seen)
+    sums = tuple(map(sum, zip(*filter(None, seen), strict=True)))
+    return fitting.finish(draft, tally, sums, n_threads)
 
 
 def _take(X: Any, rows: Positions) -> Any:
@@ -97,23 +98,10 @@ def _join(*samples: Drawn | None) -> Drawn | None:
     return Drawn(X, classes, codes, weights, stand_for).thinned()
 
 
-def _count(
-    take_census: Any,
-    classes: np.ndarray,
-    number: int,
-    partition: Partition,
-    n_threads: int | None,
-    n_tasks: int,
-) -> fitting.Census | None:
-    X, y, weights = partition
-    if X.shape[0] == 0:
+def _watch(lookout: Any, parts: Any, classes: np.ndarray, partition: Partition) -> Any:
+    if partition.X.shape[0] == 0:
         return None
-    with in_partition(number, X, y):
-        data, own, codes, weights = read_rows(readable(X), y, weights, 1)
-        rows = Rows(data, *Labels(own, codes).among(classes), weights)
-        return take_census(rows, threads_each(n_threads, n_tasks))
-
-
-def _add(*censuses: fitting.Census | None) -> fitting.Census | None:
-    found = [census for census in censuses if census is not None]
-    return functools.reduce(fitting.Census.plus, found) if found else None
+    data, own, codes, weights = read_partition(parts[0].settings.schema, partition)
+    return fitting.sightings(
+        lookout, parts, Rows(data, *Labels(own, codes).among(classes), weights), 1
+    )

@@ -12,7 +12,8 @@ import pyarrow as pa
 from dask.dataframe.utils import make_meta
 from sklearn.pipeline import Pipeline
 
-from ..estimators import AutoNB, NaiveBayes, TextNB
+from ..estimators import NaiveBayesCV
+from ..estimators.base import Classifier
 from .tasks import readable, threads_each
 
 
@@ -44,11 +45,13 @@ def map_method(model: Any, X: Any, method: str, empty: np.ndarray) -> Any:
 def _sharing_cores(model: Any, n_tasks: int) -> Any:
     """Runs as a task, because the cores that count are the worker's."""
     inner = model
-    while not isinstance(inner, AutoNB | NaiveBayes | TextNB | None):
+    while not isinstance(inner, Classifier | None):
         if isinstance(inner, Pipeline):
             inner = inner[-1]
         else:
             inner = getattr(inner, "best_estimator_", getattr(inner, "estimator_", None))
+    if isinstance(inner, NaiveBayesCV):
+        inner = inner.estimator
     if inner is not None:
         inner.n_threads = threads_each(inner.n_threads, n_tasks)
     return model

@@ -12,7 +12,6 @@ from ..inputs.columns import column_names
 from ..inputs.labels import check_weights
 from ..inputs.value_types.date_text import DATES, holds_dates
 from ..inputs.value_types.free_text import FREE_TEXT, are_enough, first_values, judge_text
-from ..model.kinds import declared_kinds
 from ..model.settings import Settings
 from .pairing import Partition
 
@@ -25,10 +24,10 @@ def names_of(X: Any) -> Names:
 
 def open_columns(settings: Settings, X: Any) -> list[int]:
     """Those that could turn out to be dates or free text."""
-    if FREE_TEXT not in settings.kind_by_type:
+    if not settings.kinds.finds_free_text:
         return []
     dtypes = list(X.dtypes) if hasattr(X, "columns") else [X.dtype] * X.shape[1]
-    declared = declared_kinds(settings, len(dtypes), names_of(X))
+    declared = settings.kinds.declared or {}
     return [
         column
         for column, dtype in enumerate(dtypes)

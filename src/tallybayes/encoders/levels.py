@@ -24,9 +24,6 @@ def runs(starts: Positions, widths: Positions) -> Positions:
 class Levels(Encoder):
     """Column j has widths[j] slots from offsets[j] on. Those up to the next column's stay empty."""
 
-    # Whether `level_note` has anything to say.
-    has_notes = False
-
     def __init__(self, columns: Positions, widths: Positions) -> None:
         self.columns, self.widths = columns, widths
         self.offsets = np.zeros(len(widths) + 1, dtype=np.intp)
@@ -73,10 +70,6 @@ class Levels(Encoder):
 
     def level_values(self) -> list[np.ndarray]:
         return [np.arange(width) for width in self.widths.tolist()]
-
-    def level_note(self, place: int, level: int) -> str:
-        """What an explanation says of a level, beside the cell's value."""
-        return ""
 
     def slot_numbers(self) -> Reals:
         """The number that each slot stands for in a mean."""

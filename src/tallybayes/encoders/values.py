@@ -90,7 +90,7 @@ class ByValue(Levels):
         self.seen = {column: SeenValues() for column in columns.tolist()}
         self.refuses_numbers_as_text = refuses_numbers_as_text
 
-    def _with_seen(self, seen: dict[int, SeenValues]) -> Self:
+    def with_seen(self, seen: dict[int, SeenValues]) -> Self:
         widths = np.array([len(values.codes) for values in seen.values()], dtype=np.intp)
         result = self.resized(np.array(list(seen), dtype=np.intp), widths)
         result.seen = seen
@@ -124,7 +124,7 @@ class ByValue(Levels):
         return self._encode(data, check)
 
     def for_span(self) -> Self:
-        return self._with_seen({column: SeenValues() for column in self.seen})
+        return self.with_seen({column: SeenValues() for column in self.seen})
 
     def extended(self, data: Input, weights: Reals | None, n_threads: int) -> tuple[Self, Reader]:
         def learn(column: int, seen: SeenValues, distinct: Distinct) -> None:
@@ -135,7 +135,7 @@ class ByValue(Levels):
 
         # Values only get added, so the slots that this encoder has keep their meaning.
         reader = self._encode(data, learn)
-        result = self._with_seen(self.seen)
+        result = self.with_seen(self.seen)
         return self if np.array_equal(result.widths, self.widths) else result, reader
 
     def check_batch(self, rows: Rows, is_inferred: Mask, has_values: Callable[[], Mask]) -> None:
@@ -172,7 +172,7 @@ class ByValue(Levels):
             for column, theirs in encoder.seen.items():
                 seen[column].absorb(theirs)
                 _check_size(seen[column], describe_column(None, column))
-        return self._with_seen(seen)
+        return self.with_seen(seen)
 
     def surely_unites(self, other: Self) -> bool:
         for column, theirs in other.seen.items():
@@ -185,9 +185,7 @@ class ByValue(Levels):
         return True
 
     def select(self, keep: Mask) -> Self:
-        return self._with_seen(
-            {column: self.seen[column] for column in self.columns[keep].tolist()}
-        )
+        return self.with_seen({column: self.seen[column] for column in self.columns[keep].tolist()})
 
     def shared_slots(self, other: Self) -> SharedSlots | None:
         if all(self.seen.get(column, seen) is seen for column, seen in other.seen.items()):
@@ -209,7 +207,7 @@ class ByValue(Levels):
             column = int(self.columns[place])
             stays = is_used[self.offsets[place] : self.offsets[place + 1]].tolist()
             seen[column] = seen[column].with_values(itertools.compress(seen[column].codes, stays))
-        return self._with_seen(seen) if len(changed) else self
+        return self.with_seen(seen) if len(changed) else self
 
     def ordered_slots(self) -> Positions:
         slots = [
@@ -229,7 +227,7 @@ class ByValue(Levels):
     def without_declared_order(self) -> Self:
         if not any(seen.order for seen in self.seen.values()):
             return self
-        return self._with_seen({c: SeenValues(seen.codes) for c, seen in self.seen.items()})
+        return self.with_seen({c: SeenValues(seen.codes) for c, seen in self.seen.items()})
 
     def snapshot(self) -> Snapshot:
         columns = self.seen.values()
@@ -256,7 +254,7 @@ class ByValue(Levels):
         for place, column in enumerate(self.seen):
             by_column[column] = SeenValues(levels[place], bool(declared[place]), orders[place])
             by_column[column].is_judged = bool(judged[place])
-        result = self._with_seen(by_column)
+        result = self.with_seen(by_column)
         require(
             result.widths.tolist() == list(map(len, levels)) and not any(None in v for v in levels),
             "a level is repeated or missing",

@@ -10,7 +10,8 @@ import scipy.sparse
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.sparse import SparseInput
-from ..inputs.value_types.free_text import bags_of_words, require_strings
+from ..inputs.texts import require_strings
+from ..inputs.value_types.free_text import bags_of_words
 from ..kernels.reading.blocks import Reader
 from ..kernels.text.vocabulary import Vocabulary
 from ..limits import require

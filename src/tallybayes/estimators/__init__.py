@@ -6,7 +6,6 @@ from .categorical_nb import CategoricalNB
 from .gaussian_nb import GaussianNB
 from .mixed_nb import MixedNB
 from .multinomial_nb import ComplementNB, MultinomialNB
-from .naive_bayes import NaiveBayes
 from .naive_bayes_cv import NaiveBayesCV
 from .text_nb import TextNB
 
@@ -18,7 +17,6 @@ __all__ = [
     "GaussianNB",
     "MixedNB",
     "MultinomialNB",
-    "NaiveBayes",
     "NaiveBayesCV",
     "TextNB",
 ]

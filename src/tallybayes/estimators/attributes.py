@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays import Reals, frozen
-from ..model.learned import Learned
+from ..model.tally import Tally
 
 
-def fitted(derive: Callable[[Any, Any], Any]) -> Any:
+def fitted(derive: Callable[[Any, Tally], Any]) -> Any:
     """Turn a function of the model and its tally into a property."""
 
     def get(model: Any) -> Any:
-        def derive_frozen(tally: Any) -> Any:
+        def derive_frozen(tally: Tally) -> Any:
             value = derive(model, tally)
             return frozen(value) if isinstance(value, np.ndarray) else value
 
@@ -24,14 +24,20 @@ def fitted(derive: Callable[[Any, Any], Any]) -> Any:
 
 class ClassShares:
     @fitted
-    def class_count_(self, learned: Learned) -> Reals:
+    def class_count_(self, tally: Tally) -> Reals:
         """The weight of the rows seen in each class."""
-        return learned.class_count.copy()
+        return tally.class_count.copy()
 
     @fitted
-    def class_log_prior_(self, learned: Learned) -> Reals:
+    def class_log_prior_(self, tally: Tally) -> Reals:
         """The log probability of each class."""
-        return learned.log_prior()
+        return tally.settings.prior.logs(tally.classes, tally.class_count)
+
+
+def by_column(tally: Tally, values: list[Any]) -> dict[Any, Any]:
+    """By the columns' names, or else their positions."""
+    keys = tally.schema.names or range(tally.schema.n_columns)
+    return FrozenDict(zip(keys, values, strict=True))
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:

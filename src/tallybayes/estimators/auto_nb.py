@@ -1,32 +1,32 @@
 """A classifier for tables and arrays, with nothing to tune."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..auto import fitting, revision
-from ..auto.state import AutoModel, AutoSettings
-from ..auto.survey import CATEGORY_KIND, NUMBER_KINDS, TEXT_KIND
-from ..explain.auto.explainer import AutoExplainer
+from ..explain.explainer import Explainer
+from ..fitting.auto import fit_on_sample
 from ..inputs.cells import NUMBER
-from ..inputs.records import as_records
-from ..inputs.rows import read_rows
-from ..inputs.streams import Batch, is_stream, learn_batches
+from ..inputs.schema import Schema
+from ..inputs.value_types.kinds import IGNORE
 from ..inputs.value_types.times import UNIT_BY_TYPE
-from ..model.kinds import IGNORE
-from ..model.revision import matched_rows
-from ..storage import auto_arrays
-from ..threads import lock_for
-from .attributes import FrozenDict, FrozenList, fitted
-from .base import OneModelClassifier, describe
+from ..model.settings import Settings, by_name
+from ..model.tally import Tally
+from ..parts.network.part import NetworkSettings
+from ..parts.network.survey import BINARY_KIND, CATEGORY_KIND, NUMBER_KINDS
+from ..parts.text.part import TextSettings
+from .attributes import ClassShares, FrozenList, by_column, fitted
+from .base import Classifier
+from .learning import Updating
 from .mixed_nb import KIND_BY_TYPE
+from .parameters import Parameters
 
-KINDS = (*NUMBER_KINDS, CATEGORY_KIND, TEXT_KIND, IGNORE)
+KINDS = (*NUMBER_KINDS, CATEGORY_KIND, TextSettings.name, IGNORE)
 
 
-class AutoNB(OneModelClassifier[AutoModel]):
+class AutoNB(ClassShares, Classifier, Updating):
     """The model to reach for with a table or an array: nothing to tune, scale, encode or impute.
 
     It is made of counts. Each feature may depend on a few others, and has weights that are learned
@@ -57,21 +57,15 @@ class AutoNB(OneModelClassifier[AutoModel]):
         self.class_prior = class_prior
         self.n_threads = n_threads
 
-    def _settings(self) -> AutoSettings:
-        given = self._given()
-        kinds = given.kinds(KINDS)
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
+        by_type = KIND_BY_TYPE | dict.fromkeys([NUMBER, *UNIT_BY_TYPE], "histogram")
+        kinds = given.kinds(KINDS, by_type, schema)
         if (max_parents := given.count("max_parents", 0)) is None:
             given.refuse("max_parents", "an int of at least 0")
-        return AutoSettings(
-            given.owner,
-            given.values,
-            {},
-            KIND_BY_TYPE | dict.fromkeys([NUMBER, *UNIT_BY_TYPE], "histogram"),
-            kinds,
-            by_name=True,
-            max_parents=max_parents,
-            **given.class_prior("class_prior"),
-        )
+        schema = dataclasses.replace(schema, by_name=True, ignored=kinds.declared_as(IGNORE))
+        network = NetworkSettings(schema, max_parents, kinds.declared_as(BINARY_KIND))
+        parts = by_name(network, TextSettings(schema))
+        return Settings(given.values, schema, kinds, parts, given.class_prior("class_prior"))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -88,72 +82,18 @@ class AutoNB(OneModelClassifier[AutoModel]):
         sample_weight : one weight per row, optional
             A row of weight 2 counts as two rows, and a row of weight 0 only declares its label.
         """
-        settings, n_threads = self._settings(), self._checked_threads()
-        rows = read_rows(X, y, sample_weight, n_threads)
-        self._model = fitting.fit(settings.with_columns(rows.data.label_column), rows, n_threads)
-        return self
-
-    def update(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Add rows to the counts, and keep the bins, the parents and the weights.
-
-        New categories and words are learned. A new class is refused, and then nothing changes.
-
-        Parameters
-        ----------
-        X, y, sample_weight : as for `fit`
-            X may also be a stream of tables, such as a Parquet reader, if y is a name.
-        """
-        with lock_for(self):
-            model, n_threads = self._fitted_tally(), self._checked_threads()
-
-            def add(batch: Batch) -> None:
-                nonlocal model
-                rows = matched_rows(model, batch.X, y, batch.sample_weight, n_threads)
-                model = revision.with_rows(model, rows, n_threads)
-
-            learn_batches(add, X, y, sample_weight, is_stream(X))
-            self._model = model
-        return self
-
-    def _without(self, X: Any, y: Any, sample_weight: Any) -> AutoModel | None:
-        model, n_threads = self._fitted_tally(), self._checked_threads()
-        rows = matched_rows(model, X, y, sample_weight, n_threads)
-        return revision.without_rows(model, rows, n_threads)
-
-    def _decayed(self, factor: float) -> AutoModel:
-        return revision.decayed_model(self._fitted_tally(), factor)
-
-    def _explainer(self) -> AutoExplainer:
-        return AutoExplainer(self._fitted_tally(), self._checked_threads())
-
-    def _score(self, X: Any, mode: int) -> tuple[np.ndarray, np.ndarray]:
-        model = self._fitted_tally()
-        result = model.score_records(records, mode) if (records := as_records(X)) else None
-        if result is None:
-            result = model.score(model.read(X), mode, self._checked_threads())
-        return model.classes, result
-
-    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        model = self._fitted_tally()
-        facts, arrays = auto_arrays.to_record(model)
-        return {**describe(self), "fitted_params": model.settings.params, "model": facts}, arrays
-
-    @classmethod
-    def _restore(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        settings, restored = cls(**header["fitted_params"])._settings(), cls(**header["params"])
-        restored._model = auto_arrays.from_record(settings, header["model"], arrays)
-        return restored
+        settings, rows = self._first_rows(X, y, sample_weight)
+        return self._adopt(fit_on_sample(settings, rows, self._checked_threads()))
 
     @fitted
-    def parents_(self, model: AutoModel) -> dict[str | int, list[str | int]]:
+    def parents_(self, tally: Tally) -> dict[str | int, list[str | int]]:
         """For each feature, those that any of its terms depends on, from the weightiest down."""
-        keys: Any = model.names or range(model.n_columns)
-        return FrozenDict(
-            (key, FrozenList(keys[parent] for parent in parents))
-            for key, parents in zip(keys, model.parents(), strict=True)
-        )
+        keys: Any = tally.schema.names or range(tally.schema.n_columns)
+        parents = Explainer(tally, self._checked_threads()).parents()
+        named = [FrozenList(keys[j] for j in parents.get(k, ())) for k in range(len(keys))]
+        return by_column(tally, named)
 
     @fitted
-    def kinds_(self, model: AutoModel) -> dict[str | int, str | None]:
+    def kinds_(self, tally: Tally) -> dict[str | int, str | None]:
         """Each column's kind, by name or else by position. None if it had no value."""
-        return FrozenDict(zip(model.names or range(model.n_columns), model.kinds, strict=True))
+        return by_column(tally, tally.kinds())

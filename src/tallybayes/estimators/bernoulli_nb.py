@@ -1,12 +1,13 @@
-from typing import Any
-
 from numpy.typing import ArrayLike
 
 from ..arrays import Reals
 from ..families.bernoulli import Bernoulli
 from ..families.priors import Beta
+from ..inputs.schema import Schema
+from ..model.settings import Settings
 from ..model.tally import Tally
 from .attributes import fitted
+from .naive_bayes import naive_settings, sole_family
 from .parameters import Parameters
 from .selective import SelectiveNaiveBayes
 
@@ -50,21 +51,19 @@ class BernoulliNB(SelectiveNaiveBayes):
         self.max_features = max_features
         self.n_threads = n_threads
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
         threshold = given.size("binarize", optional=True)
-        return {
-            "families": [Bernoulli(*given.alpha(Beta, n_columns), threshold)],
-            "max_features": given.count("max_features"),
-            **given.priors(),
-        }
+        family = Bernoulli(*given.alpha(Beta, schema.n_columns), threshold)
+        max_features = given.count("max_features")
+        return naive_settings(given, schema, [family], given.priors(), max_features=max_features)
 
     @fitted
     def feature_count_(self, tally: Tally) -> Reals:
         """The weight of the ones in each class and feature."""
-        return tally.families()[0][1].ones.copy()
+        return sole_family(tally)[1].ones.copy()
 
     @fitted
     def feature_log_prob_(self, tally: Tally) -> Reals:
         """The log probability of a 1 in each class and feature."""
-        family, counts = tally.families()[0]
+        family, counts = sole_family(tally)
         return family.likelihood(counts, 1).log_probs()[:, :, 1].copy()

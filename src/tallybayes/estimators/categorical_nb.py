@@ -8,10 +8,15 @@ from ..arrays import Reals, frozen
 from ..families.categorical import Categorical, Coded
 from ..families.priors import Dirichlet
 from ..inputs.cells import BOOLEAN, CATEGORY, NUMBER, TEXT
+from ..inputs.schema import Schema
+from ..inputs.value_types.kinds import KindRules
 from ..inputs.warning import warn
 from ..limits import MAX_LEVELS
+from ..model.settings import Settings
 from ..model.tally import Tally
+from ..parts.naive.part import naive_part
 from .attributes import FrozenList, fitted
+from .naive_bayes import naive_settings
 from .parameters import Parameters
 from .selective import SelectiveNaiveBayes
 
@@ -27,10 +32,10 @@ def _families(tally: Tally) -> list[tuple[Any, Any]]:
     """A column that has had no value shows the levels that the parameters promise it."""
     undecided = np.array([column for column, kind in enumerate(tally.kinds()) if kind is None])
     if not len(undecided):
-        return tally.families()
-    coded = tally.settings.families[Coded.kind]
+        return naive_part(tally.parts).families()
+    coded = naive_part(tally.parts).settings.families[Coded.kind]
     return [
-        *tally.families(),
+        *naive_part(tally.parts).families(),
         (coded, coded.new_counts(coded.encoder(undecided), len(tally.classes))),
     ]
 
@@ -45,11 +50,11 @@ def _sorted(counts: Any) -> Any:
     return counts.encoder.without_declared_order()
 
 
-def _per_column(tally: Tally, parts_of: Callable[[Any, Any], Any]) -> Any:
-    parts: dict[int, np.ndarray] = {}
+def _per_column(tally: Tally, arrays_of: Callable[[Any, Any], Any]) -> Any:
+    arrays: dict[int, np.ndarray] = {}
     for family, counts in _families(tally):
-        parts |= zip(counts.encoder.columns.tolist(), parts_of(family, counts), strict=True)
-    return FrozenList(frozen(parts[column]) for column in range(tally.n_columns))
+        arrays |= zip(counts.encoder.columns.tolist(), arrays_of(family, counts), strict=True)
+    return FrozenList(frozen(arrays[column]) for column in range(tally.schema.n_columns))
 
 
 class CategoricalNB(SelectiveNaiveBayes):
@@ -103,15 +108,18 @@ class CategoricalNB(SelectiveNaiveBayes):
         self.max_features = max_features
         self.n_threads = n_threads
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
         alpha, n_levels = given.alpha(Dirichlet, None)[0], given.count("levels", 2, MAX_LEVELS)
+        n_columns = schema.n_columns
         coded = Coded(alpha, given.min_categories(n_columns), n_levels, given.ends(n_columns))
-        return {
-            "families": [coded, Categorical(alpha)],
-            "kind_by_type": KIND_BY_TYPE,
-            "max_features": given.count("max_features"),
-            **given.priors(),
-        }
+        return naive_settings(
+            given,
+            schema,
+            [coded, Categorical(alpha)],
+            given.priors(),
+            kinds=KindRules(given.owner, KIND_BY_TYPE),
+            max_features=given.count("max_features"),
+        )
 
     def _require_one_pass(self) -> None:
         if self.levels is not None and self.value_range is None:
@@ -121,7 +129,10 @@ class CategoricalNB(SelectiveNaiveBayes):
             )
 
     def _warn_about(self, tally: Tally) -> None:
-        n_levels, counts = tally.settings.params["levels"], tally.counts.get(Coded.kind)
+        n_levels, counts = (
+            tally.settings.params["levels"],
+            naive_part(tally.parts).counts.get(Coded.kind),
+        )
         if n_levels and counts and _uses_one_level(counts):
             warn(
                 f"All values fell into one level of the {n_levels} that cut their "
@@ -153,7 +164,7 @@ class CategoricalNB(SelectiveNaiveBayes):
     @fitted
     def n_categories_(self, tally: Tally) -> np.ndarray:
         """The number of levels of each feature."""
-        widths = np.empty(tally.n_columns, dtype=np.int64)
+        widths = np.empty(tally.schema.n_columns, dtype=np.int64)
         for _, counts in _families(tally):
             widths[counts.encoder.columns] = counts.encoder.widths
         return widths
@@ -161,7 +172,7 @@ class CategoricalNB(SelectiveNaiveBayes):
     @fitted
     def value_range_(self, tally: Tally) -> tuple[Reals, Reals] | None:
         """Each feature's low and high end, or NaN if it has none. None without `levels`."""
-        if not (tally.settings.params["levels"] and Coded.kind in tally.counts):
+        if not (tally.settings.params["levels"] and Coded.kind in naive_part(tally.parts).counts):
             return None
-        low, high = frozen(tally.counts[Coded.kind].encoder.ends.copy())
+        low, high = frozen(naive_part(tally.parts).counts[Coded.kind].encoder.ends.copy())
         return low, high

@@ -1,18 +1,18 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Reals
 from ..families.gaussian import Curves, Gaussian
+from ..inputs.schema import Schema
+from ..model.settings import Settings
 from ..model.tally import Tally
 from .attributes import fitted
-from .naive_bayes import NaiveBayes
+from .naive_bayes import NaiveBayes, naive_settings, sole_family
 from .parameters import Parameters
 
 
 def _curves(tally: Tally) -> Curves:
-    family, counts = tally.families()[0]
+    family, counts = sole_family(tally)
     return tally.derived(Curves, lambda _: family.curves(counts))
 
 
@@ -41,9 +41,9 @@ class GaussianNB(NaiveBayes):
         self.var_smoothing = var_smoothing
         self.n_threads = n_threads
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
         family = Gaussian(np.array(1.0), given.size("var_smoothing", optional=True))
-        return {"families": [family], **given.class_prior("priors")}
+        return naive_settings(given, schema, [family], given.class_prior("priors"))
 
     @fitted
     def class_prior_(self, tally: Tally) -> Reals:

@@ -1,3 +1,4 @@
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -5,11 +6,14 @@ from numpy.typing import ArrayLike
 
 from ..families import KINDS
 from ..inputs.cells import BOOLEAN, CATEGORY, NUMBER, TEXT
+from ..inputs.schema import Schema
 from ..inputs.value_types.free_text import FREE_TEXT
+from ..inputs.value_types.kinds import IGNORE
 from ..inputs.value_types.times import UNIT_BY_TYPE
-from ..model.kinds import IGNORE
+from ..model.settings import Settings
 from ..model.tally import Tally
-from .attributes import FrozenDict, fitted
+from .attributes import by_column, fitted
+from .naive_bayes import naive_settings
 from .parameters import Parameters
 from .selective import InformativeNaiveBayes
 
@@ -64,20 +68,17 @@ class MixedNB(InformativeNaiveBayes):
         self.numbers = numbers
         self.n_threads = n_threads
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
         known, alpha = tuple(family.kind for family in KINDS), given.alpha(None, None)[0]
-        kinds = given.kinds((*known, IGNORE))
         for_numbers = tuple(kind for kind in known if kind != KIND_BY_TYPE[FREE_TEXT])
         if (numbers := given.values["numbers"]) not in for_numbers:
             given.refuse("numbers", f"one of {for_numbers}")
         times = numbers if KINDS[known.index(numbers)].suits_times else "histogram"
-        return {
-            "kind_by_type": {**KIND_BY_TYPE, NUMBER: numbers, **dict.fromkeys(UNIT_BY_TYPE, times)},
-            "kind_by_column": kinds,
-            "by_name": True,
-            "families": [family.in_mixed_table(alpha, n_columns) for family in KINDS],
-            **given.priors(),
-        }
+        by_type = KIND_BY_TYPE | {NUMBER: numbers} | dict.fromkeys(UNIT_BY_TYPE, times)
+        kinds = given.kinds((*known, IGNORE), by_type, schema)
+        schema = dataclasses.replace(schema, by_name=True, ignored=kinds.declared_as(IGNORE))
+        families = [family.in_mixed_table(alpha, schema.n_columns) for family in KINDS]
+        return naive_settings(given, schema, families, given.priors(), kinds=kinds)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,4 +88,4 @@ class MixedNB(InformativeNaiveBayes):
     @fitted
     def kinds_(self, tally: Tally) -> dict[str | int, str | None]:
         """Each column's kind, by name or else by position. None if it has had no value yet."""
-        return FrozenDict(zip(tally.names or range(tally.n_columns), tally.kinds(), strict=True))
+        return by_column(tally, tally.kinds())

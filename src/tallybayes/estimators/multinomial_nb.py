@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -6,9 +7,11 @@ from ..arrays import Reals
 from ..families.complement import Complement
 from ..families.multinomial import Multinomial
 from ..families.priors import Dirichlet
+from ..inputs.schema import Schema
+from ..model.settings import Settings
 from ..model.tally import Tally
 from .attributes import fitted
-from .naive_bayes import NaiveBayes
+from .naive_bayes import NaiveBayes, naive_settings, sole_family
 from .parameters import Parameters
 from .selective import InformativeNaiveBayes
 
@@ -38,12 +41,12 @@ class CountingNaiveBayes(NaiveBayes):
     @fitted
     def feature_count_(self, tally: Tally) -> Reals:
         """The weighted sum of each feature in each class."""
-        return tally.families()[0][1].sums.copy()
+        return sole_family(tally)[1].sums.copy()
 
     @fitted
     def feature_log_prob_(self, tally: Tally) -> Reals:
         """What one count of each feature adds to each class's score."""
-        family, counts = tally.families()[0]
+        family, counts = sole_family(tally)
         return family.likelihood(counts, 1).log_probs()
 
 
@@ -64,8 +67,9 @@ class MultinomialNB(CountingNaiveBayes, InformativeNaiveBayes):
         By default, the cores that this process may use. Results never depend on it.
     """
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
-        return {"families": [Multinomial(given.alpha(Dirichlet, n_columns)[0])], **given.priors()}
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
+        family = Multinomial(given.alpha(Dirichlet, schema.n_columns)[0])
+        return naive_settings(given, schema, [family], given.priors())
 
 
 class ComplementNB(CountingNaiveBayes):
@@ -105,17 +109,14 @@ class ComplementNB(CountingNaiveBayes):
         )
         self.norm = norm
 
-    def _configure(self, given: Parameters, n_columns: int) -> dict[str, Any]:
-        alpha, priors = given.alpha(None, n_columns)[0], given.priors()
+    def _configure(self, given: Parameters, schema: Schema) -> Settings:
+        alpha, prior = given.alpha(None, schema.n_columns)[0], given.priors()
         if not alpha.all():
             given.refuse("alpha", "above 0, or a word that only one class has weighs infinitely")
-        return {
-            "families": [Complement(alpha, given.flag("norm"))],
-            "scores_with_prior": priors["class_prior"] is not None,
-            **priors,
-        }
+        prior = dataclasses.replace(prior, is_scored=prior.given is not None)
+        return naive_settings(given, schema, [Complement(alpha, given.flag("norm"))], prior)
 
     @fitted
     def feature_all_(self, tally: Tally) -> Reals:
         """The weighted sum of each feature over all classes."""
-        return tally.families()[0][1].sums.sum(axis=0)
+        return sole_family(tally)[1].sums.sum(axis=0)

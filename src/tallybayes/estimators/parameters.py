@@ -1,5 +1,6 @@
 """Check parameters, and put them in the form that `Settings` wants."""
 
+import dataclasses
 import numbers
 import operator
 from collections.abc import Mapping
@@ -13,8 +14,11 @@ from ..encoders.numbers import are_ranges
 from ..families.priors import Beta, Dirichlet
 from ..inputs.cells import plain_list
 from ..inputs.frames import to_native
+from ..inputs.schema import Schema
+from ..inputs.value_types.kinds import KindRules, declared_kinds
 from ..inputs.warning import warn
 from ..limits import MAX_LEVELS, MAX_VALUE
+from ..model.settings import ClassPrior
 
 # scikit-learn's floor under alpha when force_alpha is False.
 MIN_ALPHA = 1e-10
@@ -87,7 +91,9 @@ class Parameters:
         if value is None and optional:
             return None
         if not (isinstance(value, numbers.Real) and 0 <= float(value) <= MAX_VALUE):
-            self.refuse(name, f"{'None or ' * optional}a float in the range [0, {MAX_VALUE:g}]")
+            self.refuse(
+                name, f"{'None or ' if optional else ''}a float in the range [0, {MAX_VALUE:g}]"
+            )
         return float(value)
 
     def array(self, name: str, wanted: str, kinds: str = "iuf") -> np.ndarray:
@@ -99,19 +105,22 @@ class Parameters:
             self.refuse(name, wanted)
         return array
 
-    def kinds(self, known: tuple[str, ...]) -> dict[Any, str]:
+    def kinds(
+        self, known: tuple[str, ...], by_type: Mapping[str, str], schema: Schema
+    ) -> KindRules:
         kinds = {} if self.values["kinds"] is None else self.values["kinds"]
         # A column that has no kind yet shows None in kinds_, which users pass back in.
         if not isinstance(kinds, Mapping) or not all(
             kind in (*known, None) for kind in kinds.values()
         ):
             self.refuse("kinds", f"a dict from columns' names or positions to one of {known}")
-        return {column: kind for column, kind in kinds.items() if kind}
+        given = {column: kind for column, kind in kinds.items() if kind}
+        return KindRules(self.owner, by_type, declared_kinds(given, schema.n_columns, schema.names))
 
-    def class_prior(self, name: str) -> dict[str, Any]:
+    def class_prior(self, name: str) -> ClassPrior:
         given, labels = self.values[name], None
         if given is None:
-            return {"class_prior": None}
+            return ClassPrior()
         if isinstance(given, Mapping):
             labels, given = plain_list(given), list(given.values())
         wanted = "None or one probability per class, as a list or by label"
@@ -122,10 +131,11 @@ class Parameters:
             self.refuse(name, wanted, "The sum of the priors should be 1. ")
         if (prior < 0).any():
             self.refuse(name, wanted, "Priors must be non-negative. ")
-        return {"class_prior": prior, "prior_labels": labels}
+        return ClassPrior(prior, labels)
 
-    def priors(self) -> dict[str, Any]:
-        return {**self.class_prior("class_prior"), "fit_prior": self.flag("fit_prior")}
+    def priors(self) -> ClassPrior:
+        prior = self.class_prior("class_prior")
+        return dataclasses.replace(prior, follows_counts=self.flag("fit_prior"))
 
     def alpha(self, prior_type: type | None, n_columns: int | None) -> tuple[Reals, float | None]:
         """Pseudo-counts from a number, a prior or, if `n_columns` is given, one number a column.
@@ -134,7 +144,7 @@ class Parameters:
         """
         value, for_zeros = self.values["alpha"], None
         wanted = f"a float in the range [0, {MAX_VALUE:g}]"
-        wanted += ", one of those per feature" * bool(n_columns)
+        wanted += ", one of those per feature" if n_columns else ""
         wanted += f", or a {prior_type.__name__}" if prior_type else ""
         if prior_type and isinstance(value, prior_type):
             given: Any = (
@@ -152,7 +162,7 @@ class Parameters:
                 self.refuse(
                     "alpha",
                     wanted,
-                    "All values in alpha must be greater than 0. " * bool(is_negative),
+                    "All values in alpha must be greater than 0. " if is_negative else "",
                 )
         if n_columns and alpha.ndim and len(alpha) != n_columns:
             raise ValueError(

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..arrays import Mask, Reals
-from ..model.information import information, support
 from ..model.tally import Tally
+from ..parts.naive.part import naive_part
 from ..threads import lock_for
 from .attributes import fitted
 from .naive_bayes import NaiveBayes
@@ -25,16 +25,18 @@ class InformativeNaiveBayes(NaiveBayes):
         given = Parameters("mutual_information", {"smoothed": smoothed, "base": base})
         tally, unit = self._fitted_tally(), given.log_base()
         with lock_for(tally):
-            return (
-                information(tally, self._checked_threads(), smoothed=given.flag("smoothed")) / unit
-            )
+            shares = None
+            if given.flag("smoothed"):
+                tally.check_scorable()
+                shares = tally.prior()
+            return naive_part(tally.parts).information(self._checked_threads(), shares) / unit
 
 
 class SelectiveNaiveBayes(InformativeNaiveBayes):
     @fitted
     def support_(self, tally: Tally) -> Mask:
         """Which features are scored: all, or the `max_features` most informative."""
-        return support(tally, self._checked_threads())
+        return naive_part(tally.parts).support(self._checked_threads())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""What a model has learned and why it decides, written once per type of term."""
+"""What a model has learned and why it decides, for a tally of any parts."""

@@ -1,102 +1,84 @@
 """Split many rows' log odds into a weight per feature, and the prior in a last column."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Codes, Positions, Reals
-from ..encoders.base import Encoder
+from ..arrays import Codes, Reals
 from ..inputs import Input
 from ..kernels.common.faults import Unscorable
-from ..kernels.reading.decoding import PLAIN
 from ..kernels.scoring.odds import pick_pairs
 from ..kernels.scoring.scorer import LOG_PROBA
+from ..model.model import Model
+from ..parts.sparse_odds import SparseOdds, summed
 from ..threads import parallel_map, plan
-from .pairs import given_classes, prior_odds
+from .common.pairs import given_classes, prior_odds
 
-# The data, indices and indptr of some rows of a CSR matrix.
-type Compressed = tuple[Reals, Codes, np.ndarray]
-
-
-class Splitter(ABC):
-    """`pairs` has the places of each row's two classes, and `priors` the prior odds of those."""
-
-    classes: np.ndarray
-    log_prior: Reals
-    encoders: Sequence[Encoder]
-    score: Callable[[Input, int, int | None], np.ndarray]
-
-    @abstractmethod
-    def write_rows(self, batch: Input, pairs: Codes, priors: Reals, out: Reals) -> None:
-        """Write the weights of the encoders' columns, and of any others that the model uses."""
-
-    @abstractmethod
-    def sparse_rows(self, batch: Input, pairs: Codes, priors: Reals) -> Compressed:
-        """The cells that are not 0, and last in each row what its zeros weigh together."""
-
-    def row_work(self, data: Input) -> int:
-        return data.row_cells * (plan.SPARSE_CELL_WORK if data.sparse else 2) + len(self.classes)
-
-    def rows_to_convert(self, data: Input) -> int | None:
-        return data.rows_to_convert(all(encoder.reads_numbers for encoder in self.encoders))
-
-    def split(
-        self, data: Input, label: Any, against: Any, n_threads: int | None, *, as_sparse: bool
-    ) -> tuple[Any, Codes]:
-        """Rows by features and the prior, and the pairs."""
-        given = given_classes(self.classes, label, against)
-        # Scoring also makes every refusal and warning that predicting does.
-        scores = self.score(data, LOG_PROBA, n_threads)
-        shape, pairs = (data.n_rows, data.n_columns + 1), np.empty((data.n_rows, 2), np.int32)
-        out = np.empty((0, 0) if as_sparse else shape)
-        is_unread = np.ones(data.n_columns, bool)
-        for encoder in self.encoders:
-            is_unread[encoder.read_columns] = False
-        unread = np.flatnonzero(is_unread)
-
-        def split(span: plan.Range) -> Any:
-            batch, rows = data.rows(*span), slice(*span)
-            pairs[rows] = pick_pairs(scores[rows], *given)
-            priors = prior_odds(self.log_prior, pairs[rows])
-            try:
-                if as_sparse:
-                    odds, indices, indptr = self.sparse_rows(batch, pairs[rows], priors)
-                    odds[indptr[1:] - 1] += priors
-                    return odds, indices, indptr
-                out[rows, unread] = 0
-                self.write_rows(batch, pairs[rows], priors, out[rows])
-            except Unscorable as fault:
-                raise ValueError(
-                    f"Row {batch.first_row + fault.row} lies so far from both classes that their "
-                    "scores overflow. Check its units."
-                ) from None
-            out[rows, -1] = priors
-
-        spans = plan.scoring_spans(data.n_rows, self.row_work(data), 1, self.rows_to_convert(data))
-        pieces = parallel_map(split, spans, n_threads)
-        return scipy.sparse.csr_array(_stacked(pieces), shape) if as_sparse else out, pairs
+# Takes some rows, their place among all, their pairs of classes, and the baseline's odds of those.
+type Split[Piece] = Callable[[Input, slice, Codes, Reals], Piece]
 
 
-def by_way_of_dense(batch: Input, columns: Positions, write: Callable[[Reals], None]) -> Compressed:
-    """`sparse_rows` for columns whose zeros must be read one by one anyway."""
-    dense = np.zeros((batch.n_rows, batch.n_columns + 1))
-    write(dense)
-    is_stored = np.zeros(dense.shape, dtype=bool)
-    is_stored[:, columns] = PLAIN.to_array(batch.numbers(columns)) != 0
-    dense[:, -1], is_stored[:, -1] = dense.sum(axis=1, where=~is_stored), True
-    indptr = np.cumulative_sum(is_stored.sum(axis=1), include_initial=True)
-    return dense[is_stored], is_stored.nonzero()[1].astype(np.int32), indptr
+def dense_contributions(
+    model: Model, data: Input, label: Any, against: Any, n_threads: int | None
+) -> tuple[Reals, Codes]:
+    """Rows by features and the prior. Also the places of each row's two classes."""
+    out = np.zeros((data.n_rows, data.n_columns + 1))
+
+    def split(batch: Input, rows: slice, pairs: Codes, baseline_odds: Reals) -> Codes:
+        for term in model.terms:
+            term.add_odds(batch, pairs, baseline_odds, out[rows])
+        out[rows, -1] = baseline_odds
+        return pairs
+
+    return out, np.concatenate(_split_spans(split, model, data, label, against, n_threads))
 
 
-def _stacked(pieces: list[Compressed]) -> Compressed:
-    starts = np.cumsum([0, *(len(odds) for odds, _, _ in pieces)])
-    index_type = np.int32 if starts[-1] < 2**31 else np.int64
-    ends = [start + indptr[1:] for start, (_, _, indptr) in zip(starts, pieces, strict=False)]
-    return (
-        np.concatenate([odds for odds, _, _ in pieces]),
-        np.concatenate([indices for _, indices, _ in pieces], dtype=index_type),
+def sparse_contributions(
+    model: Model, data: Input, label: Any, against: Any, n_threads: int | None
+) -> scipy.sparse.csr_array:
+    """The cells that are not 0. What a row's zeros weigh together is added to its prior."""
+
+    def split(batch: Input, rows: slice, pairs: Codes, baseline_odds: Reals) -> SparseOdds:
+        by_term = [term.sparse_odds(batch, pairs, baseline_odds) for term in model.terms]
+        total = summed(by_term, batch)
+        last_cells = total.indptr[1:] - 1
+        total.odds[last_cells] += baseline_odds
+        return total
+
+    pieces = _split_spans(split, model, data, label, against, n_threads)
+    return scipy.sparse.csr_array(tuple(_stacked(pieces)), (data.n_rows, data.n_columns + 1))
+
+
+def _split_spans[Piece](
+    split: Split[Piece], model: Model, data: Input, label: Any, against: Any, n_threads: int | None
+) -> list[Piece]:
+    given = given_classes(model.classes, label, against)
+    # Scoring also makes every refusal and warning that predicting does.
+    scores = model.score(data, LOG_PROBA, n_threads)
+
+    def split_span(span: plan.Range) -> Piece:
+        batch, rows = data.rows(*span), slice(*span)
+        pairs = pick_pairs(scores[rows], *given)
+        try:
+            return split(batch, rows, pairs, prior_odds(model.baseline.scores, pairs))
+        except Unscorable as fault:
+            raise ValueError(
+                f"Row {batch.first_row + fault.row} lies so far from both classes that their "
+                "scores overflow. Check its units."
+            ) from None
+
+    spans = max((term.odds_spans(data) for term in model.terms), key=len)
+    return parallel_map(split_span, spans, n_threads)
+
+
+def _stacked(pieces: Sequence[SparseOdds]) -> SparseOdds:
+    *starts, n_cells = np.cumsum([0, *(len(piece.odds) for piece in pieces)])
+    index_type = np.int32 if n_cells <= np.iinfo(np.int32).max else np.int64
+    ends = [start + piece.indptr[1:] for start, piece in zip(starts, pieces, strict=True)]
+    return SparseOdds(
+        np.concatenate([piece.odds for piece in pieces]),
+        np.concatenate([piece.indices for piece in pieces], dtype=index_type),
         np.concatenate([[0], *ends], dtype=index_type),
     )

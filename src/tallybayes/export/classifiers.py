@@ -1,12 +1,22 @@
-"""Which classifiers can be exported, and where each keeps its model."""
+"""Which classifiers can be exported, and the `Formula` of each."""
 
+import importlib
+import pkgutil
+from pathlib import Path
 from typing import Any
 
-from ..estimators import AutoNB
-from ..estimators.base import Classifier, TallyClassifier, _overrides
-from .formula import Formula, refuse_raw_text
-from .links import formula_of_links
-from .terms import formula_of_terms
+import numpy as np
+
+from ..estimators.base import Classifier, overrides
+from ..model.tally import Tally
+from ..threads import lock_for
+from .formula import NUMBERS, Formula, labels_of
+from .terms import add_term
+
+# Importing such a module registers its type of term.
+for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if _module.name.endswith("_term"):
+        importlib.import_module(f".{_module.name}", __package__)
 
 
 def formula_of(estimator: Any) -> Formula:
@@ -16,12 +26,21 @@ def formula_of(estimator: Any) -> Formula:
             f"{type(estimator).__module__}. To convert a pipeline, use skl2onnx.to_onnx."
         )
     for method in ("predict", "predict_proba"):
-        if _overrides(type(estimator), method):
+        if overrides(type(estimator), method):
             raise TypeError(
                 f"Cannot export {type(estimator).__name__}: it overrides {method} in Python."
             )
-    if isinstance(estimator, AutoNB):
-        return formula_of_links(estimator._fitted_tally(), estimator._checked_threads())
-    if isinstance(estimator, TallyClassifier):
-        return formula_of_terms(*estimator._tally_and_model())
-    refuse_raw_text(type(estimator).__name__, "Export a MultinomialNB of counts instead.")
+    return _formula_of_tally(estimator._fitted_tally(), estimator._checked_threads())
+
+
+def _formula_of_tally(tally: Tally, n_threads: int | None) -> Formula:
+    schema = tally.schema
+    inputs = np.setdiff1d(range(schema.n_columns), schema.ignored).tolist()
+    # Small batches are added in place, so only under the lock do parts and terms agree.
+    with lock_for(tally):
+        model = tally.model(n_threads)
+        labels, holds = labels_of(model.classes), dict.fromkeys(inputs, NUMBERS)
+        formula = Formula(labels, model.baseline.scores, schema.n_columns, schema.names, holds)
+        for term, part in zip(model.terms, tally.parts, strict=True):
+            add_term(term, part, tally, formula)
+    return formula

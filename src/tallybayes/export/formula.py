@@ -107,7 +107,6 @@ class Formula:
 
     labels: np.ndarray
     log_prior: Reals
-    counts_zeros: bool
     n_columns: int
     names: Names
     # Every column but the ignored ones. Those without a domain or levels are never read.
@@ -117,6 +116,8 @@ class Formula:
     tables: list[Table] = field(default_factory=list)
     lines: list[Lines] = field(default_factory=list)
     curves: list[Curves] = field(default_factory=list)
+    # Whether scores have the second lanes.
+    counts_zeros: bool = False
     # The size of the constants that scores are made of, which decides what is a tie.
     magnitude: float = 1.0
 

@@ -1,4 +1,4 @@
-"""A `Formula` as ONNX nodes. They work in float64, and on all columns of a term at once."""
+"""A `Formula` as ONNX nodes. They work in float64, and on all columns of a kind at once."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ from .onnx_graph import ML_DOMAIN, Graph
 
 # A tensor of text has no missing value. After the first, these are what str() makes of one.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
-# Terms are added a few columns at a time, so that no tensor has many more numbers a row than this.
+# Scores are added a few columns at a time, so that no tensor has many more numbers a row than this.
 STEP_CELLS = 1024
 # From this size on, every float64 is a whole number.
 ALWAYS_WHOLE = 2.0**52

@@ -1,4 +1,4 @@
-"""How each encoder reads its columns, in the terms of a `Formula`."""
+"""How each encoder reads its columns, as a `Formula` says it."""
 
 import functools
 import sys

@@ -1,6 +1,6 @@
 """A `Formula` as the columns of SQL subqueries, each of which reads the one before it.
 
-For column j of X, xj is its value and vj what terms use: its level, its bit or its number. For
+For column j of X, xj is its value and vj what scores use: its level, its bit or its number. For
 class c, sc is its score and zc its count of zero factors. A row that Python refuses scores NULL.
 
 PostgreSQL raises an error where a product overflows or underflows, so none here can.
@@ -53,7 +53,7 @@ TINY_FACTOR = 1e-100
 TINY_COUNT = 1e-200
 # This many deviations from a mean stand for all further ones, where Python's score overflows.
 FAR = 1e150
-# A best score below this has a term that far out, so Python refuses the row.
+# A best score below this has a cell that far out, so Python refuses the row.
 OVERFLOWN = -(FAR**2) / 2
 # Stands for minus infinity, which not every database can write.
 IMPOSSIBLE = -1e307

@@ -93,10 +93,6 @@ class Likelihood(ABC):
     @abstractmethod
     def profile(self) -> Profile: ...
 
-    def cell_notes(self, row: Input) -> dict[int, str]:
-        """By column of X, what there is to say of a cell beside its value."""
-        return {}
-
     def _values(self, row: Input) -> Reals:
         return self.encoder.decoder.to_array(self.encoder.read(row))[0]
 
@@ -134,13 +130,6 @@ class Lookup(Likelihood):
     def skipped(self, row: Input) -> Mask:
         levels = self.levels_in(row)
         return (levels < 0) | (levels >= self.encoder.widths)
-
-    def cell_notes(self, row: Input) -> dict[int, str]:
-        levels, encoder = self.levels_in(row), self.encoder
-        places = np.flatnonzero(
-            (levels >= 0) & (levels < encoder.widths) & encoder.has_notes
-        ).tolist()
-        return {int(encoder.columns[k]): encoder.level_note(k, levels[k]) for k in places}
 
     def joint(self, class_shares: Reals) -> tuple[Reals, Positions]:
         """P(class, level) as classes by slots, and where each column starts."""

@@ -2,52 +2,61 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
 
 from sklearn.base import clone
 
-from ..estimators import AutoNB, NaiveBayes, TextNB
+from ..estimators.learning import Incremental, Updating
 from ..estimators.parameters import same
-from ..model.backlog import Backlog
+from ..inputs.labels import class_positions
 from ..model.merging import merge_tallies
-from ..text.state import merge_text_models
+from ..model.tally import Tally
+from ..model.weighting import Weighting
 
 
-def merge[Estimator: NaiveBayes | TextNB](models: Iterable[Estimator]) -> Estimator:
+def merge[Estimator: Incremental](models: Iterable[Estimator]) -> Estimator:
     """A new model, equal to one fitted on all the rows that these were fitted on.
 
     Their classes and levels may differ. Their parameters, columns and value ranges may not.
+    Learned weights stay if all have the same, and otherwise give way to the defaults.
     """
     pieces = list(models)
-    if not pieces:
-        raise ValueError("merge needs at least one fitted model.")
-    first = pieces[0]
-    if any(isinstance(piece, AutoNB) for piece in pieces):
-        raise TypeError(
-            "AutoNB models cannot be merged, as each has its own bins, parents and weights. Add "
-            "rows to one of them with update, or fit on all of them with tallybayes.dask.fit."
-        )
-    for piece in pieces:
-        if not isinstance(piece, NaiveBayes | TextNB) or type(piece) is not type(first):
-            raise TypeError(
-                "merge takes fitted tallybayes classifiers of one class, with no calibration, but "
-                f"got {' and '.join(sorted({type(piece).__name__ for piece in pieces}))}."
-            )
-    tallies: list[Any] = [piece._fitted_tally() for piece in pieces]
-    settings = tallies[0].settings
+    _require_one_class(pieces)
+    tallies = [piece._fitted_tally() for piece in pieces]
     for tally in tallies[1:]:
-        for name, value in settings.params.items():
-            if not same(value, other := tally.settings.params[name]):
-                raise ValueError(
-                    f"The models' parameters differ: {name} is {value!r} in one and {other!r} in "
-                    "another. Fit them all with the same."
-                )
-        if (tally.names is None) != (tallies[0].names is None):
-            raise ValueError("The models' columns differ: only some have feature names.")
-    merged = clone(first)
-    vars(merged).update(copy.deepcopy(settings.params))
-    if isinstance(merged, TextNB):
-        merged._model = merge_text_models(tallies, merged._checked_threads()).checked()
-    else:
-        merged._backlog = Backlog(merge_tallies(tallies, settings).checked())
-    return merged
+        _require_alike(tallies[0], tally)
+    merged = clone(pieces[0])
+    vars(merged).update(copy.deepcopy(tallies[0].settings.params))
+    total = merge_tallies(tallies, merged._checked_threads())
+    total.classes_declared = all(tally.classes_declared for tally in tallies)
+    for tally in tallies:
+        ours = total.weighting.of_classes(class_positions(tally.classes, total.classes))
+        if not ours.agrees_with(tally.weighting):
+            total.weighting = Weighting.default(total.parts, len(total.classes))
+            break
+    return merged._become(total.checked())
+
+
+def _require_one_class(models: list[Incremental]) -> None:
+    if not models:
+        raise ValueError("merge needs at least one fitted model.")
+    for model in models:
+        if isinstance(model, Updating):
+            raise TypeError(
+                f"{type(model).__name__} models cannot be merged, as each has its own bins, "
+                "parents or calibration. Add rows to one with update, or fit one on all rows."
+            )
+        if not isinstance(model, Incremental) or type(model) is not type(models[0]):
+            raise TypeError(
+                "merge takes fitted tallybayes classifiers of one class, but got "
+                f"{' and '.join(sorted({type(model).__name__ for model in models}))}."
+            )
+
+
+def _require_alike(first: Tally, other: Tally) -> None:
+    for name, value in first.settings.params.items():
+        if not same(value, other.settings.params[name]):
+            raise ValueError(
+                f"The models' parameters differ: {name} is {value!r} in one and "
+                f"{other.settings.params[name]!r} in another. Fit them all with the same."
+            )
+    first.schema.require_same_columns(other.schema)

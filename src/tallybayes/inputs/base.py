@@ -126,7 +126,7 @@ class Input(ABC):
     def value_types(self, columns: Positions, weights: Reals | None) -> dict[str, list[int]]:
         """Group columns by the type of their values. Those found to have none are left out."""
         stored = self.stored_types(columns)
-        groups = {name: found.tolist() for name, found in stored.items() if name is not None}
+        groups = {name: found.tolist() for name, found in stored.items() if name and len(found)}
         untyped = stored.get(None, columns[:0])
         for column in untyped.tolist():
             if name := self._judge(column, weights):

@@ -1,6 +1,5 @@
 """X, y and sample_weight together."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from .base import Input
 from .forms import as_input
 from .label_column import split_labels
 from .labels import check_weights, encode_labels, require_length
-from .records import cells_of
 
 
 class Rows(NamedTuple):
@@ -19,6 +17,10 @@ class Rows(NamedTuple):
     classes: np.ndarray
     codes: Codes
     weights: Reals | None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
     def between(self, start: int, stop: int) -> Rows:
         weights = None if self.weights is None else self.weights[start:stop]
@@ -40,9 +42,10 @@ def read_labelled(X: Any, y: Any) -> tuple[Input, Any]:
 
 def read_rows(X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
     """Refuses a stream before reading it."""
-    data, y = read_labelled(X, y)
+    return labelled_rows(*read_labelled(X, y), sample_weight, n_threads)
+
+
+def labelled_rows(data: Input, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
     labels = encode_labels(y, n_threads=n_threads)
-    if data.n_rows == 1 and isinstance(X, Mapping):
-        cells_of([X], tuple(X), None)  # names the mistake if it is a dict of columns
     require_length("y", len(labels.codes), data.n_rows)
     return Rows(data, *labels, check_weights(sample_weight, data.n_rows))

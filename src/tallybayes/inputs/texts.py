@@ -2,13 +2,16 @@
 
 import importlib.util
 from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import scipy.sparse
 
+from ..arrays import Positions
 from ..kernels.text.texts import Texts
-from .cells import plain
+from ..threads import plan
+from .base import Input, Names
+from .cells import TEXT, plain, type_name
 from .frames import ARROW, POLARS, recognise_frame, recognise_series
 from .label_column import split_labels, without_column
 from .records import RecordsInput, as_records
@@ -18,6 +21,63 @@ from .streams import is_stream, refuse_stream
 WANTED = "a list, array or Series of strings, or a table of one such column"
 # Up to this many strings are read faster as Python's objects than through Arrow's buffers.
 FEW_TEXTS = 64
+# What scoring a text of unknown length costs, in the planner's unit.
+TEXT_WORK = 2**12
+
+
+class TextInput(Input):
+    """X as one column of texts, which only a text part can read."""
+
+    n_columns = 1
+
+    def __init__(self, texts: Texts, names: Names = None) -> None:
+        self.texts, self.names, self.n_rows = texts, names, len(texts)
+
+    def take(self, rows: slice | Positions) -> Self:
+        chosen = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
+        return type(self)(self.texts.take(chosen), self.names)
+
+    def stored_types(self, columns: Positions) -> dict[str | None, Positions]:
+        return {TEXT: columns}
+
+    def numbers(self, columns: Positions | None) -> NoReturn:
+        raise TypeError("Texts are no numbers.")
+
+    def column(self, column: int, rows: slice | None) -> NoReturn:
+        raise TypeError("texts are kept only as their tokens")
+
+    def holds_uint8(self, columns: Positions) -> bool:
+        return False
+
+    def narrow_floats(self) -> dict[np.dtype, Positions]:
+        return {}
+
+
+def column_strings(data: Input, column: int) -> list[str]:
+    """A missing text is empty."""
+    codes, values = data.distinct(column)
+    require_strings(data, column, values)
+    return np.array([*(value or "" for value in values), ""], dtype=object)[codes].tolist()
+
+
+def column_texts(data: Input, column: int) -> Texts:
+    return data.texts if isinstance(data, TextInput) else read_texts(column_strings(data, column))
+
+
+def text_spans(data: Input) -> list[plan.Range]:
+    """How to cut rows that hold texts for threads."""
+    if isinstance(data, TextInput):
+        return [(span.start, span.stop) for span in plan.text_spans(data.texts.sizes())]
+    return plan.scoring_spans(data.n_rows, TEXT_WORK, 1, data.converted_rows)
+
+
+def require_strings(data: Input, column: int, values: list[Any]) -> None:
+    for value in values:
+        if value is not None and type(value) is not str:
+            raise ValueError(
+                f"The kind of {data.describe(column)} is text, but it holds the "
+                f"{type_name(type(value))} value {value!r}. Read all of it as strings."
+            )
 
 
 def read_texts(X: Any) -> Texts:

@@ -1,1 +1,1 @@
-"""A model apart from scikit-learn's protocol: its tally, and its prior plus weighted terms."""
+"""The one fitted state, a tally of parts, with all that can happen to it."""

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Mask, Reals
 from ..encoders.bin_names import number_text
 from ..estimators.base import Classifier
-from ..explain.explainers import TableExplainer
-from ..explain.explanation import short_text
+from ..explain.common.explanation import short_text
+from ..explain.explainer import Explainer
 
 try:
     import matplotlib.pyplot as plt
@@ -30,23 +30,29 @@ MAX_LEGEND = 20
 NAMED_IDENTIFIERS = 3
 # Beyond these digits, a tick's value is only rounding error.
 AXIS_DIGITS = 12
+# In inches. It fits the width of a page.
+FIGURE_WIDTH = 7
+# The share of the axis that stays free beyond the bars, for their labels.
+LABEL_ROOM = 0.14
+# Infinite log odds are drawn this many times as far out as the largest finite ones.
+INFINITE_REACH = 1.25
 
 
 def new_axes(ax: Axes | None, width: float, height: float) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
 
 
-def table_explainer(model: Any) -> TableExplainer:
+def drawable_explainer(model: Any) -> Explainer:
     if not isinstance(model, Classifier):
         raise TypeError(
             f"model must be a fitted tallybayes classifier, not {type(model).__name__}."
         )
-    if not isinstance(explainer := model._explainer(), TableExplainer):
-        raise TypeError("TextNB has too many tokens to draw. Use its top_terms, or plot.evidence.")
+    explainer = model._explainer()
+    explainer.check_drawable()
     return explainer
 
 
-def identifiers_to_omit(explainer: TableExplainer, names: np.ndarray) -> tuple[Mask, str]:
+def identifiers_to_omit(explainer: Explainer, names: np.ndarray) -> tuple[Mask, str]:
     """The columns to leave out, unless they are all there is, and a line of a title to say so."""
     found = explainer.identifiers()
     if found.all() or not found.any():
@@ -60,6 +66,12 @@ def identifiers_to_omit(explainer: TableExplainer, names: np.ndarray) -> tuple[M
 def class_colours(n_classes: int) -> list[Any]:
     palette = plt.get_cmap("tab10" if n_classes <= 10 else "tab20")
     return [palette(number % palette.N) for number in range(n_classes)]
+
+
+def row_limits(n_rows: int) -> tuple[float, float]:
+    """The ends of a y axis whose rows run from the top down, with a little room around them."""
+    room = 0.6
+    return n_rows - 1 + room, -room
 
 
 def add_legend(ax: Axes, classes: list[str], colours: list[Any]) -> None:
@@ -78,5 +90,5 @@ def axis_text(value: float, span: float) -> str:
 
 def drawable(log_odds: Reals) -> Reals:
     """Infinite log odds lie a little beyond all others."""
-    limit = 1.25 * np.abs(log_odds[np.isfinite(log_odds)]).max(initial=1)
+    limit = INFINITE_REACH * np.abs(log_odds[np.isfinite(log_odds)]).max(initial=1)
     return log_odds.clip(-limit, limit)

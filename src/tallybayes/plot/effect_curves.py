@@ -8,21 +8,24 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..encoders.bin_names import distinct_texts
-from ..explain.against_rest import log_odds_against_rest
-from ..explain.effect_curves import ByLevel, Smooth, Steps
-from ..explain.explanation import short_text
-from ..explain.pairs import class_place, require_two_classes
+from ..explain.common.against_rest import log_odds_against_rest
+from ..explain.common.effect_curves import ByLevel, Smooth, Steps
+from ..explain.common.explanation import short_text
+from ..explain.common.pairs import class_place, require_two_classes
 from .canvas import (
     AGAINST,
+    FIGURE_WIDTH,
     FOR,
+    LABEL_ROOM,
     PLAIN,
     Axes,
     add_legend,
     axis_text,
     class_colours,
     drawable,
+    drawable_explainer,
     new_axes,
-    table_explainer,
+    row_limits,
 )
 
 # As many bars as fit a page.
@@ -31,6 +34,8 @@ MAX_LEVELS = 40
 GROUP_HEIGHT = 0.8
 # An even axis would leave most bins too narrow to see if the mean is this many times the median.
 SKEWED_WIDTHS = 4
+# On a skewed axis, every bin is as wide as its rows and this many average bins.
+LEAST_BIN_WIDTH = 3
 
 
 def log_odds(
@@ -45,7 +50,7 @@ def log_odds(
     They are those of `label` against the rest. By default every class is drawn, or the second of
     two. `feature` is a name or a position. For `AutoNB` they are averaged over its parents.
     """
-    explainer = table_explainer(model)
+    explainer = drawable_explainer(model)
     names, classes = explainer.feature_labels(feature_names), explainer.classes
     require_two_classes(classes)
     column = _column(names.tolist(), explainer.names or (), feature)
@@ -105,7 +110,7 @@ def _draw_levels(
 ) -> tuple[Axes, str]:
     """Also gives a line for the title, if levels are left out."""
     lengths, kept = drawable(odds), _shown_levels(odds, curve.is_ordered)
-    ax = new_axes(ax, 7, 1.4 + (0.16 + 0.06 * min(len(colours), 5)) * len(kept))
+    ax = new_axes(ax, FIGURE_WIDTH, 1.4 + (0.16 + 0.06 * min(len(colours), 5)) * len(kept))
     height = GROUP_HEIGHT / len(colours)
     for number, colour in enumerate(colours):
         own = lengths[kept, number]
@@ -115,9 +120,9 @@ def _draw_levels(
     if len(colours) == 1:
         ax.bar_label(bars, [f"{w:+.2f}" for w in odds[kept, 0]], padding=3, fontsize="small")
     ax.set_yticks(range(len(kept)), [short_text(curve.levels[k]) for k in kept], **PLAIN)
-    ax.set(ylim=(len(kept) - 0.4, -0.6), xlabel="log odds")
+    ax.set(ylim=row_limits(len(kept)), xlabel="log odds")
     ax.use_sticky_edges = False
-    ax.margins(x=0.14)
+    ax.margins(x=LABEL_ROOM)
     ax.axvline(0, color="black", linewidth=0.8)
     if len(kept) == len(odds):
         return ax, ""
@@ -127,7 +132,7 @@ def _draw_levels(
 def _draw_effect_curve(
     ax: Axes | None, curve: Smooth | Steps, odds: Reals, colours: list[Any]
 ) -> Axes:
-    ax, x = new_axes(ax, 7, 3.6), curve[0]
+    ax, x = new_axes(ax, FIGURE_WIDTH, 3.6), curve[0]
     if isinstance(curve, Steps):
         # The end bins have no end, and are drawn as wide as their neighbours.
         widths = np.diff(x) if len(x) > 1 else [abs(x[0]) or 1]
@@ -153,7 +158,7 @@ def _draw_effect_curve(
 def _even_out(ax: Axes, x: Reals, steps: Steps) -> None:
     """A skewed column gets an axis that shows every bin, and a crowded one a little wider."""
     places = np.cumulative_sum(
-        3 * steps.counts.mean() + steps.counts + 1e-300, include_initial=True
+        LEAST_BIN_WIDTH * steps.counts.mean() + steps.counts + 1e-300, include_initial=True
     )
     places /= places[-1]
     scale = (lambda v: np.interp(v, x, places)), (lambda p: np.interp(p, places, x))

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from ..arrays import Reals
 from ..encoders.bin_names import bins_name, distinct_texts
-from ..explain.explanation import short_text
-from ..explain.profiles import Profiles
+from ..explain.common.explanation import short_text
+from ..explain.common.profiles import Profiles
 from ..families.profiles import Bars, Bells, Ranks
 from .canvas import (
     MAX_LEGEND,
@@ -20,9 +20,9 @@ from .canvas import (
     add_legend,
     axis_text,
     class_colours,
+    drawable_explainer,
     identifiers_to_omit,
     new_axes,
-    table_explainer,
 )
 
 # As many rows as fit a page.
@@ -33,6 +33,10 @@ MAX_BARS = 8
 ROW_HEIGHT = 0.62
 # The room for a tick's text, as shares of the axis: at its ends, and between two ticks.
 TICK_MARGIN, TICK_GAP = 0.05, 0.17
+# In standard deviations: how far the axis follows each bell, and how far its curve is drawn.
+AXIS_REACH, BELL_REACH = 3, 4
+# Enough for a bell to look smooth.
+BELL_POINTS = 81
 
 
 def class_profiles(
@@ -47,7 +51,7 @@ def class_profiles(
     is a row with every class's distribution: at most the 14 in which classes differ most, and no
     identifiers.
     """
-    explainer = table_explainer(model)
+    explainer = drawable_explainer(model)
     profiles, classes = explainer.profiles(), list(map(short_text, explainer.classes))
     if shape is not None:
         return _draw_images(profiles, classes, shape, ax)
@@ -119,8 +123,8 @@ def _draw_bells(ax: Axes, bells: Bells, floor: int, colours: list[Any]) -> list[
     means, deviations, unit = bells
     if not deviations.all():
         return [(0.5, "constant, and so ignored")]
-    low, high = (means - 3 * deviations).min(), (means + 3 * deviations).max()
-    steps = np.linspace(-4, 4, 81)
+    low, high = (means - AXIS_REACH * deviations).min(), (means + AXIS_REACH * deviations).max()
+    steps = np.linspace(-BELL_REACH, BELL_REACH, BELL_POINTS)
     for mean, deviation, colour in zip(means, deviations, colours, strict=True):
         x = (mean - low + steps * deviation) / (high - low)
         y = floor - ROW_HEIGHT * np.exp(-(steps**2) / 2) * deviations.min() / deviation

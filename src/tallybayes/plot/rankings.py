@@ -9,33 +9,42 @@ from ..arrays import Reals
 from ..estimators import NaiveBayesCV
 from ..estimators.parameters import Parameters
 from ..estimators.selective import InformativeNaiveBayes
-from ..explain.auto.explainer import AutoExplainer
-from ..explain.explainers import TableExplainer
-from ..explain.explanation import Explanation, short_text
+from ..explain.common.explanation import Explanation, short_text
+from ..explain.explainer import Explainer
 from .canvas import (
     AGAINST,
+    FIGURE_WIDTH,
     FOR,
+    LABEL_ROOM,
     NEUTRAL,
     PLAIN,
     Axes,
     add_legend,
     drawable,
+    drawable_explainer,
     identifiers_to_omit,
     new_axes,
-    table_explainer,
+    row_limits,
 )
+
+# In inches: what the title and the axis take of a chart's height.
+FRAME_HEIGHT = 1.2
+# In inches: a bar whose name has one line, and one whose name has two.
+BAR_HEIGHT, TALL_BAR_HEIGHT = 0.28, 0.46
+# In square points: the least dot that can be seen, and what the largest adds within its cell.
+LEAST_DOT, DOT_RANGE = 6, 260
 
 
 def bar_chart(
     ax: Axes | None, names: list[str], lengths: Any, colours: Any, labels: list[str]
 ) -> Axes:
-    ax = new_axes(ax, 7, 1.2 + 0.28 * len(names))
+    ax = new_axes(ax, FIGURE_WIDTH, FRAME_HEIGHT + BAR_HEIGHT * len(names))
     bars = ax.barh(range(len(names)), lengths, color=colours)
     ax.bar_label(bars, labels, padding=3, fontsize="small")
     ax.set_yticks(range(len(names)), names, **PLAIN)
-    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.set_ylim(*row_limits(len(names)))
     ax.use_sticky_edges = min(lengths) >= 0
-    ax.margins(x=0.14)
+    ax.margins(x=LABEL_ROOM)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -49,7 +58,7 @@ def evidence(explanation: Explanation, ax: Axes | None = None) -> Axes:
     names = [f"{line.feature} = {line.value}" if line.value else line.feature for line in lines]
     if any(given := explanation.conditions()):
         names = [f"{n}\ngiven {text}" if text else n for n, text in zip(names, given, strict=True)]
-        ax = new_axes(ax, 10, 1.2 + 0.46 * len(names))
+        ax = new_axes(ax, 10, FRAME_HEIGHT + TALL_BAR_HEIGHT * len(names))
     ax = bar_chart(
         ax,
         names,
@@ -75,7 +84,7 @@ def information(
         )
     bits, title = model.mutual_information(base=2), "The most informative features"
     count = Parameters("information", {"top": top}).count("top")
-    ax = _draw_ranking(table_explainer(model), bits, count, feature_names, title, ax)
+    ax = _draw_ranking(drawable_explainer(model), bits, count, feature_names, title, ax)
     ax.set_xlabel("mutual information with the class, in bits")
     return ax
 
@@ -84,7 +93,7 @@ def importances(
     model: Any, top: int = 20, feature_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the `top` features by `feature_importances_`."""
-    explainer, title = table_explainer(model), "The most important features"
+    explainer, title = drawable_explainer(model), "The most important features"
     count = Parameters("importances", {"top": top}).count("top")
     ax = _draw_ranking(explainer, model.feature_importances_, count, feature_names, title, ax)
     ax.set_xlabel("share in moving the log odds")
@@ -92,7 +101,7 @@ def importances(
 
 
 def _draw_ranking(
-    explainer: TableExplainer,
+    explainer: Explainer,
     values: Reals,
     count: int | None,
     feature_names: Sequence[str] | None,
@@ -116,12 +125,13 @@ def dependences(
     A dot's area is how far knowing the parent changes the feature's evidence. Its colour says
     whether the two tell more together, or partly the same.
     """
-    if not isinstance(explainer := table_explainer(model), AutoExplainer):
+    explainer = drawable_explainer(model)
+    if (gains := explainer.dependences()) is None:
         raise TypeError(
             f"Only an AutoNB has dependences to draw: {type(model).__name__} takes all features "
             "to be independent."
         )
-    names, gains = explainer.feature_labels(feature_names), explainer.separations().gains
+    names = explainer.feature_labels(feature_names)
     most = Parameters("dependences", {"top": top}).count("top", 2) or len(names)
     chosen: set[int] = set()
     for pair in sorted(gains, key=lambda pair: -abs(gains[pair])):
@@ -132,19 +142,19 @@ def dependences(
     dots = [(places[p], places[c], g) for (c, p), g in gains.items() if chosen >= {c, p}]
     x, y, sizes = np.reshape(dots, (-1, 3)).T
     ax = new_axes(ax, 5 + 0.3 * len(shown), 2.6 + 0.3 * len(shown))
-    n_linked = len({column for pair in gains for column in pair})
-    note = f": the {len(shown)} of {n_linked:,} that do most" if len(shown) < n_linked else ""
+    n_dependent = len({column for pair in gains for column in pair})
+    note = f": the {len(shown)} of {n_dependent:,} that do most" if len(shown) < n_dependent else ""
     ax.set_title(
         f"Features that depend on others{note}" if dots else "No feature depends on another"
     )
-    areas = 6 + 260 * np.abs(sizes) / (np.abs(sizes).max(initial=0) or 1)
+    areas = LEAST_DOT + DOT_RANGE * np.abs(sizes) / (np.abs(sizes).max(initial=0) or 1)
     ax.scatter(x, y, areas, [FOR if size > 0 else AGAINST for size in sizes], zorder=2)
-    labels, ends = list(map(short_text, names[shown])), (-0.6, max(len(shown), 1) - 0.4)
+    labels, ends = list(map(short_text, names[shown])), row_limits(max(len(shown), 1))
     ax.set_xticks(
         range(len(shown)), labels, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
     )
     ax.set_yticks(range(len(shown)), labels, **PLAIN)
-    ax.set(xlim=ends, ylim=ends[::-1], xlabel="given this parent", ylabel="feature")
+    ax.set(xlim=ends[::-1], ylim=ends, xlabel="given this parent", ylabel="feature")
     ax.grid(color="0.9", linewidth=0.6)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

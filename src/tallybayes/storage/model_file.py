@@ -27,7 +27,7 @@ from ..inputs.cells import plain
 from ..limits import MAX_CELLS
 
 FORMAT = "tallybayes"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = "header"
 # A Gaussian tally has six float64 values a cell.
 MAX_ARRAY_BYTES = 6 * 8 * MAX_CELLS

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -11,7 +11,7 @@ from ...arrays import Codes, Positions, Reals
 from ...kernels.text.tokeniser import Tokeniser
 from ...kernels.text.vocabulary import Vocabulary
 from ..base import Input
-from ..cells import Distinct, type_name
+from ..cells import Distinct
 from ..texts import read_texts
 from .quantities import is_quantity
 
@@ -88,12 +88,3 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
     if 2 * sum(map(is_quantity, times)) > len(times):
         return Verdict()
     return Verdict(not is_few, is_few)
-
-
-def require_strings(data: Input, column: int, values: list[Any]) -> None:
-    for value in values:
-        if value is not None and type(value) is not str:
-            raise ValueError(
-                f"The kind of {data.describe(column)} is text, but it holds the "
-                f"{type_name(type(value))} value {value!r}. Read all of it as strings."
-            )

@@ -3,7 +3,7 @@ import numpy as np
 from ...arrays import Positions, Reals
 
 def fill_gains(
-    planes: np.ndarray,
+    coarse: np.ndarray,
     sizes: Positions,
     bounds: Positions,
     weights: Reals,

@@ -1,4 +1,4 @@
-"""How strongly pairs of planes depend on each other within classes.
+"""How strongly pairs of coarse level columns depend on each other within classes.
 
 Rows are in the order of their classes: those of class c run from bounds[c] to bounds[c + 1].
 """
@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from ..common.checks cimport require
 from ..common.elementary cimport log_or_zero
-from .level_columns cimport check_planes
+from .level_columns cimport check_coarse
 from ..common.vector cimport intp, sole_ints, sole_reals, weighted_sum
 
 import numpy as np
@@ -67,18 +67,18 @@ cdef inline (double, double) table_information(
 
 
 def fill_gains(
-    const uint16_t[:, :] planes not None, const intp[::1] sizes not None,
+    const uint16_t[:, :] coarse not None, const intp[::1] sizes not None,
     const intp[::1] bounds not None, const double[::1] weights not None,
     const intp[:, ::1] pairs not None, double doubt, double[::1] gains not None, intp start,
     intp stop,
 ):
-    """gains[k] = G - f / 2 - sqrt(f doubt) - doubt, for the planes pairs[k] from start to stop
+    """gains[k] = G - f / 2 - sqrt(f doubt) - doubt, for the columns pairs[k] from start to stop
 
     G is the rows' weight times the pair's mutual information given the class, and f its degrees of
     freedom. Chance gives a gain above 0 less than once in exp(doubt) tries.
     """
     cdef intp k, t, c, i, n, row, group, room = 0
-    check_planes(planes, sizes.shape[0], weights.shape[0])
+    check_coarse(coarse, sizes.shape[0], weights.shape[0])
     check_bounds(bounds, weights.shape[0])
     require(0 <= start <= stop <= pairs.shape[0] == gains.shape[0] and pairs.shape[1] == 2)
     for k in range(start, stop):
@@ -110,7 +110,7 @@ def fill_gains(
                     n = min(<intp>RUN, bounds[c + 1] - row)
                     for t in range(TOGETHER):
                         find_cells(
-                            &planes[a[t], row], &planes[b[t], row], <int32_t>sizes[a[t]],
+                            &coarse[a[t], row], &coarse[b[t], row], <int32_t>sizes[a[t]],
                             <int32_t>sizes[b[t]], n, cells[t],
                         )
                     for i in range(n):

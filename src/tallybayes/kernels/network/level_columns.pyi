@@ -5,8 +5,9 @@ from ..reading.blocks import Reader
 from ..reading.leveler import Leveler
 
 UNKNOWN: int
+COARSE_UNKNOWN: int
 
-def write_planes(rule: Leveler, X: Reader, planes: np.ndarray) -> None: ...
+def write_levels(rule: Leveler, X: Reader, fine: np.ndarray) -> None: ...
 def coarsen(
-    planes: np.ndarray, sources: Positions, starts: Positions, maps: np.ndarray
+    fine: np.ndarray, coarse: np.ndarray, sources: Positions, starts: Positions, maps: np.ndarray
 ) -> None: ...

@@ -1,16 +1,17 @@
 import numpy as np
 
 from ...arrays import Codes, Positions, Reals
-from .tables import Links
+from .tables import Tables
 
-class LinkTerms:
+class TableScores:
     def __init__(
-        self, links: Links, counts: Reals, smoothed: Reals, kept: Reals, unit: float
+        self, tables: Tables, counts: Reals, smoothed: Reals, kept: Reals, unit: float
     ) -> None: ...
-    def fill_table(self, weights: Reals, table: np.ndarray, start: int, stop: int) -> None: ...
+    def fill(self, weights: Reals, cell_scores: np.ndarray, start: int, stop: int) -> None: ...
     def add_left_out(
         self,
-        planes: np.ndarray,
+        fine: np.ndarray,
+        coarse: np.ndarray,
         labels: Codes,
         leaving: Reals,
         slots: Positions,

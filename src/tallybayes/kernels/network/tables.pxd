@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t
 
 from ..common.vector cimport intp
 
@@ -7,26 +7,21 @@ cdef enum:
     RUN = 256
 
 
-cdef struct Descent:
-    # For each row: its place among the contexts of the present depth, or -1 once a parent's level
-    # was unknown; and the last context that it reached.
-    int32_t places[RUN]
-    int32_t contexts[RUN]
-    # The number of the first context of the present depth, and how many it has.
-    int32_t first, n
+cdef struct Levels:
+    # Some rows' level columns: the first of each sort, and the levels from one to the next.
+    const uint32_t* fine
+    const uint16_t* coarse
+    intp fine_step, coarse_step, n_rows
 
 
-cdef class Links:
+cdef class Tables:
     cdef const intp[::1] sizes
     cdef const intp[:, ::1] axes
     cdef intp[::1] depths, firsts
-    cdef readonly intp n_links, n_cells
+    cdef readonly intp n_fine, n_tables, n_cells
     cdef intp most_cells
 
-    cdef void begin(self, Descent* descent, intp n) noexcept nogil
-    cdef void descend(
-        self, Descent* descent, intp plane, const uint16_t* levels, intp n
-    ) noexcept nogil
+    cdef Levels checked(self, const uint32_t[:, :] fine, const uint16_t[:, :] coarse) except *
     cdef void find_cells(
-        self, intp link, const uint16_t[:, :] planes, intp start, intp n, int32_t* cells
+        self, intp table, const Levels* levels, intp start, intp n, int32_t* cells
     ) noexcept nogil

@@ -2,20 +2,23 @@ import numpy as np
 
 from ...arrays import Codes, Positions, Reals
 
-TABLE_PADDING: int
+PADDING: int
 
-class Links:
-    def __init__(self, sizes: Positions, axes: Positions) -> None: ...
+class Tables:
+    def __init__(self, sizes: Positions, axes: Positions, n_fine: int) -> None: ...
     @property
-    def n_links(self) -> int: ...
+    def n_fine(self) -> int: ...
+    @property
+    def n_tables(self) -> int: ...
     @property
     def n_cells(self) -> int: ...
     @property
     def starts(self) -> Positions: ...
-    def cells(self, planes: np.ndarray) -> Codes: ...
+    def cells(self, fine: np.ndarray, coarse: np.ndarray) -> Codes: ...
     def count(
         self,
-        planes: np.ndarray,
+        fine: np.ndarray,
+        coarse: np.ndarray,
         labels: Codes,
         weights: Reals | None,
         counts: Reals,
@@ -23,5 +26,10 @@ class Links:
         stop: int,
     ) -> None: ...
     def score(
-        self, planes: np.ndarray, table: np.ndarray, chosen: Positions, log_prior: Reals
+        self,
+        fine: np.ndarray,
+        coarse: np.ndarray,
+        cell_scores: np.ndarray,
+        chosen: Positions,
+        baseline: Reals,
     ) -> Reals: ...

@@ -204,6 +204,16 @@ cdef class Texts:
             else:
                 raise ValueError(f"Row {self.n_rows} of X lies outside its Arrow buffer.")
 
+    def take(self, const intp[::1] rows not None):
+        """These rows, which share our bytes."""
+        cdef Texts taken = Texts()
+        cdef intp k
+        taken.owners = self.owners
+        for k in range(rows.shape[0]):
+            require(0 <= rows[k] < self.n_rows)
+            taken.append(self.rows[rows[k]].start, self.rows[rows[k]].size)
+        return taken
+
     def sizes(self):
         """The number of bytes in each row."""
         cdef intp[::1] sizes = np.empty(self.n_rows, np.intp)

@@ -1,1 +1,0 @@
-"""`AutoNB`'s model: a network of columns that depend on each other, its counts and its weights."""

@@ -1,0 +1,1 @@
+"""What the explainer and the describers of all types of part share."""

@@ -1,0 +1,1 @@
+"""What the naive kinds have learned, written once per type of likelihood."""

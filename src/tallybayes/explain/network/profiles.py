@@ -1,0 +1,50 @@
+"""Each class's distribution in the columns that a network reads, whatever their parents are."""
+
+import numpy as np
+
+from ...arrays import Positions
+from ...encoders.bins import Bins
+from ...encoders.levels import runs
+from ...families.likelihoods import Lookup, table_from
+from ...families.profiles import Bars, Profile, Ranks
+from ...parts.network.part import NetworkPart
+from ...parts.network.table_counts import FIRST_LEVEL_CELL
+from ..common.chance import ratio
+from .levels import LevelNames
+
+
+def network_profiles(part: NetworkPart, levels: LevelNames) -> list[tuple[Positions, Profile]]:
+    network, counts = part.network, part.counts.cells
+    logs, unweighted = np.zeros(counts.size, np.float32), np.ones(len(network.axes))
+    part.table_scores(1).fill(unweighted, logs, 0, network.n_fine)
+    by_kind, first = [], 0
+    for encoder in network.columns.encoders:
+        starts = network.starts[first : first + len(encoder.columns)]
+        cells = runs(starts + FIRST_LEVEL_CELL, encoder.widths)
+        table, pooled = np.zeros((encoder.n_slots, counts.shape[1])), np.zeros(encoder.n_slots)
+        pooled[encoder.live_slots()] = counts[cells].sum(axis=1)
+        table[encoder.live_slots()] = logs.reshape(counts.shape)[cells]
+        # A level that no row has any more is skipped in scores, and here has no probability.
+        table[pooled == 0] = -np.inf
+        lookup = Lookup(encoder, counts.shape[1], table_from(table), None)
+        by_kind.append((encoder.columns, _profile(lookup, pooled, levels, first)))
+        first += len(encoder.columns)
+    return by_kind
+
+
+def _profile(lookup: Lookup, pooled: np.ndarray, levels: LevelNames, first: int) -> Profile:
+    profile, totals = lookup.profile(), lookup.encoder.by_column(pooled[None])
+
+    def distribution(place: int) -> Bars | Ranks:
+        axis, bars = first + place, profile.distribution(place)
+        if axis >= levels.network.columns.n_numbers:
+            return bars
+        cells, shares = levels.cells(axis), ratio(totals[place][0], totals[place].sum())
+        if not levels.is_binned(axis):
+            return bars._replace(levels=cells["level"][1:].tolist())
+        bins = lookup.encoder
+        assert isinstance(bins, Bins)
+        naming = bins.inner_edges(place), bins.unit(place), bins.whole_below[place]
+        return Ranks(shares, ratio(bars.heights, shares), *naming)
+
+    return profile._replace(distribution=distribution)

@@ -1,0 +1,1 @@
+"""What the tokens of a column of text have learned."""

@@ -1,0 +1,1 @@
+"""Learn weights from rows that are scored without themselves."""

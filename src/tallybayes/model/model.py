@@ -1,0 +1,69 @@
+"""A model is a baseline plus terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Reals
+from ..inputs import Input
+from ..inputs.records import as_records
+from ..inputs.schema import Schema
+from ..inputs.warning import SIZEABLE_ROWS, warn_of_unknown_columns
+from ..kernels.reading.records import RecordReader
+from ..kernels.scoring.scorer import BEST, JOINT, from_joint
+from ..limits import MAX_LEVELS
+from ..parts.term import Baseline, Term
+from ..threads import parallel_map, plan
+
+
+class Model:
+    """Rows that its tally learns later don't change its answers."""
+
+    def __init__(
+        self, schema: Schema, classes: np.ndarray, baseline: Baseline, terms: Sequence[Term]
+    ) -> None:
+        """The first term has the baseline, and the others start from 0."""
+        self.schema, self.classes, self.baseline, self.terms = schema, classes, baseline, terms
+        self.sole_term = terms[0] if len(terms) == 1 else None
+        self.record_reader: RecordReader | None = None
+        if self.sole_term and schema.names and (layout := self.sole_term.record_layout()):
+            self.record_reader = schema.record_reader(*layout)
+
+    def score_few(self, X: Any, mode: int) -> np.ndarray | None:
+        """The short ways. None for X that needs the long one, or its messages."""
+        if (term := self.sole_term) is None:
+            return None
+        if (scores := term.score_directly(X, mode)) is not None:
+            return scores
+        if self.record_reader is None or not (records := as_records(X)):
+            return None
+        if len(records) > term.most_records or (cells := self.record_reader.read(records)) is None:
+            return None
+        if len(records) >= SIZEABLE_ROWS and _has_unknown_column(cells):
+            return None
+        return term.score_cells(cells, mode)
+
+    def score(self, data: Input, mode: int, n_threads: int | None) -> np.ndarray:
+        n_classes = len(self.classes)
+        out = np.empty(data.n_rows, np.intp) if mode == BEST else np.empty((data.n_rows, n_classes))
+        matched: dict[int, bool] = {}
+
+        def score_span(span: plan.Range) -> None:
+            rows, own = data.rows(*span), out[slice(*span)]
+            if self.sole_term:
+                self.sole_term.write_scores(rows, mode, own, matched)
+                return
+            joint, added = np.zeros((rows.n_rows, n_classes)), np.empty((rows.n_rows, n_classes))
+            for term in self.terms:
+                term.write_scores(rows, JOINT, added, matched)
+                joint += added
+            own[:] = from_joint(joint, mode)
+
+        parallel_map(score_span, max((term.spans(data) for term in self.terms), key=len), n_threads)
+        warn_of_unknown_columns(data, matched)
+        return out
+
+
+def _has_unknown_column(cells: Reals) -> bool:
+    return bool((np.fmin.reduce(cells, axis=0) == MAX_LEVELS).any())

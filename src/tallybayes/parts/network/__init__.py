@@ -1,0 +1,1 @@
+"""A network of columns that depend on each other, counted in contingency tables."""

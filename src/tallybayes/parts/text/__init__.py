@@ -1,0 +1,1 @@
+"""Raw text as sparse counts of its tokens: words, pairs of words, and triples of characters."""

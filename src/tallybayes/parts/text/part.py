@@ -1,0 +1,170 @@
+"""The counts of the tokens in one column of text."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...arrays import Positions, Reals, frozen
+from ...counts.removal import Removal
+from ...counts.rounding import decayed
+from ...inputs import Input
+from ...inputs.rows import Rows
+from ...inputs.texts import column_texts
+from ...kernels.scoring.scorer import from_joint
+from ...kernels.text.token_counts import TokenCounts
+from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE, TextScorer
+from ...limits import require
+from ...snapshots import Snapshot
+from ...threads import parallel_map, plan
+from ..base import Addition, Part, PartSettings
+from ..term import Baseline
+from .arrays import from_arrays, pruned, to_arrays
+from .counting import add_all, count_tokens
+from .snapshot import arrays_of, restored_counts
+from .subtraction import subtracted
+from .term import TextTerm, joint_scores, starts_of
+from .token_types import NAMES, Wanted
+
+DEFAULT_MAX_TOKENS = 2**22
+# Scoring a byte of text without a table costs about as much as entering this many cells in one.
+CELLS_PER_BYTE = 8
+
+
+def plain_weights(by_token_type: Sequence[float]) -> Reals:
+    """Weights for the one component of each type that has unevenness and an alpha of 1."""
+    weights = np.zeros(WEIGHTS_SHAPE)
+    weights[:, 1, ALPHAS.index(1)] = by_token_type
+    return frozen(weights.ravel())
+
+
+DEFAULT_WEIGHTS = plain_weights((1.5, 1.0, 0.7))
+
+
+@dataclass(frozen=True, eq=False)
+class TextSettings(PartSettings):
+    name = "text"
+
+    wanted: Wanted = (True,) * len(NAMES)
+    max_tokens: int = DEFAULT_MAX_TOKENS
+
+    def empty(self, column: int = 0) -> TextPart:
+        return TextPart(self, column, TokenCounts(1))
+
+    def restored(
+        self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
+    ) -> TextPart:
+        column = facts["column"]
+        require(type(column) is int and 0 <= column < self.schema.n_columns, "a text has no column")
+        counts = restored_counts(arrays, self.wanted, class_count, is_pruned=bool(facts["pruned"]))
+        require(sum(counts.vocabulary.sizes) <= self.max_tokens, "there are too many terms")
+        return TextPart(self, column, counts)
+
+
+@dataclass(eq=False)
+class TextPart(Part):
+    settings: TextSettings
+    column: int
+    counts: TokenCounts
+    # The bytes of text that were scored without a table since the last batch.
+    spent: int = dataclasses.field(default=0, init=False)
+
+    @property
+    def n_cells(self) -> int:
+        return self.counts.n_cells
+
+    def kinds(self) -> dict[str, Positions]:
+        return {TextSettings.name: np.array([self.column])}
+
+    def _with_counts(self, counts: TokenCounts) -> Self:
+        return type(self)(self.settings, self.column, counts)
+
+    def _count(self, rows: Rows, max_tokens: int, n_threads: int | None) -> TokenCounts:
+        texts = column_texts(rows.data, self.column)
+        return count_tokens(texts, rows, self.settings.wanted, max_tokens, n_threads)[0]
+
+    def count(self, rows: Rows, n_threads: int | None, *, is_all_data: bool) -> Self:
+        return self._with_counts(self._count(rows, self.settings.max_tokens, n_threads))
+
+    def plus(
+        self,
+        others: Sequence[Self],
+        places: Sequence[Positions],
+        n_classes: int,
+        n_threads: int | None,
+    ) -> Self:
+        """The last of them has the settings."""
+        parts, total = [self, *others], TokenCounts(n_classes)
+        for part in parts:
+            # Threads may still read the counts after their caller was interrupted.
+            part.is_shared = True
+        pieces = [(p.counts, own.astype(np.int32)) for p, own in zip(parts, places, strict=True)]
+        add_all(total, pieces, n_threads)
+        return parts[-1]._with_counts(pruned(total, parts[-1].settings.max_tokens))
+
+    def minus(self, rows: Rows, removal: Removal, n_threads: int | None) -> Self:
+        leaving = self._count(rows, sys.maxsize, n_threads)
+        return self._with_counts(subtracted(self.counts, leaving, self.settings.wanted, removal))
+
+    def scaled(self, factors: Reals) -> Self:
+        tokens, cells = to_arrays(self.counts)
+        cells = [own._replace(counts=decayed(own.counts, factors[own.labels])) for own in cells]
+        class_count, is_pruned = self.counts.totals[-1] * factors, self.counts.is_pruned
+        return self._with_counts(from_arrays(tokens, cells, class_count, is_pruned=is_pruned))
+
+    def snapshot(self) -> Snapshot:
+        return {"column": self.column, "pruned": self.counts.is_pruned}, arrays_of(self.counts)
+
+    def surely_adds(self, other: Self) -> bool:
+        return True
+
+    def default_weights(self) -> Reals:
+        return DEFAULT_WEIGHTS
+
+    def scorer(self, weights: Reals, *, with_table: bool = False) -> TextScorer:
+        """It reads the counts, and so is good only until they change."""
+        by_type = weights.reshape(WEIGHTS_SHAPE)
+        return TextScorer(self.counts, self.settings.wanted, by_type, with_table)
+
+    def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> TextTerm:
+        self.is_shared = True
+        scorer = self.scorer(weights, with_table=True)
+        tasks = [
+            (token_type, span.start, span.stop)
+            for token_type, n_tokens in enumerate(self.counts.vocabulary.sizes)
+            for span in plan.text_spans(np.zeros(n_tokens, np.intp))
+        ]
+        parallel_map(lambda task: scorer.fill_table(*task), tasks, n_threads)
+        return TextTerm(self.column, scorer, baseline)
+
+    def takes_in_place(self, data: Input) -> bool:
+        return True
+
+    def addition(self, rows: Rows, n_threads: int | None) -> Addition | None:
+        batch = self._count(rows, self.settings.max_tokens, n_threads)
+        known, tokens = self.counts.vocabulary, batch.vocabulary
+        room = self.settings.max_tokens - sum(known.sizes)
+        if sum(tokens.sizes) > room and known.count_unknown(tokens) > room:
+            return None
+
+        def add(class_count: Reals) -> bool:
+            self.spent = 0
+            self.counts.add(batch, np.arange(len(class_count), dtype=np.int32), class_count)
+            return True
+
+        return add
+
+    def scores_without_term(self, X: Any) -> bool:
+        return True
+
+    def score_from_counts(
+        self, data: Input, weights: Reals, baseline: Baseline, mode: int
+    ) -> np.ndarray | None:
+        texts = column_texts(data, self.column)
+        self.spent += texts.n_bytes + plan.TEXT_ROW_BYTES * len(texts)
+        if self.spent >= max(self.n_cells // CELLS_PER_BYTE, plan.MIN_SPAN_BYTES):
+            return None
+        return from_joint(joint_scores(self.scorer(weights), texts, starts_of(baseline)), mode)
