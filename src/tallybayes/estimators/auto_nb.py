@@ -7,7 +7,11 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from ..explain.explainer import Explainer
-from ..fitting.auto import fit_on_sample
+from ..arrays import Reals
+from ..fitting.drafting import draft
+from ..inputs.rows import Rows
+from ..parts.base import Part
+from .weighted import Weighted
 from ..inputs.cells import NUMBER
 from ..inputs.schema import Schema
 from ..inputs.value_types.kinds import IGNORE
@@ -26,7 +30,7 @@ from .parameters import Parameters
 KINDS = (*NUMBER_KINDS, CATEGORY_KIND, TextSettings.name, IGNORE)
 
 
-class AutoNB(ClassShares, Classifier, Updating):
+class AutoNB(ClassShares, Classifier, Weighted, Updating):
     """The model to reach for with a table or an array: nothing to tune, scale, encode or impute.
 
     It is made of counts. Each feature may depend on a few others, and has weights that are learned
@@ -72,18 +76,10 @@ class AutoNB(ClassShares, Classifier, Updating):
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the bins, the parents and the weights, and count the rows.
-
-        Parameters
-        ----------
-        X : array, list of rows or of dicts, sparse matrix, or pandas, Polars or PyArrow table
-        y : one label per row, or the name of their column in X
-        sample_weight : one weight per row, optional
-            A row of weight 2 counts as two rows, and a row of weight 0 only declares its label.
-        """
-        settings, rows = self._first_rows(X, y, sample_weight)
-        return self._adopt(fit_on_sample(settings, rows, self._checked_threads()))
+    def _draft(
+        self, settings: Settings, rows: Rows, stand_for: Reals | None = None
+    ) -> tuple[Settings, list[Part]]:
+        return draft(settings, rows, self._checked_threads(), stand_for)
 
     @fitted
     def parents_(self, tally: Tally) -> dict[str | int, list[str | int]]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..explain.common.explanation import Explanation
 from ..explain.text.words import explain_text, top_tokens
-from ..fitting.text_weights import fit_texts
+from .weighted import Weighted
 from ..inputs.cells import plain
 from ..inputs.schema import Schema, TextSchema
 from ..inputs.texts import column_texts
@@ -26,7 +26,7 @@ from .parameters import Parameters
 MOST_TOKENS = 2**29
 
 
-class TextNB(ClassShares, Classifier, Incremental):
+class TextNB(ClassShares, Classifier, Weighted, Incremental):
     """Naive Bayes for raw text in any language, with no vectoriser and believable probabilities.
 
     Parameters
@@ -73,19 +73,6 @@ class TextNB(ClassShares, Classifier, Incremental):
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
         return tags
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Count the texts, forgetting any counted before, and learn the weights.
-
-        Parameters
-        ----------
-        X : a list, array, Series or Arrow array of strings, or a table of one such column
-        y : one label per text, or the name of a second column of X that holds them
-        sample_weight : one weight per text, optional
-            A text of weight 2 counts as two texts, and one of weight 0 only declares its label.
-        """
-        settings, rows = self._first_rows(X, y, sample_weight)
-        return self._adopt(fit_texts(settings, rows, self._checked_threads()))
 
     def explain(  # type: ignore[override]
         self, row: Any, *, label: Any = None, against: Any = None

@@ -1,4 +1,4 @@
-"""The labels as a column of X, which y names."""
+"""The labels or the groups as a column of X, which an argument names."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from .records.spelling import folded
 from .streams import refuse_stream
 
 
-def split_labels(X: Any, y: Any) -> tuple[Any, Any]:
+def split_labels(X: Any, y: Any, argument: str = "y") -> tuple[Any, Any]:
     """If y names a column: X without it, and that column. Records keep the key."""
     if not isinstance(y, str):
         return X, y
@@ -19,25 +19,29 @@ def split_labels(X: Any, y: Any) -> tuple[Any, Any]:
         if names.count(y) > 1:
             raise ValueError(f"Expected unique column names, but X has {y!r} twice. Rename one.")
         if y not in names:
-            raise _no_such_column(y, names)
+            raise _no_such_column(argument, y, names)
         return library.without(frame, y), library.series(frame, names.index(y))
     if records := as_records(X):
         labels = cells_of(records, (y,), None)[:, 0]
         if not any(y in record for record in records):
-            raise _no_such_column(y, list(records[0]))
+            raise _no_such_column(argument, y, list(records[0]))
         return X, labels.tolist()
     raise ValueError(
-        f"y={y!r} is taken as the name of a column, but X has no named columns. Pass a table "
-        "or records as X, or one label per row as y."
+        f"{argument}={y!r} is taken as the name of a column, but X has no named columns. Pass a "
+        f"table or records as X, or one label per row as {argument}."
     )
 
 
-def _no_such_column(y: str, names: list[Any]) -> ValueError:
+def _no_such_column(argument: str, y: str, names: list[Any]) -> ValueError:
     if meant := [name for name in names if isinstance(name, str) and folded(name) == folded(y)]:
         remedy = f"Did you mean {meant[0]!r}?"
     else:
-        remedy = f"Its columns are {names!r:.200}. If y is one row's label, put it in a list."
-    return ValueError(f"y={y!r} is taken as the name of a column, but X has none such. {remedy}")
+        remedy = (
+            f"Its columns are {names!r:.200}. If {argument} is one row's label, put it in a list."
+        )
+    return ValueError(
+        f"{argument}={y!r} is taken as the name of a column, but X has none such. {remedy}"
+    )
 
 
 def without_column(X: Any, name: str | None) -> Any:

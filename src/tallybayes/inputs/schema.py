@@ -39,6 +39,8 @@ class Schema:
     kinds: tuple[str | None, ...] | None = None
     # The column that y named, which prediction ignores.
     label_column: str | None = None
+    # The column that named the groups, which every later call ignores.
+    group_column: str | None = None
     # Whether X without names is worth a warning, if the model has names.
     expects_names: bool = True
 
@@ -67,11 +69,11 @@ class Schema:
     def read(self, X: Any) -> Input:
         """X, in any form but a stream, with this model's columns."""
         if not (self.by_name and self.names):
-            X = without_column(X, self.label_column)
+            X = without_column(without_column(X, self.label_column), self.group_column)
         return self.matched(as_input(X, self.names))
 
     def read_labelled(self, X: Any, y: Any) -> tuple[Input, Any]:
-        data, labels = read_labelled(X, y)
+        data, labels = read_labelled(without_column(X, self.group_column), y)
         return self.matched(data), labels
 
     def matched(self, data: Input) -> Input:
@@ -85,7 +87,7 @@ class Schema:
             data = by_name(data, names, self.ignored)
             data.names = self.names
         else:
-            data = without(data, self.label_column)
+            data = without(without(data, self.label_column), self.group_column)
             require_same_names(names, data.names)
             check_columns(self, data, self.owner)
             data = without_ignored(data, self.ignored) if len(self.ignored) else data
@@ -118,7 +120,8 @@ class Schema:
 
     def _spelling(self, label: str | None) -> Spelling:
         names = self.names or default_names(self.n_columns)
-        others = [name for name in (label, self.label_column) if name is not None]
+        known = label, self.label_column, self.group_column
+        others = [name for name in known if name is not None]
         if ignored := [names[column] for column in self.ignored.tolist()]:
             others += ignored
             names = tuple(itertools.filterfalse(set(ignored).__contains__, names))

@@ -35,6 +35,7 @@ def snapshot_of(tally: Tally) -> Snapshot:
         "names": schema.names and list(schema.names),
         "kinds": schema.kinds and list(schema.kinds),
         "label_column": schema.label_column,
+        "group_column": schema.group_column,
         "expects_names": schema.expects_names,
         "classes_declared": tally.classes_declared,
         "temperature": weighting.temperature,
@@ -58,13 +59,15 @@ def restored_schema(schema_type: type[Schema], owner: str, facts: Mapping[str, A
     require_size(1, n_columns)
     require(names is None or are_names(names, n_columns), "the names do not fit the columns")
     require(kinds is None or len(kinds) == n_columns, "the kinds do not fit the columns")
-    require(isinstance(facts["label_column"], str | None), "the labels' column has no name")
+    are_text = (isinstance(facts[key], str | None) for key in ("label_column", "group_column"))
+    require(all(are_text), "the column of labels or of groups has no name")
     return schema_type(
         owner,
         n_columns,
         names and tuple(names),
         kinds=kinds and tuple(kinds),
         label_column=facts["label_column"],
+        group_column=facts["group_column"],
         expects_names=bool(facts["expects_names"]),
     )
 

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,13 +12,21 @@ from ..arrays import Positions, Reals
 from ..counts.removal import Removal
 from ..inputs import Input
 from ..inputs.rows import Rows
+from ..inputs.sampling import Sample
 from ..inputs.schema import Schema
 from ..inputs.value_types.kinds import KindRules
 from ..snapshots import Snapshot
+from .reading import Components, Reading
 from .term import Baseline, Term
 
 # Takes the classes' weights, and adds a batch to both them and the part, or else to neither.
 type Addition = Callable[[Reals], bool]
+
+
+class Draft(NamedTuple):
+    parts: list[Part]
+    # The columns in which the sample had no values.
+    empty: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,10 @@ class PartSettings(ABC):
     def with_kinds(self, kinds: KindRules) -> Self:
         """For a type that gives columns their kinds by itself."""
         return self
+
+    def draft(self, sample: Sample, n_threads: int | None) -> Draft:
+        """Parts that have counted nothing, for the sample's columns of the kinds that suit it."""
+        raise NotImplementedError
 
     def empty(self) -> Part:
         """A part that has seen no rows, for a type that needs no sample to start from."""
@@ -120,6 +132,27 @@ class Part(ABC):
     @abstractmethod
     def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> Term:
         """What the counts add to the scores. Later additions don't change it."""
+
+    # Fitting its weights
+
+    def most_read_rows(self, data: Input) -> int:
+        """How many rows like these a `Reading` can afford to hold."""
+        raise NotImplementedError
+
+    def most_scored_rows(self, data: Input, n_classes: int) -> int:
+        """How many runs of such rows its weights need at most, and it can afford to score."""
+        raise NotImplementedError
+
+    def read(self, data: Input, n_threads: int | None) -> Reading:
+        raise NotImplementedError
+
+    def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
+        """For a fit on so many rows. If it has `weights` already, they are the default."""
+        raise NotImplementedError
+
+    def trimmed(self, weights: Reals) -> tuple[Self, Reals] | None:
+        """Without the counts that have no weight. None if that is all of them."""
+        return (self, weights) if weights.any() else None
 
     # Short ways for a model that learns a few rows between predictions
 

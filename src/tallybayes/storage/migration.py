@@ -25,6 +25,7 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> Snapshot:
     facts["tally"] = {
         "kinds": None,
         "label_column": None,
+        "group_column": None,
         "expects_names": True,
         "classes_declared": False,
         "temperature": 1.0,

@@ -1,4 +1,4 @@
-"""Add up terms, normalise the scores, split them by cell, and measure their loss."""
+"""Add up terms, normalise the scores, and split them by cell."""
 
 from .. import build_folder
 

@@ -1,6 +1,5 @@
 """Learn from drawn rows how to read the columns: their bins and categories."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from ...inputs import Input
 from ...inputs.base import describe_column
 from ...inputs.cells import sort_key
 from ...inputs.rows import Rows
-from ...inputs.sampling import row_sizes
+from ...inputs.sampling import Sample, rows_in
 from ...inputs.value_types.quantities import MIN_QUANTITIES, refuse_numbers_as_text
 from ...kernels.common.faults import BadCell
 from ...kernels.reading.blocks import Reader, dense_reader
@@ -41,17 +40,8 @@ class Survey(NamedTuple):
     empty: Positions
 
 
-def survey(
-    kinds: Mapping[str, Positions],
-    is_inferred: Mask,
-    rows: Rows,
-    chosen: Positions,
-    drawn: Rows,
-    owner: str,
-    n_threads: int | None,
-) -> Survey:
-    """`drawn` has the `chosen` rows."""
-    data = rows.data
+def survey(sample: Sample, owner: str, n_threads: int | None) -> Survey:
+    kinds, rows, drawn, data = sample.kinds, sample.rows, sample.drawn, sample.rows.data
     room = level_room(rows.n_classes, data.n_columns)
     bins = categories = None
     readers, is_empty = [], np.zeros(data.n_columns, dtype=bool)
@@ -59,9 +49,9 @@ def survey(
         encoder = NumbersOrTimes(np.sort(np.concatenate(numbers)), ANY_FINITE)
         encoder = encoder.prepared(rows, None, True, n_threads)
         try:
-            bins, reader = _bins(encoder, drawn, (room - 1) // 2, n_threads)
+            bins, reader = _bins(encoder, sample, (room - 1) // 2, n_threads)
         except BadCell as cell:
-            cell.row = int(chosen[cell.row])
+            cell.row = int(sample.chosen[cell.row])
             raise encoder.refusal(cell, data, owner) from None
         is_empty[bins.columns] = bins.widths == 0
         if bins.widths.all():
@@ -70,10 +60,10 @@ def survey(
             readers.append(bins.read(drawn.data))
     if CATEGORY_KIND in kinds:
         found, reader = ByValue(kinds[CATEGORY_KIND], True).extended(drawn.data, drawn.weights, 1)
-        _check(found, rows, is_inferred[found.columns], len(chosen) < data.n_rows)
+        _check(found, rows, sample.is_inferred[found.columns], len(sample.chosen) < data.n_rows)
         is_empty[found.columns] = found.widths == 0
         room = category_room(rows.n_classes, bins, found.widths.tolist())
-        categories, codes = _commonest_first(found, PLAIN.to_array(reader), drawn.weights, room)
+        categories, codes = _commonest_first(found, PLAIN.to_array(reader), sample, room)
         readers += [dense_reader(codes)] if categories else []
     return Survey(Columns(bins, categories), readers, np.flatnonzero(is_empty))
 
@@ -88,10 +78,11 @@ def require_bits(columns: Positions, data: Input, owner: str) -> None:
 
 
 def _bins(
-    encoder: NumbersOrTimes, drawn: Rows, most_bins: int, n_threads: int | None
+    encoder: NumbersOrTimes, sample: Sample, most_bins: int, n_threads: int | None
 ) -> tuple[Bins, Reader]:
+    drawn = sample.drawn
     reader, sketch = encoder.read(drawn.data), Sketch(encoder, 1, len(encoder.columns))
-    sketch.make_ready(reader, weights := _bin_weights(drawn))
+    sketch.make_ready(reader, weights := _bin_weights(sample))
     counter, one_class = sketch.counter(), np.zeros(reader.n_rows, np.int32)
     work = reader.n_rows * drawn.data.row_cells * sketch.cell_work
     shares = plan.counting_tiles(
@@ -101,13 +92,13 @@ def _bins(
     return bins_of(sketch, n_threads, most_bins), reader
 
 
-def _bin_weights(drawn: Rows) -> Reals | None:
+def _bin_weights(sample: Sample) -> Reals | None:
     """They sum to the number of rows. A rare class counts for more, so that it gets bins of its own
     in a tail, but no row of it is lifted to a bin's worth."""
-    weights = np.ones(len(drawn.codes)) if drawn.weights is None else drawn.weights
-    n_rows, totals = row_sizes(weights).sum(), np.bincount(drawn.codes, weights)
+    weights, codes = sample.sizes, sample.drawn.codes
+    n_rows, totals = weights.sum(), np.bincount(codes, weights)
     shares = np.maximum(totals / totals.sum(), 1e-30) * np.count_nonzero(totals)
-    weights = weights * np.clip(RARE_SHARE / shares, 1, max(n_rows / 256, 1))[drawn.codes]
+    weights = weights * np.clip(RARE_SHARE / shares, 1, max(n_rows / 256, 1))[codes]
     return None if (weights == 1).all() else weights / weights.sum() * n_rows
 
 
@@ -125,12 +116,13 @@ def _check(found: ByValue, rows: Rows, is_inferred: Mask, has_more_rows: bool) -
 
 
 def _commonest_first(
-    found: ByValue, codes: Reals, weights: Reals | None, room: int
+    found: ByValue, codes: Reals, sample: Sample, room: int
 ) -> tuple[ByValue | None, Reals]:
     """Number the categories whatever the order of the rows was, and leave out identifiers."""
     is_kept = np.zeros(len(found.columns), dtype=bool)
     levels: list[list[Any]] = []
-    sizes = None if weights is None else row_sizes(weights)
+    weights = sample.drawn.weights
+    sizes = None if weights is None else rows_in(weights, sample.stand_for)
     n_rows = len(codes) if sizes is None else sizes.sum()
     renumbered = np.empty(codes.shape[::-1])
     for place, (seen, own) in enumerate(zip(found.seen.values(), codes.T, strict=True)):

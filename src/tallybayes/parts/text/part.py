@@ -13,6 +13,7 @@ from ...counts.removal import Removal
 from ...counts.rounding import decayed
 from ...inputs import Input
 from ...inputs.rows import Rows
+from ...inputs.sampling import Sample
 from ...inputs.texts import column_texts
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.token_counts import TokenCounts
@@ -20,7 +21,7 @@ from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE, TextScorer
 from ...limits import require
 from ...snapshots import Snapshot
 from ...threads import parallel_map, plan
-from ..base import Addition, Part, PartSettings
+from ..base import Addition, Draft, Part, PartSettings
 from ..term import Baseline
 from .arrays import from_arrays, pruned, to_arrays
 from .counting import add_all, count_tokens
@@ -50,6 +51,9 @@ class TextSettings(PartSettings):
 
     wanted: Wanted = (True,) * len(NAMES)
     max_tokens: int = DEFAULT_MAX_TOKENS
+
+    def draft(self, sample: Sample, n_threads: int | None) -> Draft:
+        return Draft([self.empty(int(column)) for column in sample.kinds.get(self.name, ())])
 
     def empty(self, column: int = 0) -> TextPart:
         return TextPart(self, column, TokenCounts(1))

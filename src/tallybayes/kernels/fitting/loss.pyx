@@ -8,7 +8,7 @@ from ..common.checks cimport require
 from ..common.elementary cimport log_positive
 from ..common.vector cimport intp, sole_reals, weighted_sum
 from ..common.workspace cimport PACKED, SCORES, Workspace
-from .log_sums cimport MAX_SUMS, Folded, fold
+from ..scoring.log_sums cimport MAX_SUMS, Folded, fold
 
 import numpy as np
 
@@ -145,7 +145,9 @@ cdef void write_errors(
         proba[rows.labels[i] * n + i] -= 1
     for c in range(rows.n_classes):
         by_class[c] += weighted_sum(proba + c * n, rows.weights, n)
-        for i in range(n if c < width else 0):
+        if c == width:
+            break
+        for i in range(n):
             error = rows.weights[i] * proba[c * n + i]
             # Tiny errors would be subnormal as floats, which is slow.
             errors[i * width + c] = <floating>(
@@ -154,22 +156,22 @@ cdef void write_errors(
 
 
 def loss_sums(
-    const floating[:, :, :, ::1] terms not None, const int32_t[::1] labels not None,
+    const floating[:, :, ::1] terms not None, const int32_t[::1] labels not None,
     const double[::1] row_weights not None, const double[::1] weights not None,
     const double[::1] intercept not None, double max_loss, bint with_curvature, intp start,
     intp stop,
 ):
     """Sums over rows, for the probabilities softmax(the sum of weights[t] * term t + intercept).
 
-    terms: (blocks, terms, rows in a block, classes), or one class less if the last one's are 0.
+    terms: (terms, rows, classes), or one class less if the last one's are 0.
     labels, row_weights: (rows,). Returns the log loss and the rows that are right; then the loss's
     first derivative by each weight, its second if wanted, and its first by each intercept. A row's
     loss is at most `max_loss`.
     """
-    cdef intp i, t, n, done, n_terms = terms.shape[1], n_classes = intercept.shape[0]
-    cdef intp block_rows = terms.shape[2], width = terms.shape[3], step = block_rows * width
+    cdef intp i, t, n, done, n_terms = terms.shape[0], n_classes = intercept.shape[0]
+    cdef intp width = terms.shape[2], step = terms.shape[1] * width
     require(0 <= start <= stop <= labels.shape[0] == row_weights.shape[0])
-    require(labels.shape[0] == terms.shape[0] * block_rows and weights.shape[0] == n_terms > 0)
+    require(labels.shape[0] == terms.shape[1] and weights.shape[0] == n_terms > 0)
     require(0 < width <= n_classes <= width + 1)
     for i in range(start, stop):
         require(0 <= labels[i] < n_classes)
@@ -191,17 +193,18 @@ def loss_sums(
     with nogil:
         memset(strands, 0, n_terms * STRANDS * sizeof(floating))
         while start < stop:
-            n = min(batch, stop - start, block_rows - start % block_rows)
-            first = &terms[start // block_rows, 0, start % block_rows, 0]
+            n = min(batch, stop - start)
+            first = &terms[0, start, 0]
             add_terms(first, step, &weights[0], n_terms, n * width, errors)
             done = 0
             while done < n:
                 rows.n, rows.labels = min(height, n - done), &labels[start + done]
                 turn(errors + done * width, rows.n, width, n_classes, &intercept[0], proba)
                 add_losses(&rows, &row_weights[start + done], max_loss, proba, &sums[0])
-                for t in range(n_terms if with_curvature else 0):
-                    turn(first + t * step + done * width, rows.n, width, n_classes, NULL, term)
-                    slopes[n_terms + t] += variance(&rows, proba, term)
+                if with_curvature:
+                    for t in range(n_terms):
+                        turn(first + t * step + done * width, rows.n, width, n_classes, NULL, term)
+                        slopes[n_terms + t] += variance(&rows, proba, term)
                 write_errors(&rows, proba, by_class, width, errors + done * width)
                 done += rows.n
             for t in range(n_terms):

@@ -1,0 +1,141 @@
+"""Which rows leave the counts together.
+
+Weights are fitted on rows that are scored without themselves. That is honest only if the other
+rows are strangers: a customer's other months vouch for a row, and so do its copies. But if those
+always left too, a payee that recurs would look unknowable. So a row is mostly scored without its
+companions, and now and then without only itself.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..arrays import Positions, Reals
+from ..encoders.levels import runs
+from ..kernels.fitting.look_alikes import find_candidates
+from ..kernels.reading.distinct import number_values
+from ..parts.reading import Reading, Runs
+from .pool import Pool
+
+# The share of a row's weight in the loss with which it leaves alone.
+ALONE_SHARE = 0.2
+# The most look-alikes of a row, and the most rows on each side of it.
+LOOK_ALIKES, BESIDE = 16, 8
+# A look-alike shares this much of a row's surprise.
+ALIKE_SHARE = 0.5
+# How many rows that agree with it in some key are compared with a row.
+CANDIDATES = 32
+# Of every hundred rows, at most so many are a row's look-alikes or lie beside it.
+PER_HUNDRED = 2
+# The most of all weight that leaves as a row's equals.
+EQUALS_SHARE = 0.05
+# An odd number that spreads a fingerprint before the next is added.
+SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Patterns(NamedTuple):
+    """A pool's distinct rows, whatever their labels."""
+
+    # Each row's pattern, and each pattern's first row and weight.
+    of_rows: np.ndarray
+    firsts: Positions
+    weights: Reals
+
+    @classmethod
+    def of(cls, pool: Pool, fingerprints: Sequence[np.ndarray]) -> Patterns:
+        joined = functools.reduce(lambda total, own: total * SPREAD + own, fingerprints)
+        of_rows, firsts = number_values(joined)
+        return cls(of_rows, firsts, np.bincount(of_rows, pool.weights).astype(np.float64))
+
+
+class Leaving(NamedTuple):
+    """Entries of a run's number, a pattern, and the share of its weight that leaves."""
+
+    runs: Positions
+    patterns: Positions
+    shares: Reals
+
+
+def alone(pool: Pool, scored: Positions) -> Runs:
+    bounds = np.arange(len(scored) + 1)
+    return Runs(scored, bounds, scored, pool.rows.codes[scored], pool.one_row(scored))
+
+
+def with_companions(pool: Pool, readings: Sequence[Reading], scored: Positions) -> Runs:
+    """Each row leaves with its equals, its nearest look-alikes and the rows beside it."""
+    patterns = Patterns.of(pool, [reading.fingerprints() for reading in readings])
+    own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
+    equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights[own], 1)
+    leaving = Leaving(numbers, own, equal_shares)
+    budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
+    if budget:
+        near = [_look_alikes(readings, patterns, own), _beside(patterns, scored)]
+        others = _within(budget, *map(np.concatenate, zip(*near, strict=True)), patterns, own)
+        leaving = Leaving(*map(np.concatenate, zip(leaving, others, strict=True)))
+    found = _members(pool, patterns, leaving)
+    # However few of its equals leave, the row itself does.
+    short = np.flatnonzero(equal_shares < 1)
+    rest = (1 - equal_shares[short]) * pool.one_row(scored[short])
+    themselves = short, scored[short], pool.rows.codes[scored[short]], rest
+    of_runs, *members = map(np.concatenate, zip(found, themselves, strict=True))
+    order = np.argsort(of_runs, kind="stable")
+    bounds = np.append(0, np.bincount(of_runs, minlength=len(scored)).cumsum())
+    return Runs(scored, bounds, *(array[order] for array in members))
+
+
+def _look_alikes(
+    readings: Sequence[Reading], patterns: Patterns, own: Positions
+) -> tuple[Positions, Positions]:
+    """Pairs of a run and another pattern, each run's from the nearest on."""
+    keys = np.concatenate([reading.keys(patterns.firsts) for reading in readings])
+    numbers, others = find_candidates(keys, own, CANDIDATES)
+    rows = patterns.firsts[own]
+    whole = sum(reading.shared_surprise(rows, rows) for reading in readings)
+    pairs = rows[numbers], patterns.firsts[others]
+    shared = np.sum([reading.shared_surprise(*pairs) for reading in readings], axis=0)
+    alike = np.flatnonzero(shared >= ALIKE_SHARE * np.asarray(whole)[numbers])
+    alike = alike[np.lexsort((-shared[alike], numbers[alike]))]
+    numbers, others = numbers[alike], others[alike]
+    is_near = np.arange(len(numbers)) - numbers.searchsorted(numbers) < LOOK_ALIKES
+    return numbers[is_near], others[is_near]
+
+
+def _beside(patterns: Patterns, scored: Positions) -> tuple[Positions, Positions]:
+    """The same for the rows on both sides."""
+    steps = np.outer(np.arange(1, BESIDE + 1), [-1, 1]).ravel()
+    rows = (scored[:, None] + steps).clip(0, len(patterns.of_rows) - 1)
+    return np.arange(len(scored)).repeat(len(steps)), patterns.of_rows[rows.ravel()].astype(np.intp)
+
+
+def _within(
+    budget: float, numbers: Positions, others: Positions, patterns: Patterns, own: Positions
+) -> Leaving:
+    """Each run takes its other patterns in turn, once each, until they weigh the budget."""
+    firsts = number_values(numbers * len(patterns.firsts) + others)[1]
+    firsts = firsts[others[firsts] != own[numbers[firsts]]]
+    firsts = firsts[np.argsort(numbers[firsts], kind="stable")]
+    numbers, others = numbers[firsts], others[firsts]
+    costs = patterns.weights[others] / budget
+    capped = np.minimum(costs, 1)
+    before = capped.cumsum() - capped
+    room = 1 - (before - before[numbers.searchsorted(numbers)])
+    # Rounding must not decide whether one more pattern leaves.
+    fits = room > 1e-6
+    return Leaving(numbers[fits], others[fits], np.minimum((room[fits] + 1e-9) / costs[fits], 1))
+
+
+def _members(pool: Pool, patterns: Patterns, leaving: Leaving) -> tuple[np.ndarray, ...]:
+    """For each class of each pattern that leaves: its run, a row, the class and the weight."""
+    shape = len(patterns.firsts), pool.rows.n_classes
+    by_class = scipy.sparse.csr_array((pool.weights, (patterns.of_rows, pool.rows.codes)), shape)
+    widths = np.diff(by_class.indptr)[leaving.patterns].astype(np.intp)
+    cells = runs(by_class.indptr[leaving.patterns].astype(np.intp), widths)
+    return (
+        leaving.runs.repeat(widths),
+        patterns.firsts[leaving.patterns].repeat(widths),
+        by_class.indices[cells].astype(np.int32),
+        by_class.data[cells] * leaving.shares.repeat(widths),
+    )

@@ -1,0 +1,95 @@
+"""What each component of each part says of rows that it has not counted, or that have left it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from ..arrays import Codes, Mask, Positions, Reals
+from ..inputs.rows import Rows
+from ..model.tally import Tally
+from ..parts.reading import Reading, Runs
+from .companions import ALONE_SHARE, alone, with_companions
+from .groups import folds_of, without_each_fold
+from .pool import Pool
+
+# By part.
+type Mixes = Sequence[scipy.sparse.csr_array]
+# What rounding may leave of a class that has lost all its rows.
+ROUNDING = 1e-9
+
+
+class Evidence(NamedTuple):
+    # float32 (components, runs, classes - 1): log odds against the last class.
+    odds: np.ndarray
+    # By run: the class of its row, and its weight in the loss.
+    codes: Codes
+    weights: Reals
+
+
+def of_strangers(
+    tally: Tally, mixes: Mixes, rows: Rows, weights: Reals, n_threads: int | None
+) -> Evidence:
+    """For rows that the tally has not counted."""
+    readings = [part.read(rows.data, n_threads) for part in tally.parts]
+    runs = Runs.of_strangers(np.arange(len(rows.codes)))
+    is_known = tally.class_count[rows.codes] > 0
+    return Evidence(odds_of(readings, mixes, [runs], rows.n_classes), rows.codes, weights * is_known)
+
+
+def without_companions(
+    tally: Tally,
+    mixes: Mixes,
+    pool: Pool,
+    scored: Positions,
+    weights: Reals,
+    n_threads: int | None,
+) -> Evidence:
+    readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
+    # Where rows are plentiful, it is enough that every few of them are also scored alone.
+    step = 1 if len(scored) == len(pool.positions) else round(1 / ALONE_SHARE) - 1
+    all_runs = [with_companions(pool, readings, scored), alone(pool, scored[::step])]
+    weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * step * weights[::step]])
+    codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
+    has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
+    odds = odds_of(readings, mixes, all_runs, len(tally.classes))
+    return Evidence(odds, codes, weights * has_class)
+
+
+def without_groups(
+    tally: Tally,
+    mixes: Mixes,
+    rows: Rows,
+    groups: Codes,
+    scored: Positions,
+    weights: Reals,
+    n_threads: int | None,
+) -> Evidence:
+    """`scored` are positions among all the rows."""
+    pieces = [
+        of_strangers(rest, mixes, rows.take(scored[own]), weights[own], n_threads)
+        for rest, own in without_each_fold(tally, rows, folds_of(groups), scored, n_threads)
+    ]
+    odds, codes, in_loss = zip(*pieces, strict=True)
+    return Evidence(np.concatenate(odds, axis=1), np.concatenate(codes), np.concatenate(in_loss))
+
+
+def odds_of(
+    readings: Sequence[Reading], mixes: Mixes, all_runs: Sequence[Runs], n_classes: int
+) -> np.ndarray:
+    runs = Runs.joined(all_runs)
+    starts = np.cumsum([0, *(mix.shape[0] for mix in mixes)])
+    odds = np.zeros((starts[-1], len(runs.scored), n_classes - 1), np.float32)
+    for reading, mix, start in zip(readings, mixes, starts[:-1], strict=True):
+        if mix.shape[0]:
+            reading.write_evidence(runs, mix, odds[start : start + mix.shape[0]])
+    return odds
+
+
+def _class_stays(tally: Tally, rows: Rows, runs: Runs) -> Mask:
+    """No weight can help a row whose whole class has left, so it is no evidence about any."""
+    codes = rows.codes[runs.scored]
+    numbers = np.arange(len(codes)).repeat(np.diff(runs.bounds))
+    gone = np.bincount(numbers, runs.weights * (runs.labels == codes[numbers]), len(codes))
+    return gone < (1 - ROUNDING) * tally.class_count[codes]

@@ -1,0 +1,57 @@
+"""The rows among which some are scored, and their companions are sought."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..arrays import Positions, Reals
+from ..inputs.rows import Rows
+from ..inputs.sampling import draw, draw_stretches, heaviest_row, row_weight
+from ..parts.base import Part
+
+# Look-alikes beyond this many rows are not found.
+MOST_ROWS = 2**18
+
+
+class Pool(NamedTuple):
+    """Rows that have weight, in the order of the input."""
+
+    rows: Rows
+    # Where each was in the input, and how many of its rows each stands for.
+    positions: Positions
+    stand_for: Reals
+
+    @classmethod
+    def of(cls, rows: Rows, parts: Sequence[Part], stand_for: Reals | None = None) -> Self:
+        """As many as the parts can afford. With `stand_for`, the rows are a sample already."""
+        n_wanted = min(MOST_ROWS, *(part.most_read_rows(rows.data) for part in parts))
+        weights = rows.weights
+        if stand_for is not None:
+            weights = stand_for if weights is None else stand_for * weights
+        chosen, own = draw_stretches(rows.codes, weights, n_wanted)
+        own = own if stand_for is None else own * stand_for[chosen]
+        return cls(rows if len(chosen) == len(rows.codes) else rows.take(chosen), chosen, own)
+
+    @property
+    def weights(self) -> Reals:
+        return np.ones(len(self.positions)) if self.rows.weights is None else self.rows.weights
+
+    @property
+    def total_weight(self) -> float:
+        """That of all the rows that it stands for."""
+        return float((self.weights * self.stand_for).sum())
+
+    @property
+    def row_weight(self) -> float:
+        return row_weight(self.rows.weights, self.stand_for)
+
+    def one_row(self, rows: Positions) -> Reals:
+        """The weight of each of these, or of one of the rows that a very heavy one is."""
+        return np.minimum(self.weights[rows], heaviest_row(self.total_weight))
+
+    def draw(self, n_wanted: int) -> tuple[Positions, Reals]:
+        """Rows to score, and the weight that each stands for."""
+        stands_for = self.weights * self.stand_for
+        rows, factors = draw(self.rows.codes, stands_for, n_wanted)
+        return rows, stands_for[rows] * factors

@@ -1,0 +1,77 @@
+"""Find the coefficients under which evidence has the least log loss, and believe no luck."""
+
+import numpy as np
+
+from ..arrays import Reals
+from ..parts.reading import Components
+from .evidence import Evidence
+from .loss import Coefficients, LogLoss, Penalty
+
+# How hard a group's factor is pulled to its default, and an offset to its own, in rows.
+GROUP_PULL, OFFSET_PULL = 0.1, 1.0
+# The nats that a group of components gains by luck.
+LUCKY_GAIN = 1.5
+# The start is close and the pulls are strong, so more steps than these change no answer by much.
+N_STEPS = 15
+
+
+def regress(
+    evidence: Evidence,
+    components: Components,
+    log_prior: Reals,
+    offsets: Reals,
+    n_threads: int | None,
+) -> Coefficients:
+    """The components' coefficients, and the offsets to the log prior, which start at `offsets`.
+
+    First comes a factor for each group, and then each component, pulled towards its group's value.
+    The evidence's weights count independent rows.
+    """
+    # A class with no row in the loss would be pushed down for want of one.
+    is_shown = np.bincount(evidence.codes, evidence.weights, len(offsets)) > 0
+    centre, pulls = log_prior + offsets, np.where(is_shown, OFFSET_PULL, np.inf)
+    start = _by_group(evidence, components, centre, pulls, n_threads)
+    loss = LogLoss(*evidence, n_threads)
+    curvature = loss.at(start, with_curvature=True).curvature
+    prices = _odd_row(loss, centre) + components.doubts * np.sqrt(curvature)
+    penalty = Penalty(
+        Coefficients(start.weights, centre), Coefficients(components.pulls, pulls), prices
+    )
+    found = loss.minimise(start, penalty, components.floors, N_STEPS, curvature)
+    change = found.intercepts - centre
+    # Those classes can gain on the others only by luck too.
+    change[is_shown] -= change[is_shown].mean()
+    return Coefficients(found.weights, offsets + change)
+
+
+def _by_group(
+    evidence: Evidence, components: Components, centre: Reals, pulls: Reals, n_threads: int | None
+) -> Coefficients:
+    groups, defaults = components.groups, components.defaults
+    has_default = np.bincount(groups, defaults) > 0
+    directions = np.where(has_default[groups], defaults, 1)
+    sums = np.empty((len(has_default), *evidence.odds.shape[1:]), np.float32)
+    bounds = groups.searchsorted(np.arange(len(has_default) + 1))
+    for group, own in enumerate(map(slice, bounds[:-1], bounds[1:], strict=True)):
+        factors = directions[own].astype(np.float32)
+        np.einsum("k,krc->rc", factors, evidence.odds[own], out=sums[group])
+    loss = LogLoss(sums, evidence.codes, evidence.weights, n_threads)
+    default = Coefficients(1.0 * has_default, centre)
+    group_pulls = Coefficients(np.full(len(sums), GROUP_PULL), pulls)
+    penalty = Penalty(default, group_pulls, _odd_row(loss, centre))
+    found = loss.minimise(default, penalty, np.zeros(len(sums)), N_STEPS)
+    # Only as much of the gain is believed as luck does not explain.
+    gain = loss.at(default).loss - loss.at(found).loss
+    luck = LUCKY_GAIN * np.count_nonzero(found.weights != default.weights) ** 0.5
+    trust = 1 - luck / gain if gain > luck else 0.0
+    factors, intercepts = (a + trust * (b - a) for a, b in zip(default, found, strict=True))
+    return Coefficients(np.maximum(factors[groups] * directions, components.floors), intercepts)
+
+
+def _odd_row(loss: LogLoss, intercepts: Reals) -> Reals:
+    """The price of each weight if one more row had a label at random.
+
+    Where all rows are told apart, weights would otherwise grow until one odd row is a certainty.
+    """
+    slopes = loss.at(Coefficients(np.zeros(len(loss.evidence)), intercepts)).gradient.weights
+    return -slopes / loss.row_weights.sum()

@@ -1,0 +1,99 @@
+"""Learn a tally's weighting, from the rows that it has counted or from new ones."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..arrays import Codes, Positions, Reals
+from ..inputs.rows import Rows
+from ..model.tally import Tally, count_classes
+from ..model.weighting import Weighting
+from ..parts.reading import ROW_CELLS, Components
+from .evidence import Evidence, Mixes, of_strangers, without_companions, without_groups
+from .pool import Pool
+from .regression import regress
+
+# The evidence has at most this many values, unless that leaves fewer rows than the second number.
+EVIDENCE_CELLS, FEWEST_ROWS = 2**26, 16
+# Stands in for the log of 0.
+LEAST_SHARE = 1e-300
+
+# Takes the mixes, some rows of the pool, and their weights in the loss.
+type Witness = Callable[[Mixes, Positions, Reals], Evidence]
+
+
+def with_fitted_weights(
+    tally: Tally,
+    rows: Rows,
+    n_threads: int | None,
+    *,
+    groups: Codes | None = None,
+    stand_for: Reals | None = None,
+) -> Tally:
+    """`rows` are those that it has counted or, with `stand_for`, stretches of them."""
+    pool = Pool.of(rows, tally.parts, stand_for)
+
+    def witness(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
+        if groups is None:
+            return without_companions(tally, mixes, pool, scored, weights, n_threads)
+        among_all = pool.positions[scored]
+        return without_groups(tally, mixes, rows, groups, among_all, weights, n_threads)
+
+    # Offsets are to the rows' own shares, so that any prior can take the place of those.
+    found = _fit(tally, pool, witness, _log_shares(tally.class_count), None, n_threads)
+    trimmed = [part.trimmed(own) for part, own in zip(tally.parts, found.weights, strict=True)]
+    parts, weights = zip(*filter(None, trimmed), strict=True)
+    return tally.replace(parts=parts, weighting=Weighting(weights, found.offsets))
+
+
+def calibrated(tally: Tally, rows: Rows, n_threads: int | None) -> Weighting:
+    """From rows that the tally has not counted, whose classes are numbered as its own."""
+    pool = Pool.of(rows, tally.parts)
+
+    def witness(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
+        return of_strangers(tally, mixes, pool.rows.take(scored), weights, n_threads)
+
+    # Without a prior of the user's, the offsets follow the new rows' shares of the classes.
+    has_prior = tally.settings.prior.given is not None
+    shares = count_classes(rows, n_threads) if has_prior else tally.class_count
+    return _fit(tally, pool, witness, _log_shares(shares), tally.weighting, n_threads)
+
+
+def _log_shares(class_count: Reals) -> Reals:
+    return np.log(np.maximum(class_count / class_count.sum(), LEAST_SHARE))
+
+
+def _fit(
+    tally: Tally,
+    pool: Pool,
+    witness: Witness,
+    log_prior: Reals,
+    earlier: Weighting | None,
+    n_threads: int | None,
+) -> Weighting:
+    n_classes = len(tally.classes)
+    n_wanted = max(part.most_scored_rows(pool.rows.data, n_classes) for part in tally.parts)
+    n_weights = sum(len(weights) for weights in tally.weighting.weights)
+    affordable = EVIDENCE_CELLS // max(min(n_weights * n_classes, ROW_CELLS), 1)
+    scored, weights = pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS))
+    n_rows = float((pool.weights[scored] / pool.one_row(scored)).sum())
+    by_part = [
+        part.components(n_rows, n_classes, earlier and earlier.weights[number])
+        for number, part in enumerate(tally.parts)
+    ]
+    components, mixes = _joined(by_part), [own.mix for own in by_part]
+    coefficients, offsets = components.defaults, earlier.offsets if earlier else np.zeros(n_classes)
+    if n_classes > 1 and len(coefficients):
+        evidence = witness(mixes, scored, weights * (n_rows / weights.sum()))
+        if len(np.unique(evidence.codes[evidence.weights > 0])) > (earlier is None):
+            coefficients, offsets = regress(evidence, components, log_prior, offsets, n_threads)
+    pieces = np.split(coefficients, np.cumsum([mix.shape[0] for mix in mixes])[:-1])
+    return Weighting(tuple(own @ mix for own, mix in zip(pieces, mixes, strict=True)), offsets)
+
+
+def _joined(by_part: Sequence[Components]) -> Components:
+    """All parts' components in a row. The mixes stay apart."""
+    firsts = np.cumsum([0, *(own.groups.max(initial=-1) + 1 for own in by_part)])
+    groups = [own.groups + first for own, first in zip(by_part, firsts[:-1], strict=True)]
+    fields = (np.concatenate(field) for field in zip(*(own[2:] for own in by_part), strict=True))
+    return Components(by_part[0].mix, np.concatenate(groups), *fields)
