@@ -17,7 +17,8 @@ GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
 # These have no loops for vectors to speed up, so one build serves every processor.
-BUILT_ONCE = {"cpu", "distinct", "look_alikes", "records", "sketch_counter", "workspace", RUNTIME}
+BUILT_ONCE = {"cpu", "distinct", "look_alikes", "records", "resemblance", "sketch_counter"}
+BUILT_ONCE |= {"workspace", RUNTIME}
 BUILT_ONCE |= {pyx.stem for pyx in KERNELS.glob("text/*.pyx")}
 
 AVX2 = ["-mavx2", "-mfma"]

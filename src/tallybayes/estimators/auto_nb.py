@@ -2,22 +2,19 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
-from numpy.typing import ArrayLike
-
-from ..explain.explainer import Explainer
 from ..arrays import Reals
+from ..explain.explainer import Explainer
 from ..fitting.drafting import draft
-from ..inputs.rows import Rows
-from ..parts.base import Part
-from .weighted import Weighted
 from ..inputs.cells import NUMBER
+from ..inputs.rows import Rows
 from ..inputs.schema import Schema
 from ..inputs.value_types.kinds import IGNORE
 from ..inputs.value_types.times import UNIT_BY_TYPE
 from ..model.settings import Settings, by_name
 from ..model.tally import Tally
+from ..parts.base import Part
 from ..parts.network.part import NetworkSettings
 from ..parts.network.survey import BINARY_KIND, CATEGORY_KIND, NUMBER_KINDS
 from ..parts.text.part import TextSettings
@@ -26,6 +23,7 @@ from .base import Classifier
 from .learning import Updating
 from .mixed_nb import KIND_BY_TYPE
 from .parameters import Parameters
+from .weighted import Weighted
 
 KINDS = (*NUMBER_KINDS, CATEGORY_KIND, TextSettings.name, IGNORE)
 

@@ -1,14 +1,12 @@
 """A classifier for raw text."""
 
 from collections.abc import Sequence
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..explain.common.explanation import Explanation
 from ..explain.text.words import explain_text, top_tokens
-from .weighted import Weighted
 from ..inputs.cells import plain
 from ..inputs.schema import Schema, TextSchema
 from ..inputs.texts import column_texts
@@ -21,6 +19,7 @@ from .attributes import ClassShares, fitted
 from .base import Classifier
 from .learning import Incremental
 from .parameters import Parameters
+from .weighted import Weighted
 
 # The kernels number the tokens of a type in 30 bits.
 MOST_TOKENS = 2**29

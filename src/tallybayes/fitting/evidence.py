@@ -35,7 +35,9 @@ def of_strangers(
     readings = [part.read(rows.data, n_threads) for part in tally.parts]
     runs = Runs.of_strangers(np.arange(len(rows.codes)))
     is_known = tally.class_count[rows.codes] > 0
-    return Evidence(odds_of(readings, mixes, [runs], rows.n_classes), rows.codes, weights * is_known)
+    return Evidence(
+        odds_of(readings, mixes, [runs], rows.n_classes), rows.codes, weights * is_known
+    )
 
 
 def without_companions(

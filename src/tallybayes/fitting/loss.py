@@ -120,4 +120,6 @@ class LogLoss:
                 options={"gtol": TOLERANCE, "maxiter": n_steps},
             ).x
         weights, intercepts = np.split(origin + steps * units, [n_weights])
-        return Coefficients(np.where(steps[:n_weights] <= lowest[:n_weights], floors, weights), intercepts)
+        return Coefficients(
+            np.where(steps[:n_weights] <= lowest[:n_weights], floors, weights), intercepts
+        )

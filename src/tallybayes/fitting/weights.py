@@ -82,7 +82,8 @@ def _fit(
         for number, part in enumerate(tally.parts)
     ]
     components, mixes = _joined(by_part), [own.mix for own in by_part]
-    coefficients, offsets = components.defaults, earlier.offsets if earlier else np.zeros(n_classes)
+    coefficients = np.maximum(components.defaults, components.floors)
+    offsets = earlier.offsets if earlier else np.zeros(n_classes)
     if n_classes > 1 and len(coefficients):
         evidence = witness(mixes, scored, weights * (n_rows / weights.sum()))
         if len(np.unique(evidence.codes[evidence.weights > 0])) > (earlier is None):

@@ -41,7 +41,9 @@ class RowWeight(NamedTuple):
     def scaled(self, class_count: Reals, factors: Reals) -> Self:
         """For classes of these weights, each multiplied by its factor."""
         left = class_count * factors
-        return self._with_mean(self.mean * float(left / left.sum() @ factors)) if left.any() else self
+        return (
+            self._with_mean(self.mean * float(left / left.sum() @ factors)) if left.any() else self
+        )
 
     def _with_mean(self, mean: float) -> Self:
         return self._replace(mean=max(mean, sys.float_info.min))
@@ -50,5 +52,7 @@ class RowWeight(NamedTuple):
     def restored(cls, values: Sequence[float], class_count: Reals) -> Self:
         mean, fresh = map(float, values)
         is_sound = 0 < mean <= MAX_COUNT and 0 < fresh <= MAX_COUNT
-        require(is_sound and class_count.sum() / 1e300 < mean, "the weight of a row is out of range")
+        require(
+            is_sound and class_count.sum() / 1e300 < mean, "the weight of a row is out of range"
+        )
         return cls(mean, fresh)

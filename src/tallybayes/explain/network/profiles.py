@@ -2,34 +2,44 @@
 
 import numpy as np
 
-from ...arrays import Positions
+from ...arrays import Positions, Reals
 from ...encoders.bins import Bins
 from ...encoders.levels import runs
 from ...families.likelihoods import Lookup, table_from
 from ...families.profiles import Bars, Profile, Ranks
 from ...parts.network.part import NetworkPart
-from ...parts.network.table_counts import FIRST_LEVEL_CELL
+from ...parts.network.table_counts import FIRST_LEVEL_CELL, UNKNOWN_CELL
 from ..common.chance import ratio
 from .levels import LevelNames
 
 
 def network_profiles(part: NetworkPart, levels: LevelNames) -> list[tuple[Positions, Profile]]:
     network, counts = part.network, part.counts.cells
-    logs, unweighted = np.zeros(counts.size, np.float32), np.ones(len(network.axes))
-    part.table_scores(1).fill(unweighted, logs, 0, network.n_fine)
+    logs = _log_probabilities(part)
     by_kind, first = [], 0
     for encoder in network.columns.encoders:
         starts = network.starts[first : first + len(encoder.columns)]
         cells = runs(starts + FIRST_LEVEL_CELL, encoder.widths)
         table, pooled = np.zeros((encoder.n_slots, counts.shape[1])), np.zeros(encoder.n_slots)
         pooled[encoder.live_slots()] = counts[cells].sum(axis=1)
-        table[encoder.live_slots()] = logs.reshape(counts.shape)[cells]
-        # A level that no row has any more is skipped in scores, and here has no probability.
-        table[pooled == 0] = -np.inf
+        table[encoder.live_slots()] = logs[cells]
         lookup = Lookup(encoder, counts.shape[1], table_from(table), None)
         by_kind.append((encoder.columns, _profile(lookup, pooled, levels, first)))
         first += len(encoder.columns)
     return by_kind
+
+
+def _log_probabilities(part: NetworkPart) -> Reals:
+    """For the cells of the columns' own tables: the level's share, lifted for each class."""
+    network, counts = part.network, part.counts.cells
+    starts, log_lifts = network.starts[: network.n_fine + 1], np.zeros(counts.size, np.float32)
+    part.table_scores().fill(np.ones(len(network.axes)), log_lifts, 0, network.n_fine)
+    lifts = np.exp(log_lifts.reshape(counts.shape)[: starts[-1]], dtype=float)
+    lifted = lifts * counts[: starts[-1]].sum(axis=1, keepdims=True)
+    lifted[starts[:-1] + UNKNOWN_CELL] = 0
+    totals = np.add.reduceat(lifted, starts[:-1]).repeat(np.diff(starts), axis=0)
+    with np.errstate(divide="ignore"):
+        return np.log(ratio(lifted, totals))
 
 
 def _profile(lookup: Lookup, pooled: np.ndarray, levels: LevelNames, first: int) -> Profile:

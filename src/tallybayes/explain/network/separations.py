@@ -15,9 +15,9 @@ def add_table_separations(part: NetworkPart, table: Table, alone: Reals, gains: 
     first, steps = np.split(_steps(table, nested), [1])
     alone[child] += first[0] if parents else first[0] * _share_beyond_chance(part, table)
     if (gained := steps.clip(0).sum()) > 0:
-        # Backing off sharpens a table at every parent, even one that tells nothing. So the
+        # Every parent sharpens a table, even one that tells nothing. So the
         # counts decide whose the gain is, and if it is no parent's, it is the child's.
-        information = [_information(counts, part.row_weight) for counts in nested]
+        information = [_information(counts, part.row_weight.mean) for counts in nested]
         shares = as_shares(np.diff(information).clip(0))
         steps = steps.clip(max=0) + gained * shares
         if not shares.any():
@@ -27,7 +27,7 @@ def add_table_separations(part: NetworkPart, table: Table, alone: Reals, gains: 
 
 
 def _share_beyond_chance(part: NetworkPart, table: Table) -> float:
-    counts = table.counts[0][0].T / part.row_weight
+    counts = table.counts[0][0].T / part.row_weight.mean
     offsets = np.array([0, counts.shape[1]])
     if table.axes[0] < part.network.columns.n_numbers:
         return share_beyond_chance_in_bins(counts, offsets, offsets[1:])[0]

@@ -4,22 +4,16 @@ A sketch is keys: (columns, room), sums: (columns, room, classes), sizes and shi
 Each function takes a range of columns, so that threads can share the work.
 """
 
-from libc.math cimport INFINITY, floor, pow, sqrt
+from libc.math cimport INFINITY, floor, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport qsort
 
 from ..common.checks cimport is_shaped, require
-from ..common.elementary cimport exp_nonpositive
 from ..common.vector cimport intp, weighted_sum
 from ..counting.sketch_keys cimport key_of, number_of
+from .smoothing cimport FEWEST_BINS, MAX_BINS, MOST_BINS, fill_spread, spread_counts
 
 import numpy as np
-
-cdef enum:
-    FEWEST_BINS = 32
-    MOST_BINS = 128
-    # A heavy value has a bin of its own, and so can split the light ones around it.
-    MAX_BINS = 2 * MOST_BINS + 2
 
 EDGES_ROOM = MAX_BINS
 
@@ -178,69 +172,28 @@ def add_to_bins(
                     counts[c, slot] += sums[j, k, c]
 
 
-cdef inline void rank_bins(
-    const double* pooled, intp n, double total, double n_seen_classes, double* share, double* ranks
-) noexcept nogil:
-    """Write each bin's share of the total, and the rank of its middle, in bandwidths."""
-    cdef double below = 0, scale = min(pow(total / n_seen_classes, 0.4) / 0.2, 1e100)
-    cdef intp b
-    for b in range(n):
-        share[b] = max(pooled[b] / total, 1e-300)
-        ranks[b] = (below + share[b] / 2) * scale
-        below += share[b]
-
-
-cdef inline void smooth_column(
-    const double* share, const double* ranks, intp first, intp n, double[:, ::1] counts,
-    double[:, ::1] smoothed, double* kept,
-) noexcept nogil:
-    """For the n slots from `first` on. `smoothed` is scratch: (classes, MAX_BINS)."""
-    cdef double near[MAX_BINS]
-    cdef double total, distance, count
-    cdef double* row
-    cdef intp a, b, c, n_classes = counts.shape[0]
-    for c in range(n_classes):
-        for b in range(n):
-            smoothed[c, b] = 0
-    for a in range(n):
-        for b in range(n):
-            distance = ranks[a] - ranks[b]
-            # Further out, products would be subnormal, which is slow, and worth nothing.
-            near[b] = exp_nonpositive(-0.5 * min(distance * distance, 400)) * share[b]
-        total = weighted_sum(near, NULL, n)
-        kept[a] = near[a] / total
-        for c in range(n_classes):
-            count, row = counts[c, first + a], &smoothed[c, 0]
-            if count > 0:
-                for b in range(n):
-                    row[b] += count * (near[b] * (1 / total))
-    for c in range(n_classes):
-        for b in range(n):
-            counts[c, first + b] = smoothed[c, b]
-
-
 def smooth_bins(
     const double[::1] pooled not None, const intp[::1] offsets not None,
     const intp[::1] widths not None, double n_seen_classes, double[:, ::1] counts not None,
     double[::1] shares not None, double[::1] kept not None, intp start, intp stop,
 ):
-    """Spread each bin a's counts over the bins b, in proportion to share[b] exp(-distance**2 / 2).
+    """counts: (classes, slots). pooled: (slots,), the weight of all classes.
 
-    The distance is in rank, from 0 to 1, over 0.2 (weight / classes)**-0.4. counts: (classes,
-    slots). pooled: (slots,), the weight of all classes. `shares` gets each bin's share of that, and
-    `kept` how much of its counts stays in it.
+    `shares` gets each bin's share of that, and `kept` how much of its counts stays in it.
     """
     cdef intp n_slots = pooled.shape[0], n_classes = counts.shape[0]
     require(0 <= start <= stop <= check_bins(offsets, widths, n_slots) and n_classes > 0)
     require(counts.shape[1] == shares.shape[0] == kept.shape[0] == n_slots)
-    cdef double[:, ::1] smoothed = np.empty((n_classes, MAX_BINS))
-    cdef double ranks[MAX_BINS]
+    cdef double[::1] spread = np.empty(MAX_BINS * MAX_BINS)
     cdef double total
-    cdef intp j, n, first
+    cdef intp j, b, c, n, first
     with nogil:
         for j in range(start, stop):
             first, n = offsets[j], widths[j]
             total = weighted_sum(&pooled[first], NULL, n)
             if total > 0:
-                rank_bins(&pooled[first], n, total, n_seen_classes, &shares[first], ranks)
-                smooth_column(&shares[first], ranks, first, n, counts, smoothed, &kept[first])
+                fill_spread(&pooled[first], n, total, n_seen_classes, &shares[first], &spread[0])
+                for b in range(n):
+                    kept[first + b] = spread[b * n + b]
+                for c in range(n_classes):
+                    spread_counts(&spread[0], n, &counts[c, first], 1)

@@ -1,21 +1,23 @@
 import numpy as np
+import scipy.sparse
 
-from ...arrays import Codes, Positions, Reals
+from ...arrays import Reals
+from ...parts.reading import Runs
 from .tables import Tables
 
 class TableScores:
     def __init__(
-        self, tables: Tables, counts: Reals, smoothed: Reals, kept: Reals, unit: float
+        self, tables: Tables, counts: Reals, n_smoothed: int, row_weight: float
     ) -> None: ...
     def fill(self, weights: Reals, cell_scores: np.ndarray, start: int, stop: int) -> None: ...
-    def add_left_out(
+
+class LeftOutScores:
+    def __init__(
         self,
+        scores: TableScores,
         fine: np.ndarray,
         coarse: np.ndarray,
-        labels: Codes,
-        leaving: Reals,
-        slots: Positions,
-        terms: np.ndarray,
-        start: int,
-        stop: int,
+        runs: Runs,
+        mix: scipy.sparse.csr_array,
     ) -> None: ...
+    def add_odds(self, out: np.ndarray, start: int, stop: int) -> None: ...

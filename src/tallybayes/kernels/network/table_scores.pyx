@@ -1,42 +1,34 @@
-"""The terms of tables: log P(the child's level | class, the parents' levels).
+"""The log lifts of tables: of every cell, and of rows while some rows are out of the counts."""
 
-Let p[k] be that probability given the first k parents. With counts in units of one row,
-p[k] = (count + BACK_OFF p[k - 1]) / (the context's total + BACK_OFF), so that each backs off to the
-one before, and it stays the same from an unknown parent on. p[-1] is the level's share of all
-classes, with 1/2 added to each level. A table without parents skips a level that no row has, unless
-smoothing lends it its neighbours' counts. If it is not smoothed, it backs off by at least one row
-for each level.
-"""
-
+cimport cython
 from libc.stdint cimport int32_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from ..common.checks cimport is_shaped, require
-from ..common.elementary cimport log_positive
-from .tables cimport RUN, Levels, Tables
+from ..common.checks cimport require
 from ..common.vector cimport intp, sole_reals, weighted_sum
+from ..likelihoods.smoothing cimport MAX_BINS, fill_spread, spread_counts
+from .lifts cimport Batch, refine, take_logs
+from .tables cimport RUN, Levels, Tables
 
 import numpy as np
 
-cdef double BACK_OFF = 4
-
-cdef struct Sums:
-    # Of one table, with each context's rows in all that it starts with as well.
-    # joint: (contexts, size, classes). totals: (contexts, classes). pooled: (size,).
-    double* joint
-    double* totals
-    double* pooled
-    double total, back_off
-    intp size
+cdef enum:
+    # A batch's cells times its classes, so that it stays in cache.
+    BATCH_VALUES = 1024
+    FEWEST_IN_BATCH = 8
 
 
-cdef inline double backed_off(double count, double total, double m, double earlier) noexcept nogil:
-    return max((count + m * earlier) / (total + m), 1e-300)
+cdef struct Context:
+    # How many parents it has, and the context without the last of them.
+    int32_t length, shorter
+    # Numbered depth first, the contexts that start with it are the `n_within` from `order` on.
+    uint32_t order, n_within
 
 
-cdef inline double pooled_share(const Sums* sums, intp level, double gone) noexcept nogil:
-    cdef double total = max(sums.total - gone, 0) + 0.5 * sums.size
-    return (max(sums.pooled[level] - gone, 0) + 0.5) / total
+cdef struct Place:
+    # Of a cell. That of unknown levels is within no context.
+    uint32_t order
+    int32_t level
 
 
 cdef inline void add_to(const double* values, intp n, sole_reals sums) noexcept nogil:
@@ -45,271 +37,317 @@ cdef inline void add_to(const double* values, intp n, sole_reals sums) noexcept 
         sums[k] += values[k]
 
 
+@cython.final
 cdef class TableScores:
-    """counts: (cells, classes). `unit` is the weight of one row. The first tables may be
-    smoothed, and for their cells there are smoothed: (cells, classes), and kept: (cells,), which is
-    how much of a count smoothing leaves in its cell."""
+    """counts: (cells, classes). The first `n_smoothed` tables are of bins, and have no parents."""
 
     cdef Tables tables
-    cdef const double[:, ::1] counts, smoothed
-    cdef const double[::1] kept
-    cdef double scale
-    cdef intp n_classes
+    cdef const double[:, ::1] counts
+    cdef intp n_smoothed, n_classes
+    cdef double row_weight
 
-    def __init__(self, Tables tables not None, counts, smoothed, kept, double unit):
-        self.tables, self.counts, self.smoothed, self.kept = tables, counts, smoothed, kept
-        self.scale, self.n_classes = 1 / unit, counts.shape[1]
+    def __init__(self, Tables tables not None, counts, intp n_smoothed, double row_weight):
+        self.tables, self.counts, self.n_classes = tables, counts, counts.shape[1]
+        self.n_smoothed, self.row_weight = n_smoothed, row_weight
         require(self.counts.shape[0] == tables.n_cells and self.n_classes > 0)
-        require(is_shaped(self.smoothed, self.kept.shape[0], self.n_classes))
-
-    cdef bint is_smoothed(self, intp table) noexcept nogil:
-        return self.tables.firsts[table + 1] <= self.kept.shape[0]
-
-    cdef inline double kept_in(self, intp table, intp level) noexcept nogil:
-        return self.kept[self.tables.firsts[table] + 1 + level] if self.is_smoothed(table) else 1.0
-
-    cdef double[:, ::1] scratch(self, intp start, intp stop):
-        require(0 <= start <= stop <= self.tables.n_tables)
-        return np.empty((4, self.tables.most_cells * self.n_classes))
-
-    cdef Sums sums_of(self, intp table, double[:, ::1] scratch) noexcept nogil:
-        cdef intp first = self.tables.firsts[table] + 1, n_classes = self.n_classes
-        cdef intp k, x, place, n_deepest = 1, size = self.tables.sizes[self.tables.axes[table, 0]]
-        cdef intp n_contexts = (self.tables.firsts[table + 1] - first) // size
-        cdef intp width = size * n_classes, start = n_contexts, branches
-        cdef Sums sums = Sums(&scratch[0, 0], &scratch[1, 0], &scratch[2, 0], 0, BACK_OFF, size)
-        cdef const double* counts = &self.counts[first, 0]
-        cdef double scale = self.scale
-        for k in range(n_contexts * width):
-            sums.joint[k] = counts[k] * scale
-        for k in range(1, self.tables.depths[table] + 1):
-            n_deepest *= self.tables.sizes[self.tables.axes[table, k]]
-        for k in range(self.tables.depths[table], 0, -1):
-            branches, start = self.tables.sizes[self.tables.axes[table, k]], start - n_deepest
-            n_deepest //= branches
-            for place in range(n_deepest):
-                for x in range(branches):
-                    add_to(
-                        sums.joint + (start + place * branches + x) * width, width,
-                        sums.joint + (start - n_deepest + place) * width,
-                    )
-        memset(sums.totals, 0, n_contexts * n_classes * sizeof(double))
-        for place in range(n_contexts):
-            for x in range(size):
-                for k in range(n_classes):
-                    sums.totals[place * n_classes + k] += sums.joint[
-                        place * width + x * n_classes + k
-                    ]
-        for x in range(size):
-            sums.pooled[x] = weighted_sum(sums.joint + x * n_classes, NULL, n_classes)
-        sums.total = weighted_sum(sums.pooled, NULL, size)
-        if not self.tables.depths[table] and not self.is_smoothed(table):
-            sums.back_off = max(BACK_OFF, size)
-        for k in range(width if self.is_smoothed(table) else 0):
-            sums.joint[k] = (&self.smoothed[first, 0])[k] * scale
-        return sums
+        require(0 <= n_smoothed <= tables.n_tables)
+        for table in range(n_smoothed):
+            require(not tables.depths[table] and tables.sizes[tables.axes[table, 0]] <= MAX_BINS + 1)
 
     def fill(
-        self, const double[::1] weights not None, float[::1] cell_scores not None, intp start, intp stop
+        self, const double[::1] weights not None, float[::1] cell_scores not None, intp start,
+        intp stop,
     ):
-        """cell_scores[cell] = weights[table] * the term, for the tables from start to stop
-
-        The cell_scores is flat, and cell 0 of a table is 0.
-        """
-        cdef Tables tables = self.tables
-        cdef double[:, ::1] scratch = self.scratch(start, stop)
-        require(weights.shape[0] == tables.n_tables)
-        require(cell_scores.shape[0] >= tables.n_cells * self.n_classes)
-        cdef intp table, k, x, c, place, first, n_deepest, branches, width, n = self.n_classes
-        cdef double weight
-        cdef float* out
-        cdef Sums sums
+        """cell_scores[cell, class] = weights[table] * the log lift, from table `start` to `stop`"""
+        require(0 <= start <= stop <= self.tables.n_tables == weights.shape[0])
+        require(cell_scores.shape[0] >= self.tables.n_cells * self.n_classes)
+        cdef Table table = Table(self)
+        cdef intp number
         with nogil:
-            for table in range(start, stop):
-                sums, out = self.sums_of(table, scratch), &cell_scores[tables.firsts[table] * n]
-                memset(out, 0, n * sizeof(float))
-                out, width, first, n_deepest = out + n, sums.size * n, 0, 1
-                weight = weights[table]
-                for x in range(sums.size):
-                    for c in range(n):
-                        sums.joint[x * n + c] = backed_off(
-                            sums.joint[x * n + c], sums.totals[c], sums.back_off,
-                            pooled_share(&sums, x, 0),
-                        )
-                for k in range(width):
-                    out[k] = <float>(weight * log_positive(sums.joint[k]))
-                for x in range(0 if tables.depths[table] else sums.size):
-                    if not sums.pooled[x] > 0 and self.kept_in(table, x) == 1:
-                        memset(out + x * n, 0, n * sizeof(float))
-                for k in range(1, tables.depths[table] + 1):
-                    branches = tables.sizes[tables.axes[table, k]]
-                    for place in range(n_deepest * branches):
-                        refine(
-                            &sums, first + place // branches, first + n_deepest + place, n, weight,
-                            &scratch[3, 0], out,
-                        )
-                    first, n_deepest = first + n_deepest, n_deepest * branches
+            for number in range(start, stop):
+                table.load(number)
+                table.fill(weights[number], &cell_scores[self.tables.firsts[number] * self.n_classes])
 
-    def add_left_out(
-        self, const uint32_t[:, :] fine not None, const uint16_t[:, :] coarse not None,
-        const int32_t[::1] labels not None,
-        const double[::1] leaving not None, const intp[::1] slots not None,
-        float[:, :, :, ::1] terms not None, intp start, intp stop,
+
+@cython.final
+cdef class LeftOutScores:
+    """For `runs` of rows with these levels, and for components that are the rows of a CSR `mix`."""
+
+    cdef TableScores scores
+    cdef Levels levels
+    cdef object level_columns
+    cdef const intp[::1] scored, bounds, members, mix_bounds, mixed
+    cdef const int32_t[::1] labels
+    cdef const double[::1] sizes, factors
+
+    def __init__(
+        self, TableScores scores not None, const uint32_t[:, :] fine not None,
+        const uint16_t[:, :] coarse not None, runs, mix,
     ):
-        """terms[:, slots[table]] += the term less the last class's, without what leaves with a row
+        self.scores, self.level_columns = scores, (fine, coarse)
+        self.levels = scores.tables.checked(fine, coarse)
+        self.scored = checked_numbers(runs.scored, self.levels.n_rows)
+        self.members = checked_numbers(runs.members, self.levels.n_rows)
+        self.bounds = checked_numbers(runs.bounds, len(runs.members) + 1)
+        self.labels = checked_numbers(runs.labels, scores.n_classes).astype(np.int32)
+        self.sizes = runs.weights / scores.row_weight
+        self.mixed = checked_numbers(mix.indices, scores.tables.n_tables)
+        self.mix_bounds = checked_numbers(mix.indptr, len(mix.indices) + 1)
+        self.factors = np.array(mix.data, np.float64)
+        require(len(self.members) == len(self.labels) == len(self.sizes))
+        require(len(self.bounds) == len(self.scored) + 1 and len(self.mixed) == len(self.factors))
 
-        terms: (blocks, slots, rows in a block, classes - 1). labels, leaving: (rows,).
-        """
-        cdef Tables tables = self.tables
-        cdef double[:, ::1] scratch = self.scratch(start, stop)
-        cdef intp table, block, k, i, n_rows = terms.shape[2], n = self.n_classes
-        cdef Levels levels = tables.checked(fine, coarse)
-        require(levels.n_rows == terms.shape[0] * n_rows)
-        require(labels.shape[0] == leaving.shape[0] == levels.n_rows and 0 < n_rows <= RUN)
-        require(terms.shape[3] == n - 1 > 0)
-        require(slots.shape[0] == tables.n_tables)
-        for i in range(labels.shape[0]):
-            require(0 <= labels[i] < n)
-        for table in range(start, stop):
-            require(0 <= slots[table] < terms.shape[1])
-        cdef double[:, ::1] flat = np.empty((4, n_rows * n))
-        cdef Run run
-        cdef Descent descent
-        cdef Sums sums
-        cdef intp axis, size, first, n_contexts
-        cdef int32_t cells[RUN]
-        cdef const uint16_t* parent
-        run.n_rows, run.n_classes = n_rows, n
-        run.p, run.counts, run.totals, run.logs = &flat[0, 0], &flat[1, 0], &flat[2, 0], &flat[3, 0]
+    def add_odds(self, float[:, :, ::1] out not None, intp start, intp stop):
+        """out[component, run] += the log odds against the last class, from `start` to `stop`"""
+        cdef intp n_runs = self.scored.shape[0], n_rows = self.levels.n_rows
+        require(0 <= start <= stop <= out.shape[0] == self.mix_bounds.shape[0] - 1)
+        require(out.shape[1] == n_runs and out.shape[2] == self.scores.n_classes - 1 > 0)
+        cdef Table table = Table(self.scores)
+        cdef int32_t[::1] cells = np.empty(n_rows + 1, np.int32)
+        cdef intp component, k, step, first, pitch = table.batch.pitch
         with nogil:
-            for table in range(start, stop):
-                sums = self.sums_of(table, scratch)
-                for block in range(terms.shape[0]):
-                    run.labels = &labels[block * n_rows]
-                    tables.find_cells(table, &levels, block * n_rows, n_rows, cells)
-                    self.begin_run(table, &sums, cells, &leaving[block * n_rows], &run)
-                    memset(&descent, 0, sizeof(Descent))
-                    first, n_contexts = 0, 1
-                    for k in range(tables.depths[table] + 1):
-                        if k:
-                            axis = tables.axes[table, k]
-                            size = tables.sizes[axis]
-                            first, n_contexts = first + n_contexts, n_contexts * size
-                            parent = &coarse[axis - tables.n_fine, block * n_rows]
-                            for i in range(n_rows):
-                                if descent.places[i] >= 0 and parent[i] < size:
-                                    descent.places[i] = descent.places[i] * size + parent[i]
-                                    descent.contexts[i] = first + descent.places[i]
-                                else:
-                                    descent.places[i] = -1
-                        take_step(&sums, &descent, &run)
-                    add_log_odds(&run, &terms[block, slots[table], 0, 0])
+            for component in range(start, stop):
+                for k in range(self.mix_bounds[component], self.mix_bounds[component + 1]):
+                    table.load(self.mixed[k])
+                    table.place_cells()
+                    for step in range((n_rows + RUN - 1) // RUN):
+                        first = step * RUN
+                        self.scores.tables.find_cells(
+                            self.mixed[k], &self.levels, first, min(<intp>RUN, n_rows - first),
+                            &cells[first],
+                        )
+                    for step in range((n_runs + pitch - 1) // pitch):
+                        first = step * pitch
+                        table.batch.n = min(pitch, n_runs - first)
+                        self.score_batch(table, &cells[0], first)
+                        add_log_odds(&table.batch, self.factors[k], &out[component, first, 0])
 
-    cdef void begin_run(
-        self, intp table, const Sums* sums, const int32_t* cells, const double* leaving, Run* run
+    cdef void score_batch(self, Table table, const int32_t* cells, intp first) noexcept nogil:
+        cdef intp i, k, width = table.n_classes * table.batch.pitch
+        cdef double* observed = &table.observed[0, 0]
+        cdef double* totals = &table.totals[0, 0]
+        memset(observed, 0, (table.depth + 1) * width * sizeof(double))
+        memset(totals, 0, (table.depth + 1) * width * sizeof(double))
+        for i in range(table.batch.n):
+            self.note_members(table, cells, first + i, observed + i, totals + i)
+        # What leaves a context leaves all shorter ones too.
+        for k in range(table.depth, 0, -1):
+            add_to(observed + k * width, width, observed + (k - 1) * width)
+            add_to(totals + k * width, width, totals + (k - 1) * width)
+        for i in range(table.batch.n):
+            table.leave_rest(cells[self.scored[first + i]], observed + i, totals + i)
+        for k in range(width):
+            table.batch.lifts[k] = 1
+        for k in range(table.depth + 1):
+            refine(&table.batch, observed + k * width, totals + k * width)
+        take_logs(&table.batch)
+
+    cdef inline void note_members(
+        self, Table table, const int32_t* cells, intp run, double* observed, double* totals
     ) noexcept nogil:
-        cdef intp i, c, x
-        cdef double share, kept
-        for i in range(run.n_rows):
-            x = cells[i] - self.tables.firsts[table] - 1
-            run.is_known[i], run.gone[i] = x >= 0, leaving[i] * self.scale
-            x = run.levels[i] = max(x, 0) % sums.size
-            kept, share = self.kept_in(table, x), pooled_share(sums, x, run.gone[i])
-            run.gone_here[i] = run.gone[i] * kept
-            if kept == 1 and not self.tables.depths[table]:
-                run.is_known[i] &= sums.pooled[x] * (1 - 1e-9) > run.gone[i]
-            for c in range(run.n_classes):
-                run.p[i * run.n_classes + c] = share
+        """Add each to the longest context that it shares with the row that is scored."""
+        cdef intp cell = cells[self.scored[run]] - table.first_cell
+        if not cell:
+            return
+        cdef const Context* contexts = table.contexts
+        cdef const Context* longest = contexts + <int32_t>(cell - 1) // <int32_t>table.size
+        cdef const Context* context
+        cdef const Place* places = table.places
+        cdef Place own = places[cell], place
+        cdef intp k, at, length, pitch = table.batch.pitch, n_classes = table.n_classes
+        cdef double size
+        for k in range(self.bounds[run], self.bounds[run + 1]):
+            place = places[cells[self.members[k]] - table.first_cell]
+            if place.level < 0:
+                continue
+            length, context = 0, longest
+            while context.length:
+                length += place.order - context.order < context.n_within
+                context = contexts + context.shorter
+            at, size = (length * n_classes + self.labels[k]) * pitch, self.sizes[k]
+            totals[at] += size
+            if table.is_smoothed and own.level and place.level:
+                observed[at] += size * table.spread[(place.level - 1) * table.n_bins + own.level - 1]
+            else:
+                observed[at] += size * (place.level == own.level)
 
 
-cdef struct Descent:
-    int32_t places[RUN]
-    int32_t contexts[RUN]
+def checked_numbers(numbers, intp limit):
+    numbers = np.array(numbers, np.intp)
+    require(numbers.ndim == 1 and numbers.min(initial=0) >= 0 and numbers.max(initial=-1) < limit)
+    return numbers
 
 
-cdef struct Run:
-    # A block of rows on its way down a table. The pointers are to (rows, classes).
-    intp n_rows, n_classes
-    double* p
-    double* counts
-    double* totals
-    double* logs
-    const int32_t* labels
-    int32_t levels[RUN]
-    int32_t is_known[RUN]
-    # What leaves the row's class, and its own cell.
-    double gone[RUN]
-    double gone_here[RUN]
+cdef void add_log_odds(const Batch* batch, double factor, float* out) noexcept nogil:
+    cdef intp i, c, last = batch.n_classes - 1
+    cdef const double* against = batch.logs + last * batch.pitch
+    for c in range(last):
+        for i in range(batch.n):
+            out[i * last + c] += <float>(factor * (batch.logs[c * batch.pitch + i] - against[i]))
 
 
-cdef inline void gather(const Sums* sums, const Descent* descent, intp n, Run* run) noexcept nogil:
-    cdef intp i, c, own
-    cdef double reached
-    cdef const double* joint
-    cdef const double* totals
-    for i in range(run.n_rows):
-        # With nothing counted, p stays as it is.
-        reached, totals = descent.places[i] >= 0, sums.totals + descent.contexts[i] * n
-        joint = sums.joint + (descent.contexts[i] * sums.size + run.levels[i]) * n
+@cython.final
+cdef class Table:
+    """One thread's room for one table at a time. Its counts are in rows, and a row is in every
+    context that its own starts with."""
+
+    cdef TableScores scores
+    cdef intp n_classes, first_cell, depth, size, n_bins, n_contexts
+    cdef bint is_smoothed
+    # (contexts, levels, classes) and (contexts, classes)
+    cdef double* by_level
+    cdef double* by_context
+    cdef double* spread
+    cdef Context* contexts
+    cdef Place* places
+    cdef Batch batch
+    # The batch's counts in its cells and contexts, for each length of those.
+    cdef double[:, ::1] observed, totals
+    cdef list memory
+
+    def __init__(self, TableScores scores not None):
+        cdef intp n_classes = scores.n_classes, most_cells = scores.tables.most_cells
+        cdef intp pitch = min(max(BATCH_VALUES // n_classes, <intp>FEWEST_IN_BATCH), <intp>RUN)
+        self.scores, self.n_classes, self.memory = scores, n_classes, []
+        self.by_level = <double*>self.reserve(most_cells * n_classes * sizeof(double))
+        self.by_context = <double*>self.reserve(most_cells * n_classes * sizeof(double))
+        self.spread = <double*>self.reserve(min(most_cells, <intp>MAX_BINS) ** 2 * sizeof(double))
+        self.contexts = <Context*>self.reserve(most_cells * sizeof(Context))
+        self.places = <Place*>self.reserve(most_cells * sizeof(Place))
+        self.batch.pitch, self.batch.n_classes = pitch, n_classes
+        self.batch.lifts = <double*>self.reserve(pitch * n_classes * sizeof(double))
+        self.batch.logs = <double*>self.reserve(pitch * n_classes * sizeof(double))
+        self.observed, self.totals = np.empty((2, scores.tables.axes.shape[1], n_classes * pitch))
+
+    cdef void* reserve(self, intp n_bytes) except NULL:
+        cdef double[::1] array = np.empty(n_bytes // sizeof(double) + 1)
+        self.memory.append(array)
+        return &array[0]
+
+    cdef void load(self, intp number) noexcept nogil:
+        cdef intp k, x, c, n = self.n_classes
+        self.first_cell = self.scores.tables.firsts[number]
+        self.depth = self.scores.tables.depths[number]
+        self.size = self.scores.tables.sizes[self.scores.tables.axes[number, 0]]
+        self.n_contexts = (self.scores.tables.firsts[number + 1] - self.first_cell - 1) // self.size
+        self.number_contexts(number)
+        cdef intp width = self.size * n
+        cdef const double* counts = &self.scores.counts[self.first_cell + 1, 0]
+        cdef double row_weight = self.scores.row_weight
+        for k in range(self.n_contexts * width):
+            self.by_level[k] = counts[k] / row_weight
+        for k in range(self.n_contexts - 1, 0, -1):
+            add_to(self.by_level + k * width, width, self.by_level + self.contexts[k].shorter * width)
+        memset(self.by_context, 0, self.n_contexts * n * sizeof(double))
+        for k in range(self.n_contexts):
+            for x in range(self.size):
+                for c in range(n):
+                    self.by_context[k * n + c] += self.by_level[k * width + x * n + c]
+        self.is_smoothed = number < self.scores.n_smoothed and self.smooth()
+
+    cdef void number_contexts(self, intp number) noexcept nogil:
+        cdef intp k, branches, n_within, shorter = 0, context = 1
+        cdef Context* before
+        self.contexts[0] = Context(0, 0, 0, self.n_contexts)
+        while context < self.n_contexts:
+            before = self.contexts + shorter
+            branches = self.scores.tables.sizes[self.scores.tables.axes[number, before.length + 1]]
+            n_within = (before.n_within - 1) // branches
+            for k in range(branches):
+                self.contexts[context + k] = Context(
+                    before.length + 1, shorter, before.order + 1 + k * n_within, n_within
+                )
+            shorter, context = shorter + 1, context + branches
+
+    cdef bint smooth(self) noexcept nogil:
+        """All levels but that of missing cells. False if they have no rows."""
+        cdef double pooled[MAX_BINS]
+        cdef double shares[MAX_BINS]
+        cdef intp b, c, n = self.n_classes, n_seen = 0
+        self.n_bins = self.size - 1
+        for b in range(self.n_bins):
+            pooled[b] = weighted_sum(self.by_level + (1 + b) * n, NULL, n)
+        cdef double total = weighted_sum(pooled, NULL, self.n_bins)
+        if not total > 0:
+            return False
         for c in range(n):
-            run.counts[i * n + c], run.totals[i * n + c] = joint[c] * reached, totals[c] * reached
-        own = run.labels[i]
-        run.counts[i * n + own] = max(joint[own] - run.gone_here[i], 0) * reached
-        run.totals[i * n + own] = max(totals[own] - run.gone[i], 0) * reached
-
-
-cdef inline void back_off_all(
-    const double* counts, const double* totals, double m, intp n, sole_reals p
-) noexcept nogil:
-    cdef intp k
-    for k in range(n):
-        p[k] = backed_off(counts[k], totals[k], m, p[k])
-
-
-cdef void take_step(const Sums* sums, const Descent* descent, Run* run) noexcept nogil:
-    if run.n_classes == 2:
-        gather(sums, descent, 2, run)
-    else:
-        gather(sums, descent, run.n_classes, run)
-    back_off_all(run.counts, run.totals, sums.back_off, run.n_rows * run.n_classes, run.p)
-
-
-cdef inline void take_logs(const double* p, intp n, sole_reals logs) noexcept nogil:
-    cdef intp k
-    for k in range(n):
-        logs[k] = log_positive(p[k])
-
-
-cdef void add_log_odds(const Run* run, float* out) noexcept nogil:
-    cdef intp i, c, n = run.n_classes
-    cdef const double* logs
-    if n == 2:
-        for i in range(run.n_rows):
-            out[i] += <float>(log_positive(run.p[2 * i] / run.p[2 * i + 1]) * run.is_known[i])
-        return
-    take_logs(run.p, run.n_rows * n, run.logs)
-    for i in range(run.n_rows):
-        logs = run.logs + i * n
-        for c in range(n - 1 if run.is_known[i] else 0):
-            out[i * (n - 1) + c] += <float>(logs[c] - logs[n - 1])
-
-
-cdef inline void refine(
-    const Sums* sums, intp shorter, intp context, intp n, double weight, double* totals, float* out
-) noexcept nogil:
-    """From the p and the cell_scores rows of the context that is one parent shorter."""
-    cdef intp x, c, k, width = sums.size * n
-    cdef const double* earlier = sums.joint + shorter * width
-    cdef double* p = sums.joint + context * width
-    out += context * width
-    if not weighted_sum(sums.totals + context * n, NULL, n) > 0:
-        # Every longer context is empty too, so its p is never needed.
-        memcpy(out, out - (context - shorter) * width, width * sizeof(float))
-        return
-    for x in range(sums.size):
+            n_seen += self.by_context[c] > 0
+        fill_spread(pooled, self.n_bins, total, n_seen, shares, self.spread)
         for c in range(n):
-            totals[x * n + c] = sums.totals[context * n + c]
-    for k in range(width):
-        p[k] = backed_off(p[k], totals[k], BACK_OFF, earlier[k])
-    for k in range(width):
-        out[k] = <float>(weight * log_positive(p[k]))
+            spread_counts(self.spread, self.n_bins, self.by_level + n + c, n)
+        return True
+
+    cdef void place_cells(self) noexcept nogil:
+        cdef intp k, x
+        self.places[0] = Place(0, -1)
+        for k in range(self.n_contexts):
+            for x in range(self.size):
+                self.places[1 + k * self.size + x] = Place(self.contexts[k].order, x)
+
+    cdef inline void leave_rest(self, intp cell, double* observed, double* totals) noexcept nogil:
+        """In place of what leaves each context of a cell, write what stays."""
+        if cell == self.first_cell:
+            return
+        cdef intp c, at, n = self.n_classes, level = self.places[cell - self.first_cell].level
+        cdef intp context = <int32_t>(cell - self.first_cell - 1) // <int32_t>self.size
+        cdef intp length
+        for length in range(self.contexts[context].length, -1, -1):
+            for c in range(n):
+                at = (length * n + c) * self.batch.pitch
+                observed[at] = max(self.by_level[(context * self.size + level) * n + c] - observed[at], 0)
+                totals[at] = max(self.by_context[context * n + c] - totals[at], 0)
+            context = self.contexts[context].shorter
+
+    cdef void fill(self, double weight, float* out) noexcept nogil:
+        """This uses the table up: a cell's lifts take the place of its counts."""
+        cdef intp cells[RUN]
+        cdef intp context, x, cell, n = self.n_classes, width = self.size * n
+        memset(out, 0, (n + width) * sizeof(float))
+        out, self.batch.n = out + n, 0
+        for context in range(self.n_contexts):
+            if context:
+                if self.contexts[context].length > self.contexts[context - 1].length:
+                    self.finish_cells(cells, weight, out)
+                # That is all there is to an empty cell.
+                memcpy(
+                    out + context * width, out + self.contexts[context].shorter * width,
+                    width * sizeof(float),
+                )
+            if not has_rows(self.by_context + context * n, n):
+                continue
+            for x in range(self.size):
+                cell = context * self.size + x
+                if has_rows(self.by_level + cell * n, n):
+                    cells[self.batch.n] = cell
+                    self.begin_cell(context, x)
+                    if self.batch.n == self.batch.pitch:
+                        self.finish_cells(cells, weight, out)
+        self.finish_cells(cells, weight, out)
+
+    cdef inline void begin_cell(self, intp context, intp level) noexcept nogil:
+        cdef intp c, at, n = self.n_classes
+        cdef intp before = self.contexts[context].shorter * self.size + level
+        for c in range(n):
+            at = c * self.batch.pitch + self.batch.n
+            self.observed[0, at] = self.by_level[(context * self.size + level) * n + c]
+            self.totals[0, at] = self.by_context[context * n + c]
+            self.batch.lifts[at] = self.by_level[before * n + c] if context else 1.0
+        self.batch.n += 1
+
+    cdef void finish_cells(self, const intp* cells, double weight, float* out) noexcept nogil:
+        cdef intp i, c, n = self.n_classes, pitch = self.batch.pitch
+        refine(&self.batch, &self.observed[0, 0], &self.totals[0, 0])
+        take_logs(&self.batch)
+        for i in range(self.batch.n):
+            for c in range(n):
+                self.by_level[cells[i] * n + c] = self.batch.lifts[c * pitch + i]
+                out[cells[i] * n + c] = <float>(weight * self.batch.logs[c * pitch + i])
+        self.batch.n = 0
+
+
+cdef inline bint has_rows(const double* counts, intp n_classes) noexcept nogil:
+    cdef intp c
+    for c in range(n_classes):
+        if counts[c] > 0:
+            return True
+    return False

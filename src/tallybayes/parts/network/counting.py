@@ -3,12 +3,10 @@
 import functools
 from typing import Any
 
-import numpy as np
-
+from ...inputs import Input
 from ...inputs.rows import Rows
 from ...kernels.network.level_columns import UNKNOWN
 from ...threads import parallel_map, plan
-from .columns import new_level_columns
 from .network import LevelColumns, Network
 from .table_counts import TableCounts
 
@@ -27,15 +25,10 @@ def count_tables(
     n_steps = -(-rows.data.n_rows * max(len(network.sizes), 1) // STEP_CELLS)
     steps = plan.even_ranges(rows.data.n_rows, n_steps)
     most_rows = max(stop - start for start, stop in steps)
-    memory = LevelColumns(
-        new_level_columns(network.n_fine, most_rows, np.uint32),
-        new_level_columns(len(network.coarse_bins.sizes), most_rows, np.uint16),
-    )
+    memory = network.room_for(most_rows)
     for start, stop in steps:
         step, levels = rows.between(start, stop), memory.rows(slice(stop - start))
-        row_cells = max(step.data.row_cells, len(network.sizes))
-        converted = network.columns.rows_to_convert(step.data)
-        spans = plan.reading_spans(stop - start, row_cells, converted)
+        spans = _spans(network, step.data)
         read = functools.partial(_read_span, step, levels, owner)
         found = parallel_map(
             functools.partial(read, counts.network, learns_levels), spans, n_threads
@@ -48,6 +41,21 @@ def count_tables(
     return counts
 
 
+def read_levels(network: Network, data: Input, owner: str, n_threads: int | None) -> LevelColumns:
+    levels = network.room_for(data.n_rows)
+
+    def read(span: plan.Range) -> None:
+        network.write(data.rows(*span), levels.rows(slice(*span)), owner)
+
+    parallel_map(read, _spans(network, data), n_threads)
+    return levels
+
+
+def _spans(network: Network, data: Input) -> list[plan.Range]:
+    row_cells = max(data.row_cells, len(network.sizes))
+    return plan.reading_spans(data.n_rows, row_cells, network.columns.rows_to_convert(data))
+
+
 def _read_span(
     rows: Rows,
     levels: LevelColumns,
@@ -56,14 +64,13 @@ def _read_span(
     seeks_new_values: bool,
     span: plan.Range,
 ) -> NewValues:
-    rows, (fine, coarse), columns = rows.between(*span), levels.rows(slice(*span)), network.columns
-    columns.write(columns.read(rows.data), fine, rows.data, owner)
-    network.coarse_bins.coarsen(fine, coarse)
+    rows, levels, columns = rows.between(*span), levels.rows(slice(*span)), network.columns
+    network.write(rows.data, levels, owner)
     new: NewValues = {}
     if not (seeks_new_values and columns.categories):
         return new
     for place, column in enumerate(columns.categories.columns.tolist()):
-        own = fine[columns.n_numbers + place]
+        own = levels.fine[columns.n_numbers + place]
         if own.max() == UNKNOWN:
             is_new = own == UNKNOWN
             if rows.weights is not None:

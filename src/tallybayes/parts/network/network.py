@@ -71,13 +71,20 @@ class Network:
             return np.arange(self.sizes[axis])
         return self.coarse_bins.map_of(axis - self.n_fine).astype(np.intp)
 
-    def read(self, data: Input, owner: str, matched: dict[int, bool] | None = None) -> LevelColumns:
-        fine = new_level_columns(self.n_fine, data.n_rows, np.uint32)
-        self.columns.write(self.columns.read(data, matched), fine, data, owner)
-        return self.with_coarse(fine)
+    def room_for(self, n_rows: int) -> LevelColumns:
+        fine = new_level_columns(self.n_fine, n_rows, np.uint32)
+        return LevelColumns(fine, new_level_columns(len(self.coarse_bins.sizes), n_rows, np.uint16))
 
-    def with_coarse(self, fine: np.ndarray) -> LevelColumns:
-        return LevelColumns(fine, self.coarse_bins.coarsen(fine))
+    def write(
+        self, data: Input, levels: LevelColumns, owner: str, matched: dict[int, bool] | None = None
+    ) -> None:
+        self.columns.write(self.columns.read(data, matched), levels.fine, data, owner)
+        self.coarse_bins.coarsen(*levels)
+
+    def read(self, data: Input, owner: str, matched: dict[int, bool] | None = None) -> LevelColumns:
+        levels = self.room_for(data.n_rows)
+        self.write(data, levels, owner, matched)
+        return levels
 
     def reduced(self, is_wanted: Mask) -> tuple[Self, Positions]:
         """Without what the wanted tables don't need. Also the tables that are left.

@@ -12,20 +12,33 @@ import numpy as np
 from ...arrays import Positions, Reals
 from ...counts.removal import Removal
 from ...counts.rounding import Overdrawn, decayed, remainder
+from ...inputs import Input
 from ...inputs.rows import Rows
-from ...kernels.likelihoods.binning import smooth_bins
+from ...inputs.sampling import Sample
 from ...kernels.network.table_scores import TableScores
 from ...kernels.network.tables import PADDING
 from ...limits import require
 from ...snapshots import Snapshot, require_within
 from ...threads import plan
-from ..base import Part, PartSettings
+from ..base import Draft, Part, PartSettings
+from ..reading import ROW_CELLS, Components
+from ..row_weight import RowWeight
 from ..term import Baseline
-from .counting import count_tables
+from .columns import new_level_columns
+from .components import network_components
+from .counting import count_tables, read_levels
 from .network import Network
-from .survey import CATEGORY_KIND, NUMBER_KINDS, require_bits
-from .table_counts import FIRST_LEVEL_CELL, TableCounts
+from .reading import NetworkReading
+from .structure import learn_network
+from .survey import CATEGORY_KIND, NUMBER_KINDS, require_bits, survey
+from .table_counts import TableCounts
 from .term import NetworkTerm
+
+MAX_SPARSE_COLUMNS = 2**13
+# The most levels of a reading.
+READ_CELLS = 2**24
+# The rows that the offsets need to be fitted, and those that each weight needs.
+FEWEST_ROWS, ROWS_PER_WEIGHT = 2048, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +48,22 @@ class NetworkSettings(PartSettings):
     max_parents: int
     # The columns that the user said are binary.
     binary: Positions
+
+    def draft(self, sample: Sample, n_threads: int | None) -> Draft:
+        data, owner, drawn = sample.rows.data, self.schema.owner, sample.drawn
+        if data.sparse and data.n_columns > MAX_SPARSE_COLUMNS:
+            raise ValueError(
+                f"X is sparse and has {data.n_columns:,} columns, but {owner} visits every cell "
+                f"and takes at most {MAX_SPARSE_COLUMNS:,}. Use MultinomialNB for counts of words, "
+                "or TextNB on the raw text."
+            )
+        columns, readers, empty = survey(sample, owner, n_threads)
+        fine = new_level_columns(len(columns.sizes), len(sample.chosen), np.uint32)
+        columns.write(readers, fine, data, owner, sample.chosen)
+        evidence = fine, drawn.codes, drawn.n_classes, sample.sizes, sample.n_rows
+        network = learn_network(columns, *evidence, self.max_parents, n_threads)
+        row_weight = RowWeight(sample.row_weight, sample.row_weight)
+        return Draft([NetworkPart(self, TableCounts.empty(network, 1), row_weight)], empty.tolist())
 
     def restored(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
@@ -48,9 +77,7 @@ class NetworkSettings(PartSettings):
         )
         if len(network.axes):
             require_within(np.add.reduceat(counts.cells, network.starts[:-1]).T, class_count)
-        row_weight = float(facts["row_weight"])
-        is_sound = row_weight > 0 and class_count.sum() < row_weight * 1e300
-        require(is_sound, "the weight of a row is out of range")
+        row_weight = RowWeight.restored(facts["row_weight"], class_count)
         return NetworkPart(
             self, counts, row_weight, bool(facts["pruned"]) or counts.has_unknown_levels
         )
@@ -60,8 +87,7 @@ class NetworkSettings(PartSettings):
 class NetworkPart(Part):
     settings: NetworkSettings
     counts: TableCounts
-    # The weight of one independent row, in which smoothing is measured.
-    row_weight: float
+    row_weight: RowWeight
     # Whether categories were ever dropped for lack of room.
     is_pruned: bool = False
 
@@ -78,16 +104,16 @@ class NetworkPart(Part):
         # A new category takes the first coarse level that is free, which only one batch can know.
         return False
 
-    def with_counts(self, counts: TableCounts) -> Self:
+    def with_counts(self, counts: TableCounts, row_weight: RowWeight) -> Self:
         is_pruned = self.is_pruned or counts.has_unknown_levels
-        return dataclasses.replace(self, counts=counts, is_pruned=is_pruned)
+        return dataclasses.replace(self, counts=counts, row_weight=row_weight, is_pruned=is_pruned)
 
     def count(self, rows: Rows, n_threads: int | None, *, is_all_data: bool) -> Self:
         owner = self.settings.schema.owner
         if len(self.settings.binary):
             require_bits(self.settings.binary, rows.data, owner)
         counts = count_tables(self.network, rows, owner, n_threads, learns_levels=True)
-        return self.with_counts(counts)
+        return self.with_counts(counts, self.row_weight.of_new_rows())
 
     def plus(
         self,
@@ -103,7 +129,9 @@ class NetworkPart(Part):
         pieces = [ours, *(other.counts.with_levels(levels) for other in others)]
         for piece, own in zip(pieces, places, strict=True):
             total.cells[:, slice(None) if len(own) == n_classes else own] += piece.cells
-        return self.with_counts(total)
+        totals = [float(piece.class_count.sum()) for piece in pieces]
+        row_weight = self.row_weight.plus([other.row_weight for other in others], totals)
+        return self.with_counts(total, row_weight)
 
     def minus(self, rows: Rows, removal: Removal, n_threads: int | None) -> Self:
         network, owner, bound = self.network, self.settings.schema.owner, removal.error_bound
@@ -122,14 +150,17 @@ class NetworkPart(Part):
             _fit_to_classes(left, network.starts, removal.class_count)
         left[:, removal.emptied] = 0
         counts = TableCounts(network, left.take(removal.kept, axis=1))
-        return self.with_counts(counts.without_unused_levels() if len(removal.kept) else counts)
+        counts = counts.without_unused_levels() if len(removal.kept) else counts
+        total = float(self.counts.class_count.sum())
+        return self.with_counts(counts, self.row_weight.minus(total, rows))
 
     def scaled(self, factors: Reals) -> Self:
-        return self.with_counts(TableCounts(self.network, decayed(self.counts.cells, factors)))
+        counts = TableCounts(self.network, decayed(self.counts.cells, factors))
+        return self.with_counts(counts, self.row_weight.scaled(self.counts.class_count, factors))
 
     def snapshot(self) -> Snapshot:
         facts, arrays = self.counts.snapshot()
-        return facts | {"row_weight": self.row_weight, "pruned": self.is_pruned}, arrays
+        return facts | {"row_weight": list(self.row_weight), "pruned": self.is_pruned}, arrays
 
     def check(self) -> None:
         if categories := self.network.columns.categories:
@@ -146,30 +177,37 @@ class NetworkPart(Part):
             strengths[child].update({parent: weight for parent in parents if parent >= 0})
         return [[parent for parent, _ in found.most_common()] for found in strengths]
 
-    def table_scores(self, n_threads: int | None) -> TableScores:
-        """The kernel of the tables' formula. The numbers' own tables are smoothed for it."""
-        starts, n_numbers = self.network.starts, self.network.columns.n_numbers
-        n_cells = starts[n_numbers]
-        # The kernel wants classes by cells, and room after the last column's bins.
-        smoothed = np.zeros((self.counts.n_classes, n_cells + 1))
-        smoothed[:, :-1] = self.counts.cells[:n_cells].T
-        pooled, (shares, kept) = smoothed.sum(axis=0), np.ones((2, n_cells + 1))
-        n_seen = self.row_weight * max(int(smoothed.any(axis=1).sum()), 1)
-        layout = starts[: n_numbers + 1] + FIRST_LEVEL_CELL, self.network.sizes[:n_numbers] - 1
-        smooth = functools.partial(smooth_bins, pooled, *layout, n_seen, smoothed, shares, kept)
-        pairs_of_bins = (n_cells / max(n_numbers, 1)) ** 2
-        plan.map_ranges(smooth, n_numbers, pairs_of_bins * (4 + len(smoothed)), n_threads, 1 / 4)
-        by_cell = np.ascontiguousarray(smoothed.T[:-1])
-        return TableScores(
-            self.network.tables, self.counts.cells, by_cell, kept[:-1], self.row_weight
-        )
+    def table_scores(self) -> TableScores:
+        """The kernel of the tables' formula. It smooths the numbers' own tables."""
+        network, row_weight = self.network, self.row_weight.mean
+        return TableScores(network.tables, self.counts.cells, network.columns.n_numbers, row_weight)
 
     def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> NetworkTerm:
         scores = np.zeros(self.n_cells + PADDING, np.float32)
-        fill = functools.partial(self.table_scores(n_threads).fill, weights, scores)
+        fill = functools.partial(self.table_scores().fill, weights, scores)
         plan.map_ranges(fill, len(weights), self.n_cells / max(len(weights), 1), n_threads)
         owner = self.settings.schema.owner
         return NetworkTerm(self.network, weights, scores, baseline.scores, owner)
+
+    def most_read_rows(self, data: Input) -> int:
+        return max(READ_CELLS // max(self.network.n_fine, 1), FEWEST_ROWS)
+
+    def most_scored_rows(self, data: Input, n_classes: int) -> int:
+        return FEWEST_ROWS + ROWS_PER_WEIGHT * min(len(self.network.axes), ROW_CELLS // n_classes)
+
+    def read(self, data: Input, n_threads: int | None) -> NetworkReading:
+        levels = read_levels(self.network, data, self.settings.schema.owner, n_threads)
+        return NetworkReading(self.counts, self.table_scores(), levels, n_threads)
+
+    def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
+        return network_components(self.counts, n_rows, weights)
+
+    def trimmed(self, weights: Reals) -> tuple[Self, Reals]:
+        """It stays even with no tables, as a tally needs some part."""
+        counts, kept = self.counts.reduced(weights > 0)
+        return dataclasses.replace(
+            self, counts=counts, is_pruned=counts.has_unknown_levels
+        ), weights[kept]
 
 
 def _fit_to_classes(cells: Reals, starts: Positions, class_count: Reals) -> None:

@@ -17,7 +17,6 @@ from ...threads.plan import map_ranges
 from .coarse_bins import TOP_CATEGORIES, CoarseBins
 from .columns import Columns
 from .network import Network
-from .survey import MIN_REPEATED
 
 
 class Chain(NamedTuple):
@@ -86,11 +85,8 @@ def learn_network(
     n_rows: float,
     max_parents: int,
     n_threads: int | None,
-) -> tuple[Network, Positions]:
-    """And each table's group: those of a group are alike.
-
-    It is learned from a sample, whose `weights` count rows. The network will count `n_rows`.
-    """
+) -> Network:
+    """From a sample, whose `weights` count rows. The network will count `n_rows`."""
     n_fine = len(columns.sizes)
     depth = max(min(max_parents, n_fine - 1, MOST_PARENTS), 0)
     own = np.full((n_fine, 1 + depth), -1)
@@ -105,9 +101,7 @@ def learn_network(
             groups += [axes[n_parents == n] for n in range(1, depth + 1)]
             all_bins.append(bins)
             n_axes += len(bins.sizes)
-    sizes = [len(group) for group in groups if len(group)]
-    network = Network(columns, CoarseBins.joined(all_bins), np.concatenate(groups))
-    return network, np.arange(len(sizes)).repeat(sizes)
+    return Network(columns, CoarseBins.joined(all_bins), np.concatenate(groups))
 
 
 class Search:
@@ -128,10 +122,6 @@ class Search:
         rows = rows[np.argsort(codes[rows].astype(np.uint16), kind="stable")]
         bounds = codes[rows].searchsorted(np.arange(n_classes + 1))
         self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights[rows])
-        # Copies can make an identifier's values look repeated, until they are counted once.
-        repeated = np.add.reduceat(self.by_level * (self.by_level > 1.5), self.starts[:-1])
-        is_number = np.arange(len(fine)) < columns.n_numbers
-        self.usable = np.flatnonzero((repeated >= MIN_REPEATED * weights.sum()) | is_number)
 
     def chains(self, depth: int, n_rows: float) -> Iterator[tuple[CoarseBins, Positions]]:
         """Each one's coarse bins, and the axes of its tables among those."""
@@ -181,7 +171,7 @@ class Search:
     def _by_information(self) -> tuple[Positions, int]:
         """The columns that vary, from the one that says most about the class. And how many of them
         say more than luck would."""
-        bins, rows = self._coarse_bins(CHAINS[0]).select(self.usable), self.evidence
+        bins, rows = self._coarse_bins(CHAINS[0]), self.evidence
         varied = np.flatnonzero(bins.sizes > 1)
         # The classes are one more column, and each column is paired with it.
         labels = np.arange(rows.n_classes, dtype=np.uint16).repeat(np.diff(rows.bounds))

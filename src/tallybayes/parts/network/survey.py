@@ -28,6 +28,8 @@ BINARY_KIND, CATEGORY_KIND = "bernoulli", "categorical"
 NUMBER_KINDS = (BINARY_KIND, "histogram")
 # A column identifies rows if less than this share of them has a value that another row has too.
 MIN_REPEATED = 0.05
+# So few rows show neither that, nor all that a column says.
+FEW_ROWS = 100
 # A class is rare below this share of an equal one.
 RARE_SHARE = 0.25
 
@@ -129,7 +131,8 @@ def _commonest_first(
         values = list(seen.codes)
         own = np.fmin(own, len(values)).astype(np.intp)
         times = np.bincount(own, sizes, len(values) + 1)
-        if values and times[times >= 2].sum() >= MIN_REPEATED * n_rows:
+        is_identifier = n_rows >= FEW_ROWS and times[times >= 2].sum() < MIN_REPEATED * n_rows
+        if values and not is_identifier:
             by_value = np.array(sorted(range(len(values)), key=lambda k: sort_key(values[k])))
             order = by_value[np.argsort(-times[by_value], kind="stable")][:room]
             numbers = np.append(np.full(len(values), MAX_LEVELS), np.nan)

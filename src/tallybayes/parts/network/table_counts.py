@@ -39,6 +39,11 @@ class TableCounts:
         return self.cells.shape[1]
 
     @property
+    def class_count(self) -> Reals:
+        """Zeros if there is no table."""
+        return self.cells[: self.network.starts[:2].max()].sum(axis=0)
+
+    @property
     def has_unknown_levels(self) -> bool:
         """Whether rows were counted whose category found no room."""
         return bool(self.cells[self.network.starts[: self.network.n_fine] + UNKNOWN_CELL].any())

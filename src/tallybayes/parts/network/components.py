@@ -1,0 +1,61 @@
+"""What is fitted of a network's weights, of which there is one for each table."""
+
+import numpy as np
+import scipy.sparse
+
+from ...arrays import Mask, Positions, Reals
+from ..reading import ROW_CELLS, Components
+from .network import Network
+from .survey import FEW_ROWS
+from .table_counts import TableCounts
+
+# How hard a table's weight is pulled to its group's, in rows: more where tables crowd the rows.
+PULL, CROWDING_PULL = 5, 100
+# A table must earn this many standard errors times the root of the tables a row, and at most one.
+DOUBT = 1.5
+# In few rows, leave-one-out may well miss real evidence, so the columns keep this much say.
+LEAST_SAY = 0.4
+
+
+def network_components(counts: TableCounts, n_rows: float, weights: Reals | None) -> Components:
+    network = counts.network
+    slots, groups = _slots(_like_tables(network), ROW_CELLS // counts.n_classes)
+    crowding, none = len(groups) / n_rows, np.zeros(len(groups))
+    pulls = none + PULL + CROWDING_PULL * crowding
+    if weights is not None:
+        means = np.bincount(slots, weights) / np.bincount(slots)
+        factors = np.divide(weights, means[slots], out=np.zeros(len(slots)), where=weights > 0)
+        return Components(_mix(slots, factors), np.zeros_like(groups), means, none, pulls, none)
+    # The first row of each class shows nothing when it is left out.
+    fewness = max(1 - max(n_rows - counts.n_classes, 0) / FEW_ROWS, 0)
+    floors = np.where(groups == 0, LEAST_SAY * fewness / max(network.n_fine, 1) ** 0.5, 0)
+    doubts = none + min(DOUBT * crowding**0.5, 1)
+    return Components(
+        _mix(slots, 1.0 * _has_varied_child(counts)), groups, none, floors, pulls, doubts
+    )
+
+
+def _like_tables(network: Network) -> Positions:
+    """Each table's group: the columns' own, or else a stretch with as many parents each."""
+    n_axes = (network.axes >= 0).sum(axis=1)
+    n_axes[: network.n_fine] = 0
+    return (np.diff(n_axes, prepend=0) != 0).cumsum()
+
+
+def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:
+    """Each table's component, and each component's group. If tables are many, neighbours share."""
+    stretches = np.arange(len(groups)) * min(n_wanted / max(len(groups), 1), 1) // 1
+    is_first = (np.diff(groups, prepend=-1) != 0) | (np.diff(stretches, prepend=-1) != 0)
+    return is_first.cumsum() - 1, groups[is_first]
+
+
+def _has_varied_child(counts: TableCounts) -> Mask:
+    network = counts.network
+    starts = network.starts[: network.n_fine + 1]
+    is_used = np.append(counts.cells[: starts[-1]].any(axis=1), 0)
+    return (np.add.reduceat(is_used, starts) > 1)[network.sources[network.axes[:, 0]]]
+
+
+def _mix(slots: Positions, factors: Reals) -> scipy.sparse.csr_array:
+    tables, shape = np.flatnonzero(factors), (slots.max(initial=-1) + 1, len(slots))
+    return scipy.sparse.csr_array((factors[tables], (slots[tables], tables)), shape)
