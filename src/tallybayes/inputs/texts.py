@@ -23,6 +23,8 @@ WANTED = "a list, array or Series of strings, or a table of one such column"
 FEW_TEXTS = 64
 # What scoring a text of unknown length costs, in the planner's unit.
 TEXT_WORK = 2**12
+# So many of a frame's texts are enough to tell their mean length.
+MEASURED_ROWS = 512
 
 
 class TextInput(Input):
@@ -62,6 +64,14 @@ def column_strings(data: Input, column: int) -> list[str]:
 
 def column_texts(data: Input, column: int) -> Texts:
     return data.texts if isinstance(data, TextInput) else read_texts(column_strings(data, column))
+
+
+def text_bytes(data: Input, column: int) -> int:
+    """About how much text the column holds. In a frame, rows spread over it tell."""
+    if isinstance(data, TextInput):
+        return data.texts.n_bytes
+    rows = np.arange(0, data.n_rows, max(data.n_rows // MEASURED_ROWS, 1))
+    return column_texts(data.take(rows), column).n_bytes * data.n_rows // len(rows)
 
 
 def text_spans(data: Input) -> list[plan.Range]:

@@ -11,7 +11,8 @@ from ...kernels.scoring.odds import pick_pairs
 from ...kernels.text.texts import Texts
 from ...kernels.text.tokeniser import Tokeniser
 from ...model.tally import Tally
-from ...parts.text.part import TextPart, plain_weights
+from ...parts.text.components import plain_weights
+from ...parts.text.part import TextPart
 from ...parts.text.term import joint_scores, starts_of
 from ...parts.text.token_types import NAMES, PAIRS, WORDS, words_of_pairs
 from ...threads import lock_for

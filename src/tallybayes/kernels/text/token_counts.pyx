@@ -7,7 +7,6 @@ A token's cells are a linked list, so that adding one never moves the others.
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.stdint cimport uint64_t
 
 from ..common.checks cimport require
 from ..common.vector cimport prefetch
@@ -93,13 +92,12 @@ cdef class TokenCounts:
     def add_rows(
         self, Tokeniser tokeniser not None, Texts texts not None, const intp[::1] rows not None,
         const int32_t[::1] labels not None, const double[::1] weights not None,
-        uint64_t[::1] fingerprints not None,
     ):
-        """Count some rows, and write their fingerprints. The last three have one entry per text.
+        """Count some rows. The labels and weights have one entry per text.
 
         It is fastest with the rows in the order of their classes. After a failure, drop the counts.
         """
-        require(labels.shape[0] == weights.shape[0] == fingerprints.shape[0] == texts.n_rows)
+        require(labels.shape[0] == weights.shape[0] == texts.n_rows)
         cdef intp i, k, row, token_type
         cdef int32_t label
         cdef double weight, total
@@ -109,7 +107,7 @@ cdef class TokenCounts:
             for i in range(rows.shape[0]):
                 row = rows[i]
                 tokeniser.read(texts, row)
-                label, weight, fingerprints[row] = labels[row], weights[row], tokeniser.fingerprint
+                label, weight = labels[row], weights[row]
                 if not 0 <= label < self.n_classes:
                     with gil:
                         raise IndexError(f"There is no class {label}.")

@@ -11,7 +11,7 @@ A class that never had the token gets 0, so scores are as sparse as the counts.
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN, log, sqrt
+from libc.math cimport NAN, log
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -20,50 +20,31 @@ from ..common.vector cimport intp, prefetch, sole_reals
 from .key_table cimport reserve
 from .texts cimport Texts
 from .token_counts cimport Chains, TokenCounts
+from .token_rates cimport N_ALPHAS, N_POWERS, per_alpha, share_of, unevenness
 from .tokeniser cimport Bag, Tokeniser
 from .vocabulary cimport N_TOKEN_TYPES
 
 import numpy as np
 
 cdef enum:
-    N_POWERS = 2
-    N_ALPHAS = 3
-    N_BASES = N_POWERS * N_ALPHAS
     # Tokens are fetched from memory in batches of this many.
     BATCH = 64
     # At most this many numbers of a listing are fetched. The processor sees to the rest.
     FETCHED = 32
 
-ALPHAS = (0.1, 1.0, 10.0)
+ALPHAS = tuple([1 / per_alpha(a) for a in range(N_ALPHAS)])
 WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_POWERS, N_ALPHAS)
-cdef double per_alpha[N_ALPHAS]
-per_alpha = [1 / alpha for alpha in ALPHAS]
-# What is left of a sum counts as rounding below this share of it.
-cdef double ROUNDING = 1e-9
 
 cdef struct Token:
     # One entry per cell.
     int32_t* labels
-    double* counts
     double* rates
     intp n
     double rate_sum, square_sum
 
 
-cdef inline double rate_of(double count, double total, intp n_tokens) noexcept nogil:
-    return min(count / total, 1) * n_tokens if total > 0 else 0
-
-
-cdef inline double unevenness(double rate_sum, double square_sum, intp n_classes) noexcept nogil:
-    if n_classes < 2 or not rate_sum * rate_sum > 0:
-        return 0
-    cdef double excess = (n_classes * square_sum / (rate_sum * rate_sum) - 1) / (n_classes - 1)
-    # A square root would magnify rounding errors around 0.
-    return sqrt(min(excess, 1)) if excess > ROUNDING else 0
-
-
 cdef inline double smoothed_log(double rate, intp a) noexcept nogil:
-    return log(1 + rate * per_alpha[a])
+    return log(1 + rate * per_alpha(a))
 
 
 @cython.final
@@ -75,9 +56,8 @@ cdef class Scratch:
     cdef intp room
 
     def __cinit__(self, intp n_classes):
-        reserve(&self.listing, &self.room, 5 * n_classes + 2, sizeof(double))
-        self.token.counts = self.listing + 2 * n_classes + 2
-        self.token.rates = self.token.counts + n_classes
+        reserve(&self.listing, &self.room, 4 * n_classes + 2, sizeof(double))
+        self.token.rates = self.listing + 2 * n_classes + 2
         self.token.labels = <int32_t*>(self.token.rates + n_classes)
 
     def __dealloc__(self):
@@ -97,15 +77,6 @@ cdef inline void add_listing(
         for k in range(n):
             memcpy(&label, <const char*>(listing + 1 + n) + k * sizeof(label), sizeof(label))
             scores[label] += value * listing[1 + k]
-
-
-cdef inline void add_bases(
-    const double* logs, double value, double uneven, sole_reals bases
-) noexcept nogil:
-    cdef intp a
-    for a in range(N_ALPHAS):
-        bases[a] += value * logs[a]
-        bases[N_ALPHAS + a] += value * uneven * logs[a]
 
 
 @cython.final
@@ -197,8 +168,8 @@ cdef class TextScorer:
         cdef intp n = 0
         while cell >= 0:
             label, count = chains.cells[cell].label, chains.cells[cell].count
-            rate = rate_of(count, self.counts.sums[token_type, label], self.n_tokens[token_type])
-            token.labels[n], token.counts[n], token.rates[n] = label, count, rate
+            rate = share_of(count, self.counts.sums[token_type, label]) * self.n_tokens[token_type]
+            token.labels[n], token.rates[n] = label, rate
             rate_sum, square_sum = rate_sum + rate, square_sum + rate * rate
             cell, n = chains.cells[cell].next, n + 1
         token.n, token.rate_sum, token.square_sum = n, rate_sum, square_sum
@@ -361,74 +332,4 @@ cdef class TextScorer:
                 out[k] = scores[labels[k]]
             start += lengths[number]
         require(start == labels.shape[0])
-        return out.base
-
-    def left_out(self, intp token_type, values, copies):
-        """The unweighted bases of training rows' scores, each without itself and its copies.
-
-        values : CSC (rows, tokens), the rows' weighed bags
-        copies : CSR (rows, classes), the weight to leave out of each class
-
-        Returns (rows, classes, powers * alphas). Only the rates of the classes that lose a copy
-        change, so a token's logs are taken once, and then corrected for each row that has it.
-        """
-        require(0 <= token_type < N_TOKEN_TYPES)
-        cdef intp n_rows = values.shape[0], n_classes = self.n_classes
-        require(values.format == "csc" and values.shape[1] == self.n_tokens[token_type])
-        require(copies.format == "csr" and copies.shape == (n_rows, n_classes))
-        values.check_format()
-        copies.check_format()
-        cdef const int32_t[::1] token_bounds = values.indptr.astype(np.int32, copy=False)
-        cdef const int32_t[::1] rows = values.indices.astype(np.int32, copy=False)
-        cdef const int32_t[::1] bounds = copies.indptr.astype(np.int32, copy=False)
-        cdef const int32_t[::1] labels = copies.indices.astype(np.int32, copy=False)
-        cdef const int32_t[::1] used = np.flatnonzero(np.diff(token_bounds) != 0).astype(np.int32)
-        cdef const double[::1] value = values.data, weight = copies.data
-        cdef const double[::1] row_sums = np.bincount(rows, value, n_rows).astype(np.float64)
-        cdef double[:, :, ::1] out = np.zeros((n_rows, n_classes, N_BASES))
-        # By class: the count, rate and logs of the token at hand, and the rate that is left.
-        cdef double[:, ::1] own = np.zeros((n_classes, 3 + N_ALPHAS))
-        cdef Scratch scratch = self.begin()
-        cdef Token* token = &scratch.token
-        cdef intp place, number, entry, row, k, a, c, n_left
-        cdef double x, left, rate_sum, square_sum, uneven
-        cdef double change[N_ALPHAS]
-        with nogil:
-            for place in range(used.shape[0]):
-                if place % BATCH == 0:
-                    self.fetch(token_type, &used[place], min(<intp>BATCH, used.shape[0] - place))
-                number = used[place]
-                self.gather(token_type, number, token)
-                for k in range(token.n):
-                    c = token.labels[k]
-                    own[c, 0], own[c, 1] = token.counts[k], token.rates[k]
-                    for a in range(N_ALPHAS):
-                        own[c, 3 + a] = smoothed_log(token.rates[k], a)
-                for entry in range(token_bounds[number], token_bounds[number + 1]):
-                    row, x, n_left = rows[entry], value[entry], token.n
-                    rate_sum, square_sum = token.rate_sum, token.square_sum
-                    for k in range(bounds[row], bounds[row + 1]):
-                        c = labels[k]
-                        left = own[c, 0] - weight[k] * x
-                        if left <= ROUNDING * own[c, 0]:
-                            left, n_left = 0, n_left - 1
-                        own[c, 2] = rate_of(
-                            left, self.counts.sums[token_type, c] - weight[k] * row_sums[row],
-                            self.n_tokens[token_type],
-                        )
-                        rate_sum += own[c, 2] - own[c, 1]
-                        square_sum += own[c, 2] * own[c, 2] - own[c, 1] * own[c, 1]
-                    if n_left <= 0:
-                        continue
-                    uneven = unevenness(rate_sum, square_sum, self.n_used)
-                    for k in range(token.n):
-                        c = token.labels[k]
-                        add_bases(&own[c, 3], x, uneven, &out[row, c, 0])
-                    for k in range(bounds[row], bounds[row + 1]):
-                        c = labels[k]
-                        for a in range(N_ALPHAS):
-                            change[a] = smoothed_log(own[c, 2], a) - own[c, 3 + a]
-                        add_bases(change, x, uneven, &out[row, c, 0])
-                for k in range(token.n):
-                    memset(&own[token.labels[k], 0], 0, (3 + N_ALPHAS) * sizeof(double))
         return out.base

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t
 
 from ..common.vector cimport intp
 from .texts cimport Texts
@@ -18,8 +18,6 @@ cdef class Tokeniser:
     cdef readonly Vocabulary tokens
     cdef Bag bags[N_TOKEN_TYPES]
     cdef bint wanted[N_TOKEN_TYPES]
-    # Equal for texts that differ only in case, normal form, or the length of their spaces.
-    cdef uint64_t fingerprint
     # The text in lower case, with one space at each end and for each run of spaces.
     cdef uint8_t* line
     cdef intp size, line_room

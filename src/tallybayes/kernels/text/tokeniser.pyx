@@ -8,11 +8,11 @@ The text's own tokens are numbered first, so a large vocabulary is asked once fo
 cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.math cimport log, sqrt
-from libc.stdint cimport uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
 
 from ..common.checks cimport require
-from .key_table cimport add_keys, reserve, scramble
+from .key_table cimport add_keys, reserve
 from .texts cimport JOINS, N_CODE_POINTS, SPACE, character_flags
 from .vocabulary cimport CHARACTERS, PADDING, PAIRS, WORDS, pair_key
 
@@ -119,7 +119,6 @@ cdef class Tokeniser:
         reserve(&self.line, &self.line_room, size + 2 + 2 * PADDING, 1)
         cdef uint8_t* line = self.line
         cdef uint8_t byte, last = BLANK
-        cdef uint64_t piece, fingerprint = 0
         cdef intp k, n = 1
         line[0] = BLANK
         for k in range(size):
@@ -130,10 +129,6 @@ cdef class Tokeniser:
         line[n] = BLANK
         self.size = n + (last != BLANK)
         memset(line + self.size, 0, 2 * PADDING)
-        for k in range((self.size + 7) // 8):
-            memcpy(&piece, line + 8 * k, 8)
-            fingerprint = scramble(&self.tokens.tables[WORDS], fingerprint ^ piece)
-        self.fingerprint = fingerprint
         return 0
 
     cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil:

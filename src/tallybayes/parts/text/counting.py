@@ -25,18 +25,17 @@ def by_class(codes: Codes, weights: Reals) -> Positions:
 
 def count_tokens(
     texts: Texts, rows: Rows, wanted: Wanted, max_tokens: int, n_threads: int | None
-) -> tuple[TokenCounts, np.ndarray]:
-    """The counts, and for each row a fingerprint that it shares with its copies."""
+) -> TokenCounts:
     weights = np.ones(len(texts)) if rows.weights is None else rows.weights
-    order, fingerprints = by_class(rows.codes, weights), np.zeros(len(texts), np.uint64)
+    order = by_class(rows.codes, weights)
 
     def count_span(span: slice) -> TokenCounts:
         counts = TokenCounts(rows.n_classes)
-        counts.add_rows(Tokeniser(wanted), texts, order[span], rows.codes, weights, fingerprints)
+        counts.add_rows(Tokeniser(wanted), texts, order[span], rows.codes, weights)
         return counts
 
     if len(order) <= 1:
-        return pruned(count_span(slice(None)), max_tokens), fingerprints
+        return pruned(count_span(slice(None)), max_tokens)
     spans, total = plan.text_spans(texts.sizes()[order]), None
     same_classes = np.arange(rows.n_classes, dtype=np.int32)
     for first in range(0, len(spans), SPANS_AT_ONCE):
@@ -46,7 +45,7 @@ def count_tokens(
         del pieces
         total = pruned(total, max_tokens)
     assert total
-    return total, fingerprints
+    return total
 
 
 def add_all(

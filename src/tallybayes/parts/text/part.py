@@ -8,23 +8,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...arrays import Positions, Reals, frozen
+from ...arrays import Positions, Reals
 from ...counts.removal import Removal
 from ...counts.rounding import decayed
 from ...inputs import Input
 from ...inputs.rows import Rows
 from ...inputs.sampling import Sample
-from ...inputs.texts import column_texts
+from ...inputs.texts import column_texts, text_bytes
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.token_counts import TokenCounts
-from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE, TextScorer
+from ...kernels.text.token_scores import WEIGHTS_SHAPE, TextScorer
 from ...limits import require
 from ...snapshots import Snapshot
 from ...threads import parallel_map, plan
 from ..base import Addition, Draft, Part, PartSettings
+from ..reading import Components
 from ..term import Baseline
 from .arrays import from_arrays, pruned, to_arrays
+from .components import DEFAULT_WEIGHTS, components_of
 from .counting import add_all, count_tokens
+from .reading import TextReading
 from .snapshot import arrays_of, restored_counts
 from .subtraction import subtracted
 from .term import TextTerm, joint_scores, starts_of
@@ -33,16 +36,12 @@ from .token_types import NAMES, Wanted
 DEFAULT_MAX_TOKENS = 2**22
 # Scoring a byte of text without a table costs about as much as entering this many cells in one.
 CELLS_PER_BYTE = 8
-
-
-def plain_weights(by_token_type: Sequence[float]) -> Reals:
-    """Weights for the one component of each type that has unevenness and an alpha of 1."""
-    weights = np.zeros(WEIGHTS_SHAPE)
-    weights[:, 1, ALPHAS.index(1)] = by_token_type
-    return frozen(weights.ravel())
-
-
-DEFAULT_WEIGHTS = plain_weights((1.5, 1.0, 0.7))
+# Near copies are sought in this much text, whose sketches take a fraction of a second.
+READ_BYTES = 2**26
+# More runs than so many, or with more text or more runs times classes, hardly change the weights.
+SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 6000, 2**21, 2**17
+# So many rows are read and scored whatever they cost.
+FEWEST_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class TextPart(Part):
 
     def _count(self, rows: Rows, max_tokens: int, n_threads: int | None) -> TokenCounts:
         texts = column_texts(rows.data, self.column)
-        return count_tokens(texts, rows, self.settings.wanted, max_tokens, n_threads)[0]
+        return count_tokens(texts, rows, self.settings.wanted, max_tokens, n_threads)
 
     def count(self, rows: Rows, n_threads: int | None, *, is_all_data: bool) -> Self:
         return self._with_counts(self._count(rows, self.settings.max_tokens, n_threads))
@@ -143,6 +142,24 @@ class TextPart(Part):
         ]
         parallel_map(lambda task: scorer.fill_table(*task), tasks, n_threads)
         return TextTerm(self.column, scorer, baseline)
+
+    def _rows_in(self, n_bytes: int, data: Input) -> int:
+        """How many rows like these have so much text."""
+        return n_bytes * data.n_rows // (text_bytes(data, self.column) + 1)
+
+    def most_read_rows(self, data: Input) -> int:
+        return max(self._rows_in(READ_BYTES, data), FEWEST_ROWS)
+
+    def most_scored_rows(self, data: Input, n_classes: int) -> int:
+        affordable = min(self._rows_in(SCORED_BYTES, data), SCORED_CELLS // n_classes)
+        return max(min(SCORED_ROWS, affordable), FEWEST_ROWS)
+
+    def read(self, data: Input, n_threads: int | None) -> TextReading:
+        texts = column_texts(data, self.column)
+        return TextReading(texts, self.counts, self.settings.wanted, n_threads)
+
+    def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
+        return components_of(self.settings.wanted, DEFAULT_WEIGHTS if weights is None else weights)
 
     def takes_in_place(self, data: Input) -> bool:
         return True

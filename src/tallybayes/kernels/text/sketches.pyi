@@ -1,0 +1,13 @@
+import numpy as np
+
+from ...arrays import Positions, Reals
+from .texts import Texts
+
+N_BINS: int
+
+def sketch(texts: Texts, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, Reals]: ...
+def frequencies(sketches: np.ndarray) -> np.ndarray: ...
+def rarest_keys(sketches: np.ndarray, times: np.ndarray) -> np.ndarray: ...
+def shared_sums(
+    sketches: np.ndarray, values: np.ndarray, first: Positions, second: Positions
+) -> Reals: ...

@@ -1,0 +1,32 @@
+# The formulas that `token_scores` describes, for all kernels that score tokens.
+
+from libc.math cimport sqrt
+
+from ..common.vector cimport intp
+
+cdef enum:
+    N_POWERS = 2
+    N_ALPHAS = 3
+    N_BASES = N_POWERS * N_ALPHAS
+
+cdef extern from *:
+    # What is left of a sum counts as rounding below this share of it.
+    const double ROUNDING "1e-9"
+
+
+cdef inline double per_alpha(intp a) noexcept nogil:
+    """One over each smoothing constant."""
+    return 10.0 if a == 0 else 1.0 if a == 1 else 0.1
+
+
+cdef inline double share_of(double count, double total) noexcept nogil:
+    return min(count / total, 1) if total > 0 else 0
+
+
+cdef inline double unevenness(double rate_sum, double square_sum, intp n_classes) noexcept nogil:
+    """Shares in place of rates give the same."""
+    if n_classes < 2 or not rate_sum * rate_sum > 0:
+        return 0
+    cdef double excess = (n_classes * square_sum / (rate_sum * rate_sum) - 1) / (n_classes - 1)
+    # A square root would magnify rounding errors around 0.
+    return sqrt(min(excess, 1)) if excess > ROUNDING else 0

@@ -1,0 +1,54 @@
+"""What is fitted of a text part's weights: curves of a token's rate that can only rise with it.
+
+The three logs, log(1 + rate / alpha), may have weights of either sign as long as their sum rises.
+Its slope is a polynomial of the second degree over the product of all (alpha + rate). Each power
+of the rate in that polynomial gives one curve, and no curve's coefficient is negative.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse
+
+from ...arrays import Reals, frozen
+from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
+from ..reading import Components
+from .token_types import Wanted
+
+# How hard a coefficient is pulled towards its group's value, in rows.
+PULL = 2.0
+
+
+def plain_weights(by_token_type: Sequence[float]) -> Reals:
+    """Weights for the one log of each type that has unevenness and an alpha of 1."""
+    weights = np.zeros(WEIGHTS_SHAPE)
+    weights[:, 1, ALPHAS.index(1)] = by_token_type
+    return frozen(weights.ravel())
+
+
+DEFAULT_WEIGHTS = plain_weights((1.5, 1.0, 0.7))
+
+
+def _rising_curves() -> Reals:
+    """(curves, alphas): the weights of the logs. The curves sum to the log with an alpha of 1."""
+    slopes = np.array([np.poly(-np.delete(ALPHAS, a)) for a in range(len(ALPHAS))])
+    return slopes[ALPHAS.index(1), :, None] * np.linalg.inv(slopes)
+
+
+CURVES = frozen(_rising_curves())
+
+
+def components_of(wanted: Wanted, weights: Reals) -> Components:
+    """With `weights` as the default. Each token type that is wanted is a group."""
+    n_types, n_powers, _ = WEIGHTS_SHAPE
+    curves = np.kron(np.eye(n_types * n_powers), CURVES)
+    types = np.arange(n_types).repeat(len(curves) // n_types)
+    defaults = weights @ np.linalg.inv(curves)
+    defaults[np.abs(defaults) < 1e-9] = 0
+    # Saved weights may have a curve that falls. It may shrink, and nothing else makes one.
+    curves[defaults < 0] *= -1
+    kept = np.array(wanted)[types]
+    groups = np.unique(types[kept], return_inverse=True)[1]
+    none = np.zeros(len(groups))
+    mix = scipy.sparse.csr_array(curves[kept])
+    return Components(mix, groups, np.abs(defaults[kept]), none, none + PULL, none)
