@@ -50,6 +50,8 @@ class TextSettings(PartSettings):
 
     wanted: Wanted = (True,) * len(NAMES)
     max_tokens: int = DEFAULT_MAX_TOKENS
+    # Whether the text is taken to tell the class. If not, it must earn any weight.
+    is_believed: bool = True
 
     def draft(self, sample: Sample, n_threads: int | None) -> Draft:
         return Draft([self.empty(int(column)) for column in sample.kinds.get(self.name, ())])
@@ -159,7 +161,9 @@ class TextPart(Part):
         return TextReading(texts, self.counts, self.settings.wanted, n_threads)
 
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
-        return components_of(self.settings.wanted, DEFAULT_WEIGHTS if weights is None else weights)
+        if weights is None:
+            weights = DEFAULT_WEIGHTS if self.settings.is_believed else 0 * DEFAULT_WEIGHTS
+        return components_of(self.settings.wanted, weights)
 
     def takes_in_place(self, data: Input) -> bool:
         return True
