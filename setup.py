@@ -20,6 +20,7 @@ RUNTIME = "cython_runtime_support"
 BUILT_ONCE = {"cpu", "distinct", "look_alikes", "records", "resemblance", "sketch_counter"}
 BUILT_ONCE |= {"workspace", RUNTIME}
 BUILT_ONCE |= {pyx.stem for pyx in KERNELS.glob("text/*.pyx")}
+BUILT_ONCE |= {"cell_codes", "joining"}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]

@@ -19,11 +19,11 @@ from .estimators import (
     NaiveBayesCV,
     TextNB,
 )
-from .estimators.naive_bayes_cv import loo_predict_proba
 from .explain.common.explanation import Explanation
 from .families.priors import Beta, Dirichlet
 from .functions.config import show_config
 from .functions.features import mutual_information, quantize
+from .functions.leave_one_out import loo_predict_proba
 from .functions.loading import load
 from .functions.log_space import logsumexp
 from .functions.merge import merge

@@ -16,6 +16,8 @@ from .base import Classifier
 from .learning import Incremental
 from .parameters import Parameters
 
+PLAIN_CLASSIFIERS = "BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB or MultinomialNB"
+
 
 class NaiveBayes(ClassShares, Classifier, Incremental):
     def __sklearn_tags__(self) -> Any:
@@ -68,8 +70,7 @@ def sole_family(tally: Tally) -> tuple[Any, Any]:
 def require_naive_bayes(estimator: Any) -> NaiveBayes:
     if not isinstance(estimator, NaiveBayes):
         raise TypeError(
-            "estimator must be tallybayes's BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, "
-            f"MixedNB or MultinomialNB. Got {estimator!r} from {type(estimator).__module__}. "
-            "AutoNB and TextNB calibrate themselves."
+            f"estimator must be tallybayes's {PLAIN_CLASSIFIERS}. Got {estimator!r} from "
+            f"{type(estimator).__module__}. AutoNB and TextNB calibrate themselves."
         )
     return estimator

@@ -17,7 +17,7 @@ from ..arrays import Positions, Reals
 from ..encoders.levels import runs
 from ..kernels.fitting.look_alikes import find_candidates
 from ..kernels.reading.distinct import number_values
-from ..parts.reading import Reading, Runs
+from ..parts.reading import Likeness, Reading, Runs
 from .pool import Pool
 
 # The share of a row's weight in the loss with which it leaves alone.
@@ -72,7 +72,7 @@ def with_companions(pool: Pool, readings: Sequence[Reading], scored: Positions) 
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
-        near = [_look_alikes(readings, patterns, own), _beside(patterns, scored)]
+        near = [_nearest(readings, patterns, own), _beside(patterns, scored)]
         others = _within(budget, *map(np.concatenate, zip(*near, strict=True)), patterns, own)
         leaving = Leaving(*map(np.concatenate, zip(leaving, others, strict=True)))
     found = _members(pool, patterns, leaving)
@@ -86,18 +86,26 @@ def with_companions(pool: Pool, readings: Sequence[Reading], scored: Positions) 
     return Runs(scored, bounds, *(array[order] for array in members))
 
 
-def _look_alikes(
+def look_alikes(
+    readings: Sequence[Likeness], patterns: Patterns, own: Positions, n_candidates: int
+) -> tuple[Positions, Positions, Reals]:
+    """Pairs of a place in `own` and another pattern, and the share of surprise that they share."""
+    keys = np.concatenate([reading.keys(patterns.firsts) for reading in readings])
+    numbers, others = find_candidates(keys, own, n_candidates)
+    rows = patterns.firsts[own]
+    whole = np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
+    pairs = rows[numbers], patterns.firsts[others]
+    shared = np.sum([reading.shared_surprise(*pairs) for reading in readings], axis=0)
+    return numbers, others, shared / np.maximum(whole, np.finfo(float).tiny)[numbers]
+
+
+def _nearest(
     readings: Sequence[Reading], patterns: Patterns, own: Positions
 ) -> tuple[Positions, Positions]:
     """Pairs of a run and another pattern, each run's from the nearest on."""
-    keys = np.concatenate([reading.keys(patterns.firsts) for reading in readings])
-    numbers, others = find_candidates(keys, own, CANDIDATES)
-    rows = patterns.firsts[own]
-    whole = sum(reading.shared_surprise(rows, rows) for reading in readings)
-    pairs = rows[numbers], patterns.firsts[others]
-    shared = np.sum([reading.shared_surprise(*pairs) for reading in readings], axis=0)
-    alike = np.flatnonzero(shared >= ALIKE_SHARE * np.asarray(whole)[numbers])
-    alike = alike[np.lexsort((-shared[alike], numbers[alike]))]
+    numbers, others, shares = look_alikes(readings, patterns, own, CANDIDATES)
+    alike = np.flatnonzero(shares >= ALIKE_SHARE)
+    alike = alike[np.lexsort((-shares[alike], numbers[alike]))]
     numbers, others = numbers[alike], others[alike]
     is_near = np.arange(len(numbers)) - numbers.searchsorted(numbers) < LOOK_ALIKES
     return numbers[is_near], others[is_near]

@@ -1,11 +1,13 @@
 """Exact leave-one-out scores of a plain classifier, from the tally of all rows."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
+from ..inputs import Input
 from ..inputs.rows import Rows
 from ..kernels.counting.grouping import class_weights
 from ..model.merging import merge_tallies
@@ -14,6 +16,7 @@ from ..model.tally import Tally, count_classes
 from ..parts.naive.left_out import recounted, score_left_out
 from ..parts.naive.part import NaiveSettings, naive_part
 from ..parts.naive.term import NaiveTerm
+from ..threads import parallel_map
 
 # A row that is more than this share of its class leaves too few digits of the class's weight.
 MOST_OF_A_CLASS = 1 - 1e-6
@@ -36,39 +39,66 @@ def count_for_left_out(settings: Settings, rows: Rows, n_threads: int | None) ->
     return tally
 
 
-def recount(full: Tally, batches: list[Rows], n_threads: int | None) -> Tally:
+def recount(full: Tally, batches: Sequence[Rows], n_threads: int | None) -> Tally:
     """Count rows again under other weights, with the full tally's classes, columns and slots."""
     class_count = np.sum([count_classes(rows, n_threads) for rows in batches], axis=0)
     part = recounted(naive_part(full.parts), batches, n_threads)
     return full.replace(class_count=class_count, parts=(part,))
 
 
-def left_out_scores(
-    tally: Tally, rows: Rows, mode: int, n_threads: int | None, staying: Reals | None = None
+def scores_of_rest(
+    full: Tally, rest: Tally, baseline: Reals, data: Input, mode: int, n_threads: int | None
 ) -> Reals:
-    """Score the rows that the tally counted, each without its weight but with what is `staying`."""
-    codes, weights = rows.codes, rows.weights
-    has_weight = None if weights is None else np.sign(weights)
-    is_alone = class_weights(codes, has_weight, rows.n_classes) == 1
-    if staying is not None:
-        is_alone[codes[staying > 0]] = False
-    everyone = np.arange(rows.n_classes)
-    by_class = _own_priors(tally, everyone, np.minimum(tally.class_count, 1), is_alone)[0]
+    """By a `recount` without these rows. The full tally lends what is not derived again."""
+    likelihoods = naive_part(rest.parts).likelihoods(n_threads, naive_part(full.parts))
+    term = NaiveTerm(rest.schema, likelihoods, 1.0, baseline)
+    out = np.empty((data.n_rows, len(baseline)))
+    parallel_map(
+        lambda span: term.write_scores(data.rows(*span), mode, out[slice(*span)], {}),
+        term.spans(data),
+        n_threads,
+    )
+    return out
 
-    def own_priors(span: slice) -> tuple[Reals, Mask | bool]:
-        if weights is None:
-            return by_class.take(codes[span]), False
-        return _own_priors(tally, codes[span], weights[span], is_alone)
 
-    counted = weights if staying is None or weights is None else np.append(weights, staying)
-    part, baseline = naive_part(tally.parts), tally.baseline().scores
-    scores, is_fragile = score_left_out(part, rows, counted, baseline, own_priors, mode, n_threads)
-    if is_fragile.any():
-        sturdy = np.where(is_fragile, 0.0, 1.0 if weights is None else weights)
-        others = rows._replace(weights=sturdy if staying is None else sturdy + staying)
-        rest = recount(tally, [others], n_threads)
-        _score_by_adding(tally, rest, rows, np.flatnonzero(is_fragile), mode, scores)
-    return scores
+class LeavingRows:
+    """Rows that are scored one by one, each without its weight."""
+
+    def __init__(
+        self, tally: Tally, rows: Rows, staying: Sequence[Rows], n_threads: int | None
+    ) -> None:
+        """The tally has counted `rows` and `staying`, which may have more weight of the same."""
+        self.rows, self.staying, self.n_threads = rows, staying, n_threads
+        has_weight = None if rows.weights is None else np.sign(rows.weights)
+        self.is_alone = class_weights(rows.codes, has_weight, rows.n_classes) == 1
+        for others in staying:
+            self.is_alone &= count_classes(others, n_threads) == 0
+        self.tally, self.counted_weights = tally, rows.weights
+        if rows.weights is not None and staying:
+            self.counted_weights = np.concatenate([rows.weights, *(s.weights for s in staying)])
+            if any(counts.has_runners_up for counts in naive_part(tally.parts).counts.values()):
+                # Counted apart, the weight that stays of a row keeps its value among the extremes.
+                self.tally = recount(tally, [rows, *staying], n_threads)
+
+    def scores(self, settings: Settings, mode: int) -> Reals:
+        tally, rows, n_threads = self.tally.with_settings(settings), self.rows, self.n_threads
+        codes, weights, everyone = rows.codes, rows.weights, np.arange(rows.n_classes)
+        by_class = _own_priors(tally, everyone, np.minimum(tally.class_count, 1), self.is_alone)[0]
+
+        def own_priors(span: slice) -> tuple[Reals, Mask | bool]:
+            if weights is None:
+                return by_class.take(codes[span]), False
+            return _own_priors(tally, codes[span], weights[span], self.is_alone)
+
+        part, baseline = naive_part(tally.parts), tally.baseline().scores
+        scores, is_fragile = score_left_out(
+            part, rows, self.counted_weights, baseline, own_priors, mode, n_threads
+        )
+        if is_fragile.any():
+            sturdy = np.where(is_fragile, 0.0, 1.0 if weights is None else weights)
+            rest = recount(tally, [rows._replace(weights=sturdy), *self.staying], n_threads)
+            _score_by_adding(tally, rest, rows, np.flatnonzero(is_fragile), mode, scores)
+        return scores
 
 
 def _own_priors(
@@ -92,9 +122,8 @@ def _score_by_adding(
 ) -> None:
     """For rows whose subtraction lost digits: each half is scored by the rest plus the other."""
     if len(chosen) == 1:
-        likelihoods = naive_part(rest.parts).likelihoods(1, naive_part(full.parts))
-        term = NaiveTerm(rest.schema, likelihoods, 1.0, rest.baseline().scores)
-        term.write_scores(rows.data.take(chosen), mode, out[chosen[0] :][:1], {})
+        row, baseline = rows.data.take(chosen), rest.baseline().scores
+        out[chosen] = scores_of_rest(full, rest, baseline, row, mode, 1)
         return
     halves = np.array_split(chosen, 2)
     for scored, added in (halves, halves[::-1]):

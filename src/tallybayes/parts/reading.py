@@ -63,8 +63,8 @@ class Components(NamedTuple):
     doubts: Reals
 
 
-class Reading(ABC):
-    """Some rows as one part reads them. It is good for as long as the part's counts stay."""
+class Likeness(ABC):
+    """How alike some rows are, as one part reads them."""
 
     @abstractmethod
     def fingerprints(self) -> np.ndarray:
@@ -80,6 +80,10 @@ class Reading(ABC):
 
         That of a row and itself is its whole surprise. Pairs of one first row are side by side.
         """
+
+
+class Reading(Likeness):
+    """Some rows as one part reads them. It is good for as long as the part's counts stay."""
 
     @abstractmethod
     def write_evidence(self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray) -> None:

@@ -1,0 +1,13 @@
+import numpy as np
+
+from ...arrays import Positions, Reals
+from ..reading.blocks import Reader
+
+N_HASHES: int
+
+class CellCodes:
+    def __init__(self, X: Reader, are_levels: bool, first_column: int) -> None: ...
+    @property
+    def fingerprints(self) -> np.ndarray: ...
+    def min_hashes(self, rows: Positions) -> np.ndarray: ...
+    def shared_surprise(self, first: Positions, second: Positions) -> Reals: ...

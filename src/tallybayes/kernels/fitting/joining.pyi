@@ -1,0 +1,3 @@
+from ...arrays import Positions, Reals
+
+def join(leaders: Positions, sizes: Reals, first: Positions, second: Positions) -> None: ...
