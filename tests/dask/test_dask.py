@@ -318,7 +318,7 @@ def test_tasks_share_the_cores(rng, monkeypatch, n_partitions, share):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr("tallybayes.threads.pool._cpu_count", lambda: 4)
     assert tb.dask.fit(tb.GaussianNB(), lazy, y).n_threads is None
-    monkeypatch.setattr("tallybayes.model.counting.thread_count", thread_count)
+    monkeypatch.setattr("tallybayes.parts.naive.counting.thread_count", thread_count)
     tb.dask.fit(tb.GaussianNB(), lazy, y)
     for model in models:
         tb.dask.predict_proba(model, lazy).compute()

@@ -141,6 +141,17 @@ def test_batches_are_one_fit(subject):
     assert_alike(learn(subject.copy(), *later), expected, subject.probe, ROUNDING)
 
 
+@subjects()
+def test_a_class_that_comes_later_is_learned_and_forgotten(subject):
+    X, y = subject.later_rows(90, classes=("cow", "ant", "bee", NEW_CLASS))
+    model = learn(subject.copy(), X, y)
+    assert model.classes_.tolist() == sorted([*CLASSES, NEW_CLASS])
+    proba = model.predict_proba(X)[:, 1]
+    assert proba[y == NEW_CLASS].mean() > proba[y != NEW_CLASS].mean()
+    assert_alike(loaded(saved(model)), model, subject.probe)
+    assert_alike(model.forget(X, y), subject.copy(), subject.probe, ROUNDING)
+
+
 @subjects(has_partial_fit)
 def test_a_batch_may_bring_a_class(subject):
     first, later = subject.first_rows(), subject.later_rows(classes=(NEW_CLASS, "cow"))
@@ -395,6 +406,15 @@ def test_records_are_rows(subject):
         assert_close(model.predict_proba(present | {"request": 17})[0], proba, ROUNDING)
     assert_alike(learn(model, rows, y), learn(subject.copy(), X, y), X, ROUNDING)
     assert_alike(model.forget(rows, y), subject.copy(), X, ROUNDING)
+
+
+@subjects()
+def test_a_dict_of_columns_is_no_record(subject):
+    X, y = subject.first_rows()
+    with pytest.raises(TypeError, match="dict of columns"):
+        subject.make().fit(X.assign(**{LABEL: y}).to_dict("list"), LABEL)
+    with pytest.raises(TypeError, match=r"dict of columns|X is a dict, but must be"):
+        subject.make().fit(X.to_dict("list"), y)
 
 
 @pytest.mark.parametrize("make", [tb.MixedNB, tb.AutoNB])

@@ -226,8 +226,8 @@ def test_a_refused_thread_loses_no_counts(monkeypatch):
     class Refusing(ThreadPoolExecutor):
         """As the real pool does, it queues the work before it finds that it has no thread."""
 
-        def submit(self, work):
-            threading.Thread(target=work).start()
+        def submit(self, work, *arguments):
+            threading.Thread(target=work, args=arguments).start()
             raise RuntimeError("can't start new thread")
 
     X, y = np.ones((2_000_000, 10)), np.zeros(2_000_000, int)

@@ -124,7 +124,7 @@ def test_a_thousand_columns_and_classes(rng):
 def test_a_row_with_a_new_value_is_added_in_place(rng, monkeypatch):
     X, y = rng.normal(size=(3000, 3)), np.arange(3000) % 2
     whole, model = tb.MixedNB().fit(X, y), tb.MixedNB().fit(X[:2], y[:2])
-    monkeypatch.setattr("tallybayes.estimators.naive_bayes.count", None)
+    monkeypatch.setattr("tallybayes.model.tally.Tally.of_rows", None)
     for row in range(2, 3000):
         model.partial_fit(X[row : row + 1], y[row : row + 1])
     assert_same_model(model, whole, X)

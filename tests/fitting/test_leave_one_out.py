@@ -235,7 +235,7 @@ def test_classes_of_three_rows_need_no_refits(monkeypatch):
     case = make_case("gaussian", 30, 40, 10, seed=1)
     case.values = np.random.default_rng(0).normal(size=(30, 40))
     case.values[case.y == 0, 0] = 0, 1e-5, 1
-    monkeypatch.setattr("tallybayes.model.leave_one_out._score_by_adding", None)
+    monkeypatch.setattr("tallybayes.fitting.leave_one_out._score_by_adding", None)
     assert_like_refits(case, np.asarray)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import tallybayes as tb
 from tallybayes.counts.sums import LevelCounts
-from tests.helpers.cases import assert_same_model
+from tests.helpers.cases import assert_close, assert_same_model
 
 X, Y = np.array([[0.0, 1], [1, 0]]), [0, 1]
 
@@ -97,3 +97,18 @@ def test_a_batch_that_would_wait_is_still_refused_at_once():
         with pytest.raises(ValueError, match=match):
             model.partial_fit(*batch)
     assert pickle.loads(pickle.dumps(model)).class_count_.tolist() == [1000] * 9 + [1]
+
+
+def test_the_order_of_terms_means_nothing():
+    texts, y = ["win a prize", "lunch at noon"], [1, 0]
+    first, second = (
+        tb.TextNB(terms).partial_fit(texts, y) for terms in (["words", "pairs"], ("pairs", "words"))
+    )
+    expected = tb.TextNB(first.terms).partial_fit(texts, y, sample_weight=2).predict_proba(texts)
+    assert_close(tb.merge([first, second]).predict_proba(texts), expected)
+    first.set_params(terms=second.terms).partial_fit(texts, y)
+    assert_close(first.predict_proba(texts), expected)
+    with pytest.raises(ValueError, match="terms cannot change"):
+        first.set_params(terms=["words"]).partial_fit(texts, y)
+    with pytest.raises(ValueError, match="parameters differ: terms"):
+        tb.merge([second, first.fit(texts, y)])

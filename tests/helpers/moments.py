@@ -37,6 +37,9 @@ def run_with_action(call, action=None, moment=None):
         return tick()
 
     def on_start(code, offset):
+        # A thread's first function has no caller.
+        if threading.get_ident() != thread:
+            return
         caller = sys._getframe(2).f_code.co_filename
         # Finalisers run whenever memory is collected, and Python discards what they raise.
         is_finaliser = code.co_name == "__del__" or "weakref" in code.co_filename
@@ -64,7 +67,8 @@ def try_moments(is_late, n_moments, n_spread):
     """
     assert n_moments > 1, "The call ran no code of the package."
     step = 1 if os.environ.get("TALLYBAYES_EVERY_MOMENT") else max(1, n_moments // n_spread)
-    moments = [*range(0, n_moments, step), n_moments]
+    # How many tasks the calling thread takes differs from run to run, so the last is far later.
+    moments = [*range(0, n_moments, step), n_moments, 10 * n_moments]
     outcomes = [is_late(moment) for moment in moments]
     assert not outcomes[0]
     assert outcomes[-1]

@@ -105,9 +105,11 @@ def test_bytes_are_text(form, other):
 
 def as_format_1(model, path, levels):
     model.save(path)
-    arrays = dict(np.load(path))
+    arrays = {name.removeprefix("0."): array for name, array in np.load(path).items()}
+    del arrays["weights"], arrays["offsets"]
     header = json.loads(arrays["header"].tobytes())
-    header["version"], header["tally"]["families"]["categorical"] = 1, {"levels": [levels]}
+    tally = {key: header["tally"][key] for key in ("n_columns", "names", "classes_declared")}
+    header |= {"version": 1, "tally": tally | {"families": {"categorical": {"levels": [levels]}}}}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with path.open("wb") as file:
         np.savez(file, **arrays)

@@ -2,7 +2,9 @@
 
 import builtins
 import collections
+import copy
 import datetime
+import pickle
 import types
 from decimal import Decimal
 
@@ -13,6 +15,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import tallybayes as tb
@@ -47,7 +50,7 @@ def model():
 @pytest.fixture(params=["short way", "general way"])
 def way(request, monkeypatch):
     if request.param == "general way":
-        monkeypatch.setattr("tallybayes.model.terms.Model.score_records", lambda *_: None)
+        monkeypatch.setattr("tallybayes.model.model.Model.score_few", lambda *_: None)
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -192,7 +195,7 @@ def test_ever_new_keys_take_bounded_memory(monkeypatch):
 def test_plain_records_take_the_short_way(model, monkeypatch):
     records = [RECORD, lacking("age", id=1), RECORD | {"plan": "new", "calls": np.int64(1)}] * 10
     expected = model.predict_proba(pd.DataFrame(records))
-    monkeypatch.setattr("tallybayes.model.terms.Model.score", None)
+    monkeypatch.setattr("tallybayes.model.model.Model.score", None)
     assert_close(model.predict_proba(records), expected)
 
 
@@ -314,3 +317,18 @@ def test_any_mapping_is_a_row_of_a_model_without_names(mapping):
         explanation = model.explain(mapping({"a": 1, "b": 0}))
     assert caught[0].filename == __file__
     assert_close(explanation.weights, model.explain([1, 0]).weights)
+
+
+@pytest.mark.parametrize("mapping", MAPPINGS)
+def test_a_model_with_any_mapping_as_a_parameter_is_copied_merged_and_tuned(mapping):
+    kinds = {"calls": "categorical"}
+    model, plain = tb.MixedNB(mapping(kinds)).fit(X, Y), tb.MixedNB(kinds).fit(X, Y)
+    for step in (
+        copy.copy,
+        lambda own: pickle.loads(pickle.dumps(own)),
+        lambda own: clone(own).fit(X, Y),
+        lambda own: tb.merge([own, own]),
+        lambda own: tb.NaiveBayesCV(own, [1]).fit(X, Y),
+    ):
+        assert_close(step(model).predict_proba(X), step(plain).predict_proba(X))
+    assert type(model.kinds) is mapping

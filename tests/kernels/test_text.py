@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tallybayes.text import blocks
 
 import tallybayes as tb
 from tallybayes.inputs.texts import read_texts
 from tallybayes.kernels.text.texts import Texts
 from tallybayes.kernels.text.tokeniser import Tokeniser
 from tallybayes.kernels.text.vocabulary import Vocabulary, set_hashing
+from tallybayes.parts.text import token_types
 from tests.helpers import text_twin as twin
 
 
@@ -27,8 +27,8 @@ def bags(X):
         for token_type in range(3)
     ]
     words = [*map(vocabulary.word, range(vocabulary.sizes[0])), None]
-    pairs = blocks.words_of_pairs(vocabulary.keys(blocks.PAIRS)).tolist()
-    letters = blocks.letters_of_triples(vocabulary.keys(blocks.CHARACTERS))
+    pairs = token_types.words_of_pairs(vocabulary.keys(token_types.PAIRS)).tolist()
+    letters = token_types.letters_of_triples(vocabulary.keys(token_types.CHARACTERS))
     triples = [letters[k : k + 3] for k in range(0, len(letters), 3)]
     names = words, [(words[first], words[second]) for first, second in pairs], triples
     return [

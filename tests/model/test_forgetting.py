@@ -19,6 +19,7 @@ from tallybayes.counts.sketch import Sketch
 from tallybayes.families.histogram import Histogram
 from tallybayes.inputs.rows import read_rows
 from tests.helpers.cases import MODELS, assert_close, make_case
+from tests.helpers.contract import learn
 from tests.helpers.production import ALL, MESSAGES, labelled_case
 from tests.model.test_forgetting_properties import assert_same, random_texts, reloaded
 
@@ -163,12 +164,12 @@ def test_categories_stay_categories_when_the_rest_look_like_numbers(tmp_path):
 def test_a_sketch_keeps_its_resolution(rng, tmp_path):
     X, y = rng.normal(size=(6000, 2)), rng.integers(0, 2, 6000)
     model = tb.MixedNB().fit(X, y)
-    shifts = model._snapshot()[1]["histogram.shifts"]
+    shifts = model._snapshot()[1]["0.histogram.shifts"]
     arrays = reloaded(model.forget(X[50:], y[50:]), tmp_path)._snapshot()[1]
     assert shifts.min() > 0
-    np.testing.assert_array_equal(arrays["histogram.shifts"], shifts)
-    assert arrays["histogram.counts"].sum() == 100
-    assert arrays["histogram.counts"].any(axis=1).all()
+    np.testing.assert_array_equal(arrays["0.histogram.shifts"], shifts)
+    assert arrays["0.histogram.counts"].sum() == 100
+    assert arrays["0.histogram.counts"].any(axis=1).all()
     assert_same(model.partial_fit(X[50:], y[50:]), tb.MixedNB().fit(X, y), X)
     small = tb.MixedNB().fit(X[:500], y[:500], 100)
     assert_refused(small, "would become negative", "forget", X, y)
@@ -258,9 +259,10 @@ def test_texts_keep_their_weights():
     model, X, y = example("text")
     before = copy.copy(model.fit(X, y))
     assert_same(model.partial_fit(["brand new"], [7]).forget(["brand new"], [7]), before, X)
-    after = model.decay(0.5).forget(X[y == 0], y[y == 0], 0.5)._model
-    np.testing.assert_array_equal(after.weights, before._model.weights)
-    np.testing.assert_array_equal(after.offsets, before._model.offsets[1:])
+    after = model.decay(0.5).forget(X[y == 0], y[y == 0], 0.5)._fitted_tally().weighting
+    learned = before._fitted_tally().weighting
+    np.testing.assert_array_equal(after.weights, learned.weights)
+    np.testing.assert_array_equal(after.offsets, learned.offsets[1:])
 
 
 @pytest.mark.parametrize("route", ["fit", "batches", "merge", "file", "pickle", "decay"])
@@ -323,7 +325,7 @@ def test_copies_share_nothing(name):
     expected = model.fit(X, y).predict_proba(X)
     for step in (lambda m: m.forget(X[:9], y[:9]), lambda m: m.decay(0.5), lambda m: m):
         changed = step(copy.copy(model))
-        getattr(changed, "estimator_", changed).partial_fit(X[:1], y[:1])
+        learn(changed, X[:1], y[:1])
         assert not np.array_equal(changed.predict_proba(X), expected)
         np.testing.assert_array_equal(model.predict_proba(X), expected)
 
@@ -370,7 +372,7 @@ def test_an_interrupt_changes_nothing(monkeypatch):
 
     model, X, y = example("tuned")
     model.fit(X, y)
-    monkeypatch.setattr("tallybayes.model.revision._revised", interrupt)
+    monkeypatch.setattr("tallybayes.model.tally.Tally.__post_init__", interrupt)
     for step in [("forget", X[:9], y[:9]), ("update", X, y), ("decay", 0.5)]:
         assert_refused(model, "interrupted", *step)
 
@@ -416,25 +418,38 @@ def test_update_takes_a_stream():
     model.fit(table[:30].drop(columns="label"), table["label"][:30])
     expected = clone(model.estimator_).fit(table, "label")
     batches = [table[30:40], table[40:50], table[50:]]
-    failing = iter([*batches, table[:1].assign(label=9)])
-    assert_refused(model, "row 30 of the stream.*no new class", "update", failing, "label")
+    failing = iter([*batches, table[:1].assign(label=None)])
+    assert_refused(model, "row 30 of the stream.*missing label", "update", failing, "label")
     assert_refused(model, "y must be the name", "update", iter(batches), table["label"][30:])
     assert_same(model.update(iter(batches), "label").estimator_, expected, table)
 
 
-def test_update_takes_new_categories_but_no_new_class():
+def test_update_takes_new_categories_and_classes():
     model = tb.NaiveBayesCV(tb.MixedNB({"note": "text"}))
     with pytest.raises(NotFittedError):
         model.update(TABLE, LABELS)
     model.fit(TABLE[:3], ["a", "b", "a"])
-    assert_refused(model, r"y holds \['rare'\].*no new class", "update", TABLE, LABELS)
     assert_refused(model, "infinity", "update", TABLE.assign(age=np.inf), ["a"] * 5)
     expected = clone(model.estimator_).fit(TABLE, ["a", "b", "a", "b", "b"])
     assert_same(model.update(TABLE[3:], ["b", "b"]).estimator_, expected, TABLE)
+    intercept = model.intercept_.tolist()
+    expected.partial_fit(TABLE[:1], ["ab"])
+    assert_same(model.update(TABLE[:1], ["ab"]).estimator_, expected, TABLE)
+    assert model.intercept_.tolist() == [intercept[0], 0, intercept[1]]
+
+
+def test_the_tuned_model_and_its_estimator_learn_apart():
+    model, X, y = example("tuned")
+    expected, plain = model.fit(X, y).predict_proba(X), model.estimator_
+    assert plain.partial_fit(X[:1], y[:1]).class_count_.sum() == 61
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
+    assert model.update(X[:2], y[:2]).estimator_.class_count_.sum() == 62
+    assert plain.class_count_.sum() == 61
 
 
 @pytest.mark.parametrize(
-    "member", ["gaussian.peaks", "gaussian.forgotten", "gaussian.peak_moments"]
+    "member",
+    ["peaks", "forgotten", "0.gaussian.peaks", "0.gaussian.forgotten", "0.gaussian.peak_moments"],
 )
 @pytest.mark.parametrize("damage", [lambda a: a[1:], lambda a: a - np.inf, lambda a: a * np.nan])
 def test_damaged_peaks_are_refused(member, damage, tmp_path):

@@ -43,3 +43,17 @@ NEWER_MODELS = {
     "text": (tb.TextNB(), LONG_TABLE["note"], LABELS),
     "auto": (tb.AutoNB({"id": "ignore"}), LONG_TABLE, LABELS),
 }
+
+
+# Saved after `used`, with their probabilities in a file of their own.
+USED_MODELS = {
+    "used-auto": (tb.AutoNB({"note": "text"}), LONG_TABLE[["town", "note", "calls"]], LABELS),
+    "used-pruned": (tb.TextNB(max_terms=60), LONG_TABLE["note"], LABELS),
+    "used-tuned": (tb.NaiveBayesCV(tb.MixedNB({"id": "ignore"}), [2]), LONG_TABLE, LABELS),
+}
+
+
+def used(model, X, y):
+    """It has decayed, and lost a class."""
+    is_leaving = y == "ham"
+    return model.fit(X, y).decay(0.5).forget(X[is_leaving], y[is_leaving], 0.5)

@@ -21,7 +21,7 @@ from ..model.forgetting import decayed, without_rows
 from ..model.settings import Settings
 from ..model.tally import Tally
 from ..threads import lock_for
-from .parameters import Parameters, same
+from .parameters import Parameters, same, same_parameter
 from .state import Stateful
 
 # Counts made under one value of these mean nothing under another.
@@ -211,10 +211,10 @@ class Incremental(Learning):
         if all(map(operator.is_, now, then, strict=True)) or all(map(same, now, then, strict=True)):
             return earlier
         settings = self._settings(earlier.schema)
-        for name in FIXED_BY_FIT:
-            if not same(earlier.params.get(name), settings.params.get(name)):
+        for name, value in earlier.params.items():
+            if name in FIXED_BY_FIT and not same_parameter(name, value, settings.params[name]):
                 raise ValueError(
-                    f"{name} cannot change between batches: it was {earlier.params[name]!r}, and "
+                    f"{name} cannot change between batches: it was {value!r}, and "
                     f"is now {settings.params[name]!r}. Set it back, or start again with fit."
                 )
         return settings

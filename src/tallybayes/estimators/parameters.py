@@ -22,6 +22,8 @@ from ..model.settings import ClassPrior
 
 # scikit-learn's floor under alpha when force_alpha is False.
 MIN_ALPHA = 1e-10
+# The parameters that list choices, whose order means nothing.
+UNORDERED = ("terms",)
 
 
 class InvalidParameter(ValueError, TypeError):
@@ -44,6 +46,11 @@ def same(a: Any, b: Any) -> bool:
             all(map(operator.is_, a, b, strict=True)) or all(map(same, a, b, strict=True))
         )
     return np.array_equal(a, b, equal_nan=all(np.asarray(v).dtype.kind == "f" for v in (a, b)))
+
+
+def same_parameter(name: str, a: Any, b: Any) -> bool:
+    """Whether two checked values of a parameter mean the same."""
+    return set(a) == set(b) if name in UNORDERED else same(a, b)
 
 
 def by_label(value: Any) -> Any:

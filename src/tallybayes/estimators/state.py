@@ -7,6 +7,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
@@ -135,10 +136,15 @@ class Stateful(BaseEstimator, ABC):
             settings = self._configure(Parameters(owner, dict(facts["fitted_params"])), schema)
         return self._become(restored_tally(settings, facts["tally"], arrays).checked())
 
+    def __sklearn_clone__(self) -> Self:
+        stand_in = object.__new__(type(self))
+        vars(stand_in).update(_copyable(vars(self)))
+        return super(Stateful, stand_in).__sklearn_clone__()
+
     def __getstate__(self) -> dict[str, Any]:
         # Derived tables are padded for this processor, and tools that audit pickles know only
         # plain values and arrays.
-        state = dict(super().__getstate__())
+        state = _copyable(super().__getstate__())
         if state.pop("_backlog", None):
             state["_snapshot"] = self._snapshot()
         return state
@@ -152,6 +158,14 @@ class Stateful(BaseEstimator, ABC):
     def __copy__(self) -> Self:
         # Small batches are added in place, so two classifiers must never share a tally.
         return copy.deepcopy(self)
+
+
+def _copyable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Python neither copies nor pickles a read-only view of a mapping, so that becomes a dict."""
+    return {
+        name: dict(value) if isinstance(value, MappingProxyType) else value
+        for name, value in attributes.items()
+    }
 
 
 def describe(model: Stateful) -> dict[str, Any]:

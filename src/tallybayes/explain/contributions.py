@@ -24,6 +24,7 @@ def dense_contributions(
     model: Model, data: Input, label: Any, against: Any, n_threads: int | None
 ) -> tuple[Reals, Codes]:
     """Rows by features and the prior. Also the places of each row's two classes."""
+    model = model.for_rows(data, n_threads)
     out = np.zeros((data.n_rows, data.n_columns + 1))
 
     def split(batch: Input, rows: slice, pairs: Codes, baseline_odds: Reals) -> Codes:
@@ -39,6 +40,7 @@ def sparse_contributions(
     model: Model, data: Input, label: Any, against: Any, n_threads: int | None
 ) -> scipy.sparse.csr_array:
     """The cells that are not 0. What a row's zeros weigh together is added to its prior."""
+    model = model.for_rows(data, n_threads)
 
     def split(batch: Input, rows: slice, pairs: Codes, baseline_odds: Reals) -> SparseOdds:
         by_term = [term.sparse_odds(batch, pairs, baseline_odds) for term in model.terms]

@@ -93,7 +93,7 @@ class Bernoulli(Family):
     def for_columns(
         self, counts: BitCounts, columns: Positions, sums: Reals
     ) -> tuple[LinearInBits, Reals]:
-        columns = np.append(columns, 0)
+        columns = np.pad(columns, (0, 1))
         few = BitCounts(self.encoder(np.arange(len(columns))), counts.n_classes)
         few.totals = counts.totals
         few.ones = counts.ones.take(columns, axis=1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sklearn.base import clone
 
 from ..estimators.learning import Incremental, Updating
-from ..estimators.parameters import same
+from ..estimators.parameters import same_parameter
 from ..inputs.labels import class_positions
 from ..model.merging import merge_tallies
 from ..model.tally import Tally
@@ -54,7 +54,7 @@ def _require_one_class(models: list[Incremental]) -> None:
 
 def _require_alike(first: Tally, other: Tally) -> None:
     for name, value in first.settings.params.items():
-        if not same(value, other.settings.params[name]):
+        if not same_parameter(name, value, other.settings.params[name]):
             raise ValueError(
                 f"The models' parameters differ: {name} is {value!r} in one and "
                 f"{other.settings.params[name]!r} in another. Fit them all with the same."

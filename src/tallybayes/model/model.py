@@ -30,6 +30,13 @@ class Model:
         if self.sole_term and schema.names and (layout := self.sole_term.record_layout()):
             self.record_reader = schema.record_reader(*layout)
 
+    def for_rows(self, data: Input, n_threads: int | None) -> Model:
+        """One for these rows alone, to be asked for both their scores and their odds."""
+        terms = [term.for_rows(data, n_threads) for term in self.terms]
+        if terms == self.terms:
+            return self
+        return Model(self.schema, self.classes, self.baseline, terms)
+
     def score_few(self, X: Any, mode: int) -> np.ndarray | None:
         """The short ways. None for X that needs the long one, or its messages."""
         if (term := self.sole_term) is None:

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Reals
 from ..counts.rounding import ErrorBound
 from ..inputs.cells import plain_list
+from ..inputs.records import RecordsInput
 from ..inputs.rows import Rows
 from ..inputs.value_types.kinds import IGNORE
 from ..kernels.counting.grouping import class_weights
@@ -55,6 +56,12 @@ class Tally:
         is_all_data: bool = False,
     ) -> Self:
         """The tally of these rows alone, with default weights. The parts only lend their ways."""
+        # To a model of counts or bits an absent key should be a 0, but it is a missing cell.
+        if isinstance(rows.data, RecordsInput) and not settings.schema.by_name:
+            raise TypeError(
+                f"{settings.schema.owner} takes records only once it has been fitted on a table. "
+                "Make one with pandas.DataFrame(X), or use MixedNB."
+            )
         counted = tuple(part.count(rows, n_threads, is_all_data=is_all_data) for part in parts)
         weighting = Weighting.default(counted, rows.n_classes)
         return cls(settings, rows.classes, count_classes(rows, n_threads), counted, weighting)

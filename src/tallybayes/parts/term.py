@@ -58,6 +58,10 @@ class Term(ABC):
         `baseline_odds` has those of the baseline, and is corrected for rows with no evidence.
         """
 
+    def for_rows(self, data: Input, n_threads: int | None) -> Term:
+        """One for these rows alone, which may keep the work that their scores and odds share."""
+        return self
+
     def sparse_odds(self, data: Input, pairs: Codes, baseline_odds: Reals) -> SparseOdds:
         add = functools.partial(self.add_odds, data, pairs, baseline_odds)
         return by_way_of_dense(data, self.columns, add)

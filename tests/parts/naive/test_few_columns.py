@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
+from tallybayes.model.model import Model
 from tests.helpers.cases import assert_close
 
 N_WORDS = 40_000
@@ -20,7 +21,7 @@ def messages(rng, n_rows):
 
 
 def has_table(model):
-    return type(model) in model._fitted_tally().cache
+    return Model in model._fitted_tally().cache
 
 
 @pytest.mark.parametrize(

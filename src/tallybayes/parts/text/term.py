@@ -10,7 +10,7 @@ from ...inputs.texts import column_texts, read_texts, text_spans
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.texts import Texts
 from ...kernels.text.token_scores import TextScorer
-from ...threads import plan
+from ...threads import parallel_map, plan
 from ..term import Baseline, Term
 
 # Up to so many texts, of so many characters in all, are not worth a thread.
@@ -50,14 +50,42 @@ class TextTerm(Term):
             return None
         return from_joint(joint_scores(self.scorer, texts, self.starts), mode)
 
-    def add_odds(self, data: Input, pairs: Codes, baseline_odds: Reals, out: Reals) -> None:
-        # NaN marks the texts that have no known token.
+    def evidence(self, data: Input) -> Reals:
+        """The scores without the baseline. They are NaN for a text that has no known token."""
         marks = np.zeros(self.starts.shape)
         marks[0] = np.nan
-        evidence = joint_scores(self.scorer, column_texts(data, self.column), marks)
-        ours, theirs = np.take_along_axis(evidence, pairs, axis=1).T
+        return joint_scores(self.scorer, column_texts(data, self.column), marks)
+
+    def for_rows(self, data: Input, n_threads: int | None) -> Term:
+        return ScoredTexts(self, data, n_threads)
+
+    def add_odds(self, data: Input, pairs: Codes, baseline_odds: Reals, out: Reals) -> None:
+        ours, theirs = np.take_along_axis(self.evidence(data), pairs, axis=1).T
         is_unknown = np.isnan(ours)
         out[:, self.column] += np.where(is_unknown, 0, ours - theirs)
         if not np.array_equal(*self.starts):
             ours, theirs = self.starts[0].take(pairs[is_unknown]).T
             baseline_odds[is_unknown] = ours - theirs
+
+
+class ScoredTexts(TextTerm):
+    """A term for some rows, which has read their texts once and for all."""
+
+    def __init__(self, term: TextTerm, data: Input, n_threads: int | None) -> None:
+        vars(self).update(vars(term))
+        pieces = parallel_map(
+            lambda span: term.evidence(data.rows(*span)), term.spans(data), n_threads
+        )
+        self.first_row, self.all_evidence = data.first_row, np.concatenate(pieces)
+
+    def evidence(self, data: Input) -> Reals:
+        start = data.first_row - self.first_row
+        return self.all_evidence[start : start + data.n_rows]
+
+    def write_scores(
+        self, data: Input, mode: int, out: np.ndarray, matched: dict[int, bool]
+    ) -> None:
+        evidence, (without_evidence, start) = self.evidence(data), self.starts
+        joint = evidence + start
+        joint[np.isnan(evidence[:, 0])] = without_evidence
+        out[:] = from_joint(joint, mode)

@@ -1,0 +1,56 @@
+"""The files of every release open whole."""
+
+import json
+from pathlib import Path
+
+import pytest
+from sklearn.base import clone
+
+import tallybayes as tb
+from tests.helpers.cases import assert_close
+from tests.helpers.contract import class_count, learn, loaded, saved
+from tests.saved_models import MODELS, NEWER_MODELS, USED_MODELS
+
+FOLDERS = sorted((Path(__file__).parents[1] / "saved_models").glob("format-*"))
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+@pytest.mark.parametrize("name", MODELS)
+def test_released_models_still_open(folder, name):
+    unfitted, X, y = MODELS[name]
+    model = tb.load(folder / f"{name}.npz")
+    expected = json.loads((folder / "probabilities.json").read_text())[name]
+    if (folder.name, name) == ("format-1", "mixed"):
+        # It has a class with no spread, and the rule for those has been mended since.
+        expected = clone(unfitted).fit(X, y).predict_proba(X)
+    assert_close(model.predict_proba(X), expected)
+    assert repr(model) == repr(unfitted)
+    assert model.classes_.tolist() == sorted(set(y))
+    assert class_count(learn(model, X, y)).sum() == 12
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+@pytest.mark.parametrize("name", NEWER_MODELS)
+def test_newer_released_models_still_open(folder, name):
+    unfitted, X, y = NEWER_MODELS[name]
+    model = tb.load(folder / f"{name}.npz")
+    expected = json.loads((folder / "probabilities.json").read_text())[name]
+    # AutoNB's tables are float32, whose last bit may differ between kernel builds.
+    assert_close(model.predict_proba(X), expected, 1e-6 if name == "auto" else 1e-9)
+    assert repr(model) == repr(unfitted)
+    assert learn(model, X[:6], y[:6]) is model
+    assert model.forget(X[6:9], y[6:9]).class_count_.tolist() == [79] * 3
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+@pytest.mark.parametrize("name", USED_MODELS)
+def test_models_that_decayed_and_lost_a_class_still_open(folder, name):
+    _, X, y = USED_MODELS[name]
+    model = tb.load(folder / f"{name}.npz")
+    expected = json.loads((folder / "used-probabilities.json").read_text())[name]
+    for own in (model, loaded(saved(model))):
+        assert_close(own.predict_proba(X[:24]), expected, 1e-6 if name == "used-auto" else 1e-9)
+    # The pruned model would refuse these rows, had it forgotten that it dropped tokens.
+    model.forget(X[y == "spam"], y[y == "spam"], 0.5)
+    assert model.classes_.tolist() == ["eggs"]
+    assert class_count(model).tolist() == [40]
