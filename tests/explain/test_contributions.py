@@ -11,6 +11,7 @@ import tallybayes as tb
 from tallybayes.encoders.base import REALS
 from tallybayes.kernels.reading.blocks import dense_reader, sparse_reader
 from tallybayes.kernels.scoring import odds
+from tallybayes.parts.text.term import joint_scores
 from tests.helpers.cases import MODELS, assert_close, cases, make_case
 from tests.helpers.forms import FORMS, SPARSE_FORMS
 
@@ -215,3 +216,18 @@ def test_kernels_check_their_arguments():
     ):
         with pytest.raises(ValueError, match=r"shape|malformed"):
             call()
+
+
+def test_texts_are_scored_once_in_any_number_of_spans(monkeypatch):
+    texts, y = ["win a prize", "lunch at noon", "", "prize draw"] * 50, [0, 1, 1, 2] * 50
+    model, n_scored = tb.TextNB().fit(texts, y), []
+    expected = model.contributions(texts)
+
+    def counting(scorer, own, starts):
+        n_scored.append(len(own))
+        return joint_scores(scorer, own, starts)
+
+    monkeypatch.setattr("tallybayes.parts.text.term.joint_scores", counting)
+    monkeypatch.setattr("tallybayes.threads.plan.MAX_SPAN_BYTES", 100)
+    np.testing.assert_array_equal(model.contributions(texts), expected)
+    assert sum(n_scored) == len(texts) > max(n_scored)

@@ -285,3 +285,12 @@ def test_numbers_takes_another_kind_but_not_between_batches():
         tb.MixedNB(numbers="bell").fit(X, y)
     with pytest.raises(ValueError, match="numbers cannot change"):
         tb.MixedNB().fit(X, y).set_params(numbers="gaussian").partial_fit(X, y)
+
+
+def test_a_row_that_leaves_its_bin_leaves_what_smoothing_brought_there():
+    case = make_case("histogram", 4, 1, 2)
+    case.params = {"alpha": 0.0, "fit_prior": False}
+    case.values, case.y = np.array([[1.05], [1.06], [0], [5.19]]), np.array([0, 1, 0, 1])
+    case.weights = np.array([0.8, 766.3, 588.8, 22.3])
+    proba = tb.loo_predict_proba(case.model(), case.values, case.y, case.weights)
+    assert_close(proba, twins.leave_one_out(case), 1e-8)

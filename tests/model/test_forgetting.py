@@ -373,7 +373,8 @@ def test_an_interrupt_changes_nothing(monkeypatch):
     model, X, y = example("tuned")
     model.fit(X, y)
     monkeypatch.setattr("tallybayes.model.tally.Tally.__post_init__", interrupt)
-    for step in [("forget", X[:9], y[:9]), ("update", X, y), ("decay", 0.5)]:
+    # Rows that need no new room are added in place, so these bring a class.
+    for step in [("forget", X[:9], y[:9]), ("update", X, y + 1), ("decay", 0.5)]:
         assert_refused(model, "interrupted", *step)
 
 

@@ -45,7 +45,9 @@ def left_out_shares(
 ) -> Term:
     totals, masses = map(counts.encoder.sum_by_column, (counts.sums, alpha))
     arrays = counts.sums, totals, alpha, masses, slot_weights, kept
-    return LeftOutLevels(likelihood.kernel, likelihood.zero_kernel, *arrays, trusted_count(weights))
+    # Smoothing brings in amounts of any size, which even a light row's count could have absorbed.
+    trusted = trusted_count(weights) if kept is None else 0.0
+    return LeftOutLevels(likelihood.kernel, likelihood.zero_kernel, *arrays, trusted)
 
 
 @dataclass(frozen=True, eq=False)
