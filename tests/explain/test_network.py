@@ -17,8 +17,9 @@ from tallybayes.kernels.scoring.odds import add_cell_odds
 from tallybayes.parts.base import Part
 from tallybayes.parts.term import Term
 from tests.explain.test_contributions import best_two, folded, odds_of
-from tests.explain.test_explainer import TRICKY, close_figures, drawn_texts  # noqa: F401
+from tests.explain.test_explainer import TRICKY
 from tests.helpers.cases import assert_close
+from tests.plot.test_plots import close_figures, drawn_texts  # noqa: F401
 
 
 def make_table(n, seed):

@@ -138,7 +138,7 @@ class Stateful(BaseEstimator, ABC):
 
     def __sklearn_clone__(self) -> Self:
         stand_in = object.__new__(type(self))
-        vars(stand_in).update(_copyable(vars(self)))
+        stand_in.__dict__ = _copyable(vars(self))
         return super(Stateful, stand_in).__sklearn_clone__()
 
     def __getstate__(self) -> dict[str, Any]:
