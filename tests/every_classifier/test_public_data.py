@@ -87,7 +87,7 @@ def test_calibration_makes_probabilities_believable(mnist, newsgroups):
 
 
 def test_murphys_x_windows(data_folder):
-    data = scipy.io.loadmat(data_folder / "xwindows.mat", squeeze_me=True)
+    data = scipy.io.loadmat(data_folder / "xwindows.mat", squeeze_me=True, spmatrix=False)
     model = tb.BernoulliNB().fit(data["xtrain"], data["ytrain"])
     assert [
         (model.predict(data[f"x{part}"]) != data[f"y{part}"]).sum() for part in ("train", "test")
