@@ -66,7 +66,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
             given.refuse("max_parents", "an int of at least 0")
         schema = dataclasses.replace(schema, by_name=True, ignored=kinds.declared_as(IGNORE))
         network = NetworkSettings(schema, max_parents, kinds.declared_as(BINARY_KIND))
-        parts = by_name(network, TextSettings(schema, is_believed=False))
+        parts = by_name(network, TextSettings(schema, stands_alone=False))
         return Settings(given.values, schema, kinds, parts, given.class_prior("class_prior"))
 
     def __sklearn_tags__(self) -> Any:

@@ -35,9 +35,8 @@ def of_strangers(
     readings = [part.read(rows.data, n_threads) for part in tally.parts]
     runs = Runs.of_strangers(np.arange(len(rows.codes)))
     is_known = tally.class_count[rows.codes] > 0
-    return Evidence(
-        odds_of(readings, mixes, [runs], rows.n_classes), rows.codes, weights * is_known
-    )
+    odds, has_evidence = odds_of(readings, mixes, [runs], rows.n_classes)
+    return Evidence(odds, rows.codes, weights * (is_known & has_evidence))
 
 
 def without_companions(
@@ -55,8 +54,8 @@ def without_companions(
     weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * step * weights[::step]])
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
-    odds = odds_of(readings, mixes, all_runs, len(tally.classes))
-    return Evidence(odds, codes, weights * has_class)
+    odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))
+    return Evidence(odds, codes, weights * (has_class & has_evidence))
 
 
 def without_groups(
@@ -79,14 +78,17 @@ def without_groups(
 
 def odds_of(
     readings: Sequence[Reading], mixes: Mixes, all_runs: Sequence[Runs], n_classes: int
-) -> np.ndarray:
+) -> tuple[np.ndarray, Mask]:
+    """Also which runs hold evidence. The others get the prior, whatever is fitted."""
     runs = Runs.joined(all_runs)
     starts = np.cumsum([0, *(mix.shape[0] for mix in mixes)])
     odds = np.zeros((starts[-1], len(runs.scored), n_classes - 1), np.float32)
+    has_evidence = np.ones(len(runs.scored), bool)
     for reading, mix, start in zip(readings, mixes, starts[:-1], strict=True):
         if mix.shape[0]:
-            reading.write_evidence(runs, mix, odds[start : start + mix.shape[0]])
-    return odds
+            told = reading.write_evidence(runs, mix, odds[start : start + mix.shape[0]])
+            has_evidence = has_evidence if told is None else told
+    return odds, has_evidence
 
 
 def _class_stays(tally: Tally, rows: Rows, runs: Runs) -> Mask:

@@ -27,7 +27,9 @@ def left_out_proba(tally: Tally, rows: Rows, n_threads: int | None) -> Reals:
         if n_classes > 1:
             runs = Runs(each, np.arange(len(each) + 1), each, step.codes, weights)
             readings = [part.read(step.data, n_threads) for part in tally.parts]
-            joint[:, :-1] += odds_of(readings, mixes, [runs], n_classes).sum(axis=0, dtype=float)
+            odds, has_evidence = odds_of(readings, mixes, [runs], n_classes)
+            joint[:, :-1] += odds.sum(axis=0, dtype=float)
+            joint[~has_evidence] = tally.baseline().without_evidence
             joint[each, step.codes] += _change_of_prior(tally, step, weights)
         out[start:stop] = from_joint(joint, PROBA)
     return out

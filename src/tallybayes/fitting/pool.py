@@ -50,8 +50,12 @@ class Pool(NamedTuple):
         """The weight of each of these, or of one of the rows that a very heavy one is."""
         return np.minimum(self.weights[rows], heaviest_row(self.total_weight))
 
-    def draw(self, n_wanted: int) -> tuple[Positions, Reals]:
-        """Rows to score, and the weight that each stands for."""
-        stands_for = self.weights * self.stand_for
-        rows, factors = draw(self.rows.codes, stands_for, n_wanted)
-        return rows, stands_for[rows] * factors
+    def draw(self, n_wanted: int, n_together: int = 1) -> tuple[Positions, Reals]:
+        """Rows to score, and the weight that each stands for. Each class keeps its weight."""
+        codes, stands_for = self.rows.codes, self.weights * self.stand_for
+        if n_together > 1:
+            rows, factors = draw_stretches(codes, stands_for, n_wanted, n_together)
+        else:
+            rows, factors = draw(codes, stands_for, n_wanted)
+        weights, whole = stands_for[rows] * factors, np.bincount(codes, stands_for)
+        return rows, weights / np.bincount(codes[rows], weights)[codes[rows]] * whole[codes[rows]]

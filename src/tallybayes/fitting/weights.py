@@ -75,7 +75,8 @@ def _fit(
     n_wanted = max(part.most_scored_rows(pool.rows.data, n_classes) for part in tally.parts)
     n_weights = sum(len(weights) for weights in tally.weighting.weights)
     affordable = EVIDENCE_CELLS // max(min(n_weights * n_classes, ROW_CELLS), 1)
-    scored, weights = pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS))
+    n_together = min(part.scored_together for part in tally.parts)
+    scored, weights = pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS), n_together)
     n_rows = float((pool.weights[scored] / pool.one_row(scored)).sum())
     by_part = [
         part.components(n_rows, n_classes, earlier and earlier.weights[number])

@@ -73,21 +73,23 @@ def draw(codes: Codes, weights: Reals | None, n_wanted: int) -> tuple[Positions,
     return np.concatenate(rows), np.concatenate(stand_for)
 
 
-def draw_stretches(codes: Codes, weights: Reals | None, n_wanted: int) -> tuple[Positions, Reals]:
-    """As `draw`, but rows come with those beside them."""
+def draw_stretches(
+    codes: Codes, weights: Reals | None, n_wanted: int, length: int = STRETCH_ROWS
+) -> tuple[Positions, Reals]:
+    """As `draw`, but rows come with those beside them. `length` is a power of two."""
     if _n_weighty(codes, weights) <= n_wanted:
         return _all_weighty(codes, weights)
     by_step = [
-        np.add.reduceat(chances, np.arange(0, len(chances), STRETCH_ROWS))
-        for _, chances in _chances(codes, weights, max(n_wanted / STRETCH_ROWS, 2))
+        np.add.reduceat(chances, np.arange(0, len(chances), length))
+        for _, chances in _chances(codes, weights, max(n_wanted / length, 2))
     ]
     chances = np.minimum(np.concatenate(by_step), 1)
     # Evenly along the rows, as they may be sorted.
     drawn = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
-    rows = (STRETCH_ROWS * drawn[:, None] + np.arange(STRETCH_ROWS)).ravel()
+    rows = (length * drawn[:, None] + np.arange(length)).ravel()
     rows = rows[rows < len(codes)]
     rows = rows if weights is None else rows[weights[rows] > 0]
-    return rows, 1 / chances[rows // STRETCH_ROWS]
+    return rows, 1 / chances[rows // length]
 
 
 def _n_weighty(codes: Codes, weights: Reals | None) -> int:

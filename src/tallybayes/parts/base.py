@@ -61,6 +61,9 @@ class PartSettings(ABC):
 class Part(ABC):
     """Only `addition` changes a part. All else makes a new one, so a failure loses nothing."""
 
+    # How many rows side by side are drawn to be scored, if that saves work on their companions.
+    scored_together: ClassVar[int] = 1
+
     settings: PartSettings
     # Whether something else reads its counts, which must then stay as they are.
     is_shared: bool = dataclasses.field(default=False, init=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Codes, Positions, Reals
+from ..arrays import Codes, Mask, Positions, Reals
 
 # No part has more components than this, over the number of classes.
 ROW_CELLS = 2**17
@@ -86,6 +86,11 @@ class Reading(Likeness):
     """Some rows as one part reads them. It is good for as long as the part's counts stay."""
 
     @abstractmethod
-    def write_evidence(self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray) -> None:
+    def write_evidence(
+        self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray
+    ) -> Mask | None:
         """Fill `out`, which is float32 zeros of (components, runs, classes - 1), with each
-        component's log odds of each class against the last."""
+        component's log odds of each class against the last.
+
+        A part whose term can tell that a row holds no evidence returns which runs hold any.
+        """

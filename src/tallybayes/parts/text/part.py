@@ -39,7 +39,7 @@ CELLS_PER_BYTE = 8
 # Near copies are sought in this much text, whose sketches take a fraction of a second.
 READ_BYTES = 2**26
 # More runs than so many, or with more text or more runs times classes, hardly change the weights.
-SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 6000, 2**21, 2**17
+SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 3 * 2**19, 2**17
 # So many rows are read and scored whatever they cost.
 FEWEST_ROWS = 200
 
@@ -50,8 +50,9 @@ class TextSettings(PartSettings):
 
     wanted: Wanted = (True,) * len(NAMES)
     max_tokens: int = DEFAULT_MAX_TOKENS
-    # Whether the text is taken to tell the class. If not, it must earn any weight.
-    is_believed: bool = True
+    # Whether the text is all there is. It is then taken to tell the class, and a text with no known
+    # token gets the prior. A column among others must earn any weight.
+    stands_alone: bool = True
 
     def draft(self, sample: Sample, n_threads: int | None) -> Draft:
         return Draft([self.empty(int(column)) for column in sample.kinds.get(self.name, ())])
@@ -71,6 +72,9 @@ class TextSettings(PartSettings):
 
 @dataclass(eq=False)
 class TextPart(Part):
+    # To score a text, the sixteen beside it are cut into tokens too.
+    scored_together = 16
+
     settings: TextSettings
     column: int
     counts: TokenCounts
@@ -134,6 +138,11 @@ class TextPart(Part):
         by_type = weights.reshape(WEIGHTS_SHAPE)
         return TextScorer(self.counts, self.settings.wanted, by_type, with_table)
 
+    def _own(self, baseline: Baseline) -> Baseline:
+        if self.settings.stands_alone:
+            return baseline
+        return baseline._replace(without_evidence=baseline.scores)
+
     def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> TextTerm:
         self.is_shared = True
         scorer = self.scorer(weights, with_table=True)
@@ -143,7 +152,7 @@ class TextPart(Part):
             for span in plan.text_spans(np.zeros(n_tokens, np.intp))
         ]
         parallel_map(lambda task: scorer.fill_table(*task), tasks, n_threads)
-        return TextTerm(self.column, scorer, baseline)
+        return TextTerm(self.column, scorer, self._own(baseline))
 
     def _rows_in(self, n_bytes: int, data: Input) -> int:
         """How many rows like these have so much text."""
@@ -158,11 +167,12 @@ class TextPart(Part):
 
     def read(self, data: Input, n_threads: int | None) -> TextReading:
         texts = column_texts(data, self.column)
-        return TextReading(texts, self.counts, self.settings.wanted, n_threads)
+        own = self.settings
+        return TextReading(texts, self.counts, own.wanted, own.stands_alone, n_threads)
 
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
         if weights is None:
-            weights = DEFAULT_WEIGHTS if self.settings.is_believed else 0 * DEFAULT_WEIGHTS
+            weights = DEFAULT_WEIGHTS if self.settings.stands_alone else 0 * DEFAULT_WEIGHTS
         return components_of(self.settings.wanted, weights)
 
     def takes_in_place(self, data: Input) -> bool:
@@ -192,4 +202,5 @@ class TextPart(Part):
         self.spent += texts.n_bytes + plan.TEXT_ROW_BYTES * len(texts)
         if self.spent >= max(self.n_cells // CELLS_PER_BYTE, plan.MIN_SPAN_BYTES):
             return None
-        return from_joint(joint_scores(self.scorer(weights), texts, starts_of(baseline)), mode)
+        starts = starts_of(self._own(baseline))
+        return from_joint(joint_scores(self.scorer(weights), texts, starts), mode)

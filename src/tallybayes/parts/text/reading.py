@@ -1,6 +1,7 @@
 """Some texts as a text part reads them, for its weights to be fitted."""
 
 import functools
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,13 +30,15 @@ class Sketches(NamedTuple):
     stands_for: Reals
 
 
+@dataclass(eq=False)
 class TextReading(Reading):
     """All texts are sketched, which is cheap. Only those in some run are cut into tokens."""
 
-    def __init__(
-        self, texts: Texts, counts: TokenCounts, wanted: Wanted, n_threads: int | None
-    ) -> None:
-        self.texts, self.counts, self.wanted, self.n_threads = texts, counts, wanted, n_threads
+    texts: Texts
+    counts: TokenCounts
+    wanted: Wanted
+    stands_alone: bool
+    n_threads: int | None
 
     @functools.cached_property
     def _sketches(self) -> Sketches:
@@ -69,7 +72,9 @@ class TextReading(Reading):
         sums = shared_sums(self._sketches.hashes, self._surprises, first, second)
         return sums * self._sketches.stands_for[first]
 
-    def write_evidence(self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray) -> Mask:
+    def write_evidence(
+        self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray
+    ) -> Mask | None:
         dense_mix, is_known = mix.toarray(), np.empty(len(runs.scored), bool)
 
         def write_span(numbers: Positions) -> None:
@@ -86,11 +91,13 @@ class TextReading(Reading):
         order = np.argsort(runs.scored, kind="stable")
         spans = plan.text_spans(self.texts.sizes()[runs.scored[order]], N_SPANS)
         parallel_map(write_span, [order[span] for span in spans], self.n_threads)
-        return is_known
+        return is_known if self.stands_alone else None
 
 
 def _take(runs: Runs, numbers: Positions) -> Runs:
     lengths = np.diff(runs.bounds)[numbers]
     own = ranges_of(runs.bounds[numbers], lengths)
     bounds = np.append(0, lengths.cumsum())
-    return Runs(runs.scored[numbers], bounds, runs.members[own], runs.labels[own], runs.weights[own])
+    return Runs(
+        runs.scored[numbers], bounds, runs.members[own], runs.labels[own], runs.weights[own]
+    )
