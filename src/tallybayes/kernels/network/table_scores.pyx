@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..common.checks cimport require
-from ..common.vector cimport intp, sole_reals, weighted_sum
+from ..common.float_bits cimport EXPONENT_BIAS, MANTISSA_BITS
+from ..common.vector cimport intp, sole_reals, to_bits, weighted_sum
 from ..likelihoods.smoothing cimport MAX_BINS, fill_spread, spread_counts
 from .lifts cimport Batch, refine, take_logs
 from .tables cimport RUN, Levels, Tables
@@ -13,22 +14,29 @@ from .tables cimport RUN, Levels, Tables
 import numpy as np
 
 cdef enum:
-    # A batch's cells times its classes, so that it stays in cache.
-    BATCH_VALUES = 1024
-    FEWEST_IN_BATCH = 8
+    # A batch's cells times its classes, so that it stays in cache. It has at most RUN cells.
+    BATCH_VALUES = 192
+    # Arrays that lie an even number of lines apart would evict each other from the cache.
+    VALUES_PER_LINE = 8
+    KEY_BITS = 31
 
 
 cdef struct Context:
     # How many parents it has, and the context without the last of them.
     int32_t length, shorter
-    # Numbered depth first, the contexts that start with it are the `n_within` from `order` on.
-    uint32_t order, n_within
 
 
 cdef struct Place:
-    # Of a cell. That of unknown levels is within no context.
-    uint32_t order
-    int32_t level
+    # A cell's key has, from its high bits down: 1, each parent's level + 1 as far as its context
+    # goes, and the child's level. So the first bit in which two keys differ tells what they share.
+    # The cell of unknown levels has the key 0.
+    uint32_t key
+    int32_t context
+
+
+cdef inline intp highest_bit(uint32_t bits) noexcept nogil:
+    """Its place, from 0. It is 0 too if no bit is set."""
+    return <intp>(to_bits(<double>(bits | 1)) >> MANTISSA_BITS) - EXPONENT_BIAS
 
 
 cdef inline void add_to(const double* values, intp n, sole_reals sums) noexcept nogil:
@@ -43,13 +51,14 @@ cdef class TableScores:
 
     cdef Tables tables
     cdef const double[:, ::1] counts
-    cdef intp n_smoothed, n_classes
+    cdef intp n_smoothed, n_classes, pitch
     cdef double row_weight
 
     def __init__(self, Tables tables not None, counts, intp n_smoothed, double row_weight):
         self.tables, self.counts, self.n_classes = tables, counts, counts.shape[1]
         self.n_smoothed, self.row_weight = n_smoothed, row_weight
         require(self.counts.shape[0] == tables.n_cells and self.n_classes > 0)
+        self.pitch = VALUES_PER_LINE * (BATCH_VALUES // VALUES_PER_LINE // self.n_classes | 1)
         require(0 <= n_smoothed <= tables.n_tables)
         for table in range(n_smoothed):
             require(not tables.depths[table] and tables.sizes[tables.axes[table, 0]] <= MAX_BINS + 1)
@@ -77,7 +86,8 @@ cdef class LeftOutScores:
     cdef Levels levels
     cdef object level_columns
     cdef const intp[::1] scored, bounds, members, mix_bounds, mixed
-    cdef const int32_t[::1] labels
+    # By member: its place among a batch's values.
+    cdef const intp[::1] places
     cdef const double[::1] sizes, factors
 
     def __init__(
@@ -89,12 +99,13 @@ cdef class LeftOutScores:
         self.scored = checked_numbers(runs.scored, self.levels.n_rows)
         self.members = checked_numbers(runs.members, self.levels.n_rows)
         self.bounds = checked_numbers(runs.bounds, len(runs.members) + 1)
-        self.labels = checked_numbers(runs.labels, scores.n_classes).astype(np.int32)
+        in_batch = (np.arange(len(runs.scored)) % scores.pitch).repeat(np.diff(self.bounds))
+        self.places = checked_numbers(runs.labels, scores.n_classes) * scores.pitch + in_batch
         self.sizes = runs.weights / scores.row_weight
         self.mixed = checked_numbers(mix.indices, scores.tables.n_tables)
         self.mix_bounds = checked_numbers(mix.indptr, len(mix.indices) + 1)
         self.factors = np.array(mix.data, np.float64)
-        require(len(self.members) == len(self.labels) == len(self.sizes))
+        require(len(self.members) == len(self.places) == len(self.sizes))
         require(len(self.bounds) == len(self.scored) + 1 and len(self.mixed) == len(self.factors))
 
     def add_odds(self, float[:, :, ::1] out not None, intp start, intp stop):
@@ -109,7 +120,7 @@ cdef class LeftOutScores:
             for component in range(start, stop):
                 for k in range(self.mix_bounds[component], self.mix_bounds[component + 1]):
                     table.load(self.mixed[k])
-                    table.place_cells()
+                    table.place_cells(self.mixed[k])
                     for step in range((n_rows + RUN - 1) // RUN):
                         first = step * RUN
                         self.scores.tables.find_cells(
@@ -123,53 +134,52 @@ cdef class LeftOutScores:
                         add_log_odds(&table.batch, self.factors[k], &out[component, first, 0])
 
     cdef void score_batch(self, Table table, const int32_t* cells, intp first) noexcept nogil:
-        cdef intp i, k, width = table.n_classes * table.batch.pitch
-        cdef double* observed = &table.observed[0, 0]
-        cdef double* totals = &table.totals[0, 0]
-        memset(observed, 0, (table.depth + 1) * width * sizeof(double))
-        memset(totals, 0, (table.depth + 1) * width * sizeof(double))
+        cdef intp i, k, width = table.steps.shape[2]
+        memset(&table.steps[0, 0, 0], 0, (table.depth + 1) * 2 * width * sizeof(double))
         for i in range(table.batch.n):
-            self.note_members(table, cells, first + i, observed + i, totals + i)
+            if table.is_smoothed:
+                self.note_spread_members(table, cells, first + i)
+            else:
+                self.note_members(table, cells, first + i)
+        for k in range(table.depth + 1):
+            add_to(&table.steps[k, 0, 0], width, &table.steps[k, 1, 0])
         # What leaves a context leaves all shorter ones too.
         for k in range(table.depth, 0, -1):
-            add_to(observed + k * width, width, observed + (k - 1) * width)
-            add_to(totals + k * width, width, totals + (k - 1) * width)
+            add_to(&table.steps[k, 0, 0], 2 * width, &table.steps[k - 1, 0, 0])
         for i in range(table.batch.n):
-            table.leave_rest(cells[self.scored[first + i]], observed + i, totals + i)
+            table.leave_rest(cells[self.scored[first + i]], i)
         for k in range(width):
             table.batch.lifts[k] = 1
         for k in range(table.depth + 1):
-            refine(&table.batch, observed + k * width, totals + k * width)
+            refine(&table.batch, &table.steps[k, 0, 0], &table.steps[k, 1, 0])
         take_logs(&table.batch)
 
-    cdef inline void note_members(
-        self, Table table, const int32_t* cells, intp run, double* observed, double* totals
-    ) noexcept nogil:
-        """Add each to the longest context that it shares with the row that is scored."""
-        cdef intp cell = cells[self.scored[run]] - table.first_cell
-        if not cell:
-            return
-        cdef const Context* contexts = table.contexts
-        cdef const Context* longest = contexts + <int32_t>(cell - 1) // <int32_t>table.size
-        cdef const Context* context
-        cdef const Place* places = table.places
-        cdef Place own = places[cell], place
-        cdef intp k, at, length, pitch = table.batch.pitch, n_classes = table.n_classes
-        cdef double size
+    cdef inline void note_members(self, Table table, const int32_t* cells, intp run) noexcept nogil:
+        """Add each to the step of the longest context that it shares with the scored row: to the
+        first half if it has that row's level, and else to the second."""
+        cdef const Place* places = table.places - table.first_cell
+        cdef uint32_t difference, key = places[cells[self.scored[run]]].key
+        cdef intp k, at, width = table.steps.shape[2]
+        cdef double* steps = &table.steps[0, 0, 0]
         for k in range(self.bounds[run], self.bounds[run + 1]):
-            place = places[cells[self.members[k]] - table.first_cell]
-            if place.level < 0:
-                continue
-            length, context = 0, longest
-            while context.length:
-                length += place.order - context.order < context.n_within
-                context = contexts + context.shorter
-            at, size = (length * n_classes + self.labels[k]) * pitch, self.sizes[k]
-            totals[at] += size
-            if table.is_smoothed and own.level and place.level:
-                observed[at] += size * table.spread[(place.level - 1) * table.n_bins + own.level - 1]
-            else:
-                observed[at] += size * (place.level == own.level)
+            difference = key ^ places[cells[self.members[k]]].key
+            at = table.step_of_bit[highest_bit(difference)] + self.places[k]
+            steps[at + width * ((difference & table.level_mask) != 0)] += self.sizes[k]
+
+    cdef inline void note_spread_members(
+        self, Table table, const int32_t* cells, intp run
+    ) noexcept nogil:
+        """The same where there are no parents, and a part of each bin goes to the others."""
+        cdef intp k, other, level = cells[self.scored[run]] - table.first_cell - 1
+        cdef double share
+        for k in range(self.bounds[run], self.bounds[run + 1]):
+            other = cells[self.members[k]] - table.first_cell - 1
+            share = other == level
+            if level > 0 and other > 0:
+                share = table.spread[(other - 1) * table.n_bins + level - 1]
+            if other >= 0:
+                table.steps[0, 0, self.places[k]] += self.sizes[k] * share
+                table.steps[0, 1, self.places[k]] += self.sizes[k] * (1 - share)
 
 
 def checked_numbers(numbers, intp limit):
@@ -201,13 +211,17 @@ cdef class Table:
     cdef Context* contexts
     cdef Place* places
     cdef Batch batch
-    # The batch's counts in its cells and contexts, for each length of those.
-    cdef double[:, ::1] observed, totals
+    # For each length of context: the batch's counts in its cells, and in its contexts. One more
+    # step is for members that are in no context.
+    cdef double[:, :, ::1] steps
+    # The bits of a key that hold the child's level. And the step for each highest differing bit.
+    cdef uint32_t level_mask
+    cdef intp step_of_bit[KEY_BITS + 1]
     cdef list memory
 
     def __init__(self, TableScores scores not None):
         cdef intp n_classes = scores.n_classes, most_cells = scores.tables.most_cells
-        cdef intp pitch = min(max(BATCH_VALUES // n_classes, <intp>FEWEST_IN_BATCH), <intp>RUN)
+        cdef intp pitch = scores.pitch
         self.scores, self.n_classes, self.memory = scores, n_classes, []
         self.by_level = <double*>self.reserve(most_cells * n_classes * sizeof(double))
         self.by_context = <double*>self.reserve(most_cells * n_classes * sizeof(double))
@@ -217,7 +231,7 @@ cdef class Table:
         self.batch.pitch, self.batch.n_classes = pitch, n_classes
         self.batch.lifts = <double*>self.reserve(pitch * n_classes * sizeof(double))
         self.batch.logs = <double*>self.reserve(pitch * n_classes * sizeof(double))
-        self.observed, self.totals = np.empty((2, scores.tables.axes.shape[1], n_classes * pitch))
+        self.steps = np.zeros((scores.tables.axes.shape[1] + 1, 2, n_classes * pitch))
 
     cdef void* reserve(self, intp n_bytes) except NULL:
         cdef double[::1] array = np.empty(n_bytes // sizeof(double) + 1)
@@ -245,19 +259,19 @@ cdef class Table:
                     self.by_context[k * n + c] += self.by_level[k * width + x * n + c]
         self.is_smoothed = number < self.scores.n_smoothed and self.smooth()
 
+    cdef inline intp n_branches(self, intp number, intp length) noexcept nogil:
+        """How many contexts are one parent longer than one of this length."""
+        return self.scores.tables.sizes[self.scores.tables.axes[number, length + 1]]
+
     cdef void number_contexts(self, intp number) noexcept nogil:
-        cdef intp k, branches, n_within, shorter = 0, context = 1
-        cdef Context* before
-        self.contexts[0] = Context(0, 0, 0, self.n_contexts)
+        cdef intp _, length, shorter = 0, context = 1
+        self.contexts[0] = Context(0, 0)
         while context < self.n_contexts:
-            before = self.contexts + shorter
-            branches = self.scores.tables.sizes[self.scores.tables.axes[number, before.length + 1]]
-            n_within = (before.n_within - 1) // branches
-            for k in range(branches):
-                self.contexts[context + k] = Context(
-                    before.length + 1, shorter, before.order + 1 + k * n_within, n_within
-                )
-            shorter, context = shorter + 1, context + branches
+            length = self.contexts[shorter].length
+            for _ in range(self.n_branches(number, length)):
+                self.contexts[context] = Context(length + 1, shorter)
+                context += 1
+            shorter += 1
 
     cdef bint smooth(self) noexcept nogil:
         """All levels but that of missing cells. False if they have no rows."""
@@ -277,26 +291,52 @@ cdef class Table:
             spread_counts(self.spread, self.n_bins, self.by_level + n + c, n)
         return True
 
-    cdef void place_cells(self) noexcept nogil:
-        cdef intp k, x
-        self.places[0] = Place(0, -1)
+    cdef int place_cells(self, intp number) except -1 nogil:
+        cdef intp k, x, bit, length, shift = highest_bit(self.size - 1) + 1
+        cdef intp step = 2 * self.steps.shape[2]
+        cdef intp shifts[KEY_BITS]
+        cdef uint32_t key = <uint32_t>1 << KEY_BITS, branch = 0
+        self.level_mask = (<uint32_t>1 << shift) - 1
+        for bit in range(shift):
+            self.step_of_bit[bit] = self.depth * step
+        for length in range(self.depth - 1, -1, -1):
+            k = shift + highest_bit(self.n_branches(number, length)) + 1
+            if k > KEY_BITS or length >= KEY_BITS:
+                raise ValueError("A table has too many parents to leave rows out of it.")
+            for bit in range(shift, k):
+                self.step_of_bit[bit] = length * step
+            shifts[length], shift = shift, k
+        self.step_of_bit[KEY_BITS] = (self.depth + 1) * step
+        self.places[0] = Place(0, 0)
         for k in range(self.n_contexts):
+            if k:
+                length, x = self.contexts[k].length, self.contexts[k].shorter
+                branch = branch + 1 if k > 1 and x == self.contexts[k - 1].shorter else 1
+                key = self.places[1 + x * self.size].key | branch << shifts[length - 1]
             for x in range(self.size):
-                self.places[1 + k * self.size + x] = Place(self.contexts[k].order, x)
+                self.places[1 + k * self.size + x] = Place(key | x, k)
+        return 0
 
-    cdef inline void leave_rest(self, intp cell, double* observed, double* totals) noexcept nogil:
-        """In place of what leaves each context of a cell, write what stays."""
-        if cell == self.first_cell:
-            return
-        cdef intp c, at, n = self.n_classes, level = self.places[cell - self.first_cell].level
-        cdef intp context = <int32_t>(cell - self.first_cell - 1) // <int32_t>self.size
-        cdef intp length
-        for length in range(self.contexts[context].length, -1, -1):
+    cdef inline void leave_rest(self, intp cell, intp i) noexcept nogil:
+        """In place of what leaves each context of the batch's cell i, write what stays."""
+        cdef Place place = self.places[cell - self.first_cell]
+        cdef intp c, length, n = self.n_classes, pitch = self.batch.pitch, context = place.context
+        cdef intp longest = self.contexts[context].length if place.key else -1
+        cdef const double* in_cell
+        cdef const double* in_context
+        cdef double* observed
+        cdef double* totals
+        for length in range(self.depth, -1, -1):
+            observed, totals = &self.steps[length, 0, i], &self.steps[length, 1, i]
+            if length > longest:
+                for c in range(n):
+                    observed[c * pitch] = totals[c * pitch] = 0
+                continue
+            in_cell = self.by_level + (context * self.size + (place.key & self.level_mask)) * n
+            in_context, context = self.by_context + context * n, self.contexts[context].shorter
             for c in range(n):
-                at = (length * n + c) * self.batch.pitch
-                observed[at] = max(self.by_level[(context * self.size + level) * n + c] - observed[at], 0)
-                totals[at] = max(self.by_context[context * n + c] - totals[at], 0)
-            context = self.contexts[context].shorter
+                observed[c * pitch] = max(in_cell[c] - observed[c * pitch], 0)
+                totals[c * pitch] = max(in_context[c] - totals[c * pitch], 0)
 
     cdef void fill(self, double weight, float* out) noexcept nogil:
         """This uses the table up: a cell's lifts take the place of its counts."""
@@ -329,14 +369,14 @@ cdef class Table:
         cdef intp before = self.contexts[context].shorter * self.size + level
         for c in range(n):
             at = c * self.batch.pitch + self.batch.n
-            self.observed[0, at] = self.by_level[(context * self.size + level) * n + c]
-            self.totals[0, at] = self.by_context[context * n + c]
+            self.steps[0, 0, at] = self.by_level[(context * self.size + level) * n + c]
+            self.steps[0, 1, at] = self.by_context[context * n + c]
             self.batch.lifts[at] = self.by_level[before * n + c] if context else 1.0
         self.batch.n += 1
 
     cdef void finish_cells(self, const intp* cells, double weight, float* out) noexcept nogil:
         cdef intp i, c, n = self.n_classes, pitch = self.batch.pitch
-        refine(&self.batch, &self.observed[0, 0], &self.totals[0, 0])
+        refine(&self.batch, &self.steps[0, 0, 0], &self.steps[0, 1, 0])
         take_logs(&self.batch)
         for i in range(self.batch.n):
             for c in range(n):
