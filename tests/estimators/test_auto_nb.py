@@ -49,13 +49,18 @@ NEW, NEW_Y = table(600, 1)
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr("tallybayes.auto.sample.SAMPLE_ROWS", 2000)
-    monkeypatch.setattr("tallybayes.auto.counting.STEP_CELLS", 2**17)
+    monkeypatch.setattr("tallybayes.fitting.drafting.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("tallybayes.fitting.pool.MOST_ROWS", 16_000)
+    monkeypatch.setattr("tallybayes.parts.network.counting.STEP_CELLS", 2**17)
 
 
 def reloaded(model):
     model.save(file := io.BytesIO())
     return tb.load(io.BytesIO(file.getvalue()))
+
+
+def counts_of(model):
+    return model._fitted_tally().parts[0].counts
 
 
 def n_bytes(model):
@@ -281,10 +286,10 @@ def test_categories_beyond_the_sample_are_learned(small_sample, rng):
 
 
 def test_categories_past_the_budget_are_unknown(small_sample, monkeypatch, rng):
-    monkeypatch.setattr("tallybayes.auto.columns.MAX_LEVEL_CELLS", 200)
+    monkeypatch.setattr("tallybayes.parts.network.columns.MAX_LEVEL_CELLS", 200)
     shops = rng.zipf(1.2, 20_000) % 900
     model = reloaded(tb.AutoNB({0: "categorical"}).fit(shops[:, None], shops % 2))
-    assert model._model.network.sizes.tolist() == [101]
+    assert counts_of(model).network.sizes.tolist() == [101]
     assert model.predict([[1], [2], [3]]).tolist() == [1, 0, 1]
     model.forget(shops[:5000, None], shops[:5000] % 2)
     assert model.class_count_.sum() == 15_000
@@ -357,7 +362,6 @@ def test_a_class_can_be_forgotten(with_text):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: m.update(NEW[:2], ["x", "new"]), "no new class"),
         (lambda m: m.update(NEW[:2].assign(size=np.inf), Y[:2]), "infinity"),
         (lambda m: m.update(NEW[:2].assign(town=5), Y[:2]), "one dtype"),
         (lambda m: m.forget(NEW[:1].assign(town="new"), Y[:1]), "cannot be forgotten"),
@@ -401,7 +405,7 @@ def test_files_and_pickles():
     for other in (reloaded(model), pickle.loads(pickle.dumps(model))):
         assert_same(other, model)
         assert (other.parents_, other.kinds_) == (model.parents_, model.kinds_)
-    assert n_bytes(model) < model._model.counts.cells.nbytes / 8 + 20_000
+    assert n_bytes(model) < counts_of(model).cells.nbytes / 8 + 20_000
 
 
 def test_a_damaged_record_is_refused_or_harmless(rng):
@@ -424,8 +428,9 @@ def test_a_damaged_record_is_refused_or_harmless(rng):
 
 
 @pytest.mark.parametrize("n_rows", [900, 30_000])
-def test_dask(small_sample, n_rows):
+def test_dask(small_sample, monkeypatch, n_rows):
     dd, da = map(pytest.importorskip, ("dask.dataframe", "dask.array"))
+    monkeypatch.setattr("tallybayes.dask.weighted.SAMPLE_ROWS", 8000)
     rows, y = table(n_rows, with_text=True)
     rows, y = rows.iloc[y.argsort()].reset_index(drop=True), np.sort(y)
     new, new_y = table(1000, 1, True)
@@ -450,7 +455,7 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
     centres = rng.normal(size=(n_classes, n_columns)) * (np.arange(n_columns) < 20 + 3 * n_classes)
     values = (centres[y] + rng.normal(size=(len(y), n_columns))).astype(np.float32)
     model = tb.AutoNB().fit(values[500:], y[500:])
-    assert model._model.counts.cells.size <= 2**27
+    assert counts_of(model).cells.size <= 2**27
     assert model.score(values[:500], y[:500]) > 0.5
 
 

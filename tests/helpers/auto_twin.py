@@ -1,8 +1,6 @@
-"""AutoNB's terms in plain NumPy, by a recount of the rows."""
+"""AutoNB's tables in plain NumPy, by a recount of the rows."""
 
 import numpy as np
-
-BACK_OFF = 4
 
 
 def smoothing(pooled, n_classes):
@@ -13,39 +11,35 @@ def smoothing(pooled, n_classes):
     return near / near.sum(axis=1, keepdims=True)
 
 
-def term(query, planes, sizes, codes, weights, n_classes, spread=None):
-    """log P(child | class, parents) for one row's levels. The first plane is the child's."""
+def log_lifts(query, levels, sizes, codes, weights, n_classes, spread=None):
+    """For one row's levels in one table. The first level column is the child's."""
     if query[0] >= sizes[0]:
         return np.zeros(n_classes)
-    weights = weights * (planes[0] < sizes[0])
-    by_class = weights[:, None] * np.eye(n_classes)[codes]
-    is_level = planes[0] == query[0]
-    is_smoothed = spread is not None and query[0] > 0
-    if len(query) == 1 and not is_smoothed and not weights[is_level].sum() > 1e-9:
-        return np.zeros(n_classes)
-    p = (weights[is_level].sum() + 0.5) / (weights.sum() + 0.5 * sizes[0])
-    part = 1.0 * is_level
-    if is_smoothed:
-        part = np.append(0, spread[:, query[0] - 1])[planes[0]]
-    m = max(BACK_OFF, sizes[0]) if len(query) == 1 and spread is None else BACK_OFF
-    p = (part @ by_class + m * p) / (by_class.sum(axis=0) + m)
-    for level, plane, size in zip(query[1:], planes[1:], sizes[1:], strict=True):
-        if level >= size:
+    by_class = (weights * (levels[0] < sizes[0]))[:, None] * np.eye(n_classes)[codes]
+    in_cell, lifts = 1.0 * (levels[0] == query[0]), np.ones(n_classes)
+    if spread is not None and query[0] > 0:
+        in_cell = np.append(0, spread[:, query[0] - 1])[levels[0]]
+    for k, level in enumerate(query):
+        if level >= sizes[k]:
             break
-        by_class = by_class * (plane == level)[:, None]
-        p = (part @ by_class + BACK_OFF * p) / (by_class.sum(axis=0) + BACK_OFF)
-    return np.log(p)
+        if k:
+            by_class = by_class * (levels[k] == level)[:, None]
+        observed, totals = in_cell @ by_class, by_class.sum(axis=0)
+        if observed.sum() > 0:
+            expected = observed.sum() * totals * lifts / (totals @ lifts)
+            lifts *= totals.sum() / (totals @ lifts) * (observed + 1) / (expected + 1)
+    return np.log(lifts)
 
 
-def terms(network, query, planes, codes, weights, n_classes, all_weights):
-    """(links, classes). The smoothing is that of `all_weights`."""
+def all_log_lifts(network, query, levels, codes, weights, n_classes, all_weights):
+    """(tables, classes). The smoothing is that of `all_weights`."""
     found = []
-    for link, axes in enumerate(network.axes):
+    for table, axes in enumerate(network.axes):
         axes, spread = axes[axes >= 0], None
-        if link < network.columns.n_numbers:
-            spread = smoothing(np.bincount(planes[link], all_weights)[1:], n_classes)
-        rows = planes[axes], network.sizes[axes], codes, weights
-        found.append(term(query[axes], *rows, n_classes, spread))
+        if table < network.columns.n_numbers:
+            spread = smoothing(np.bincount(levels[table], all_weights)[1:], n_classes)
+        rows = levels[axes], network.sizes[axes], codes, weights
+        found.append(log_lifts(query[axes], *rows, n_classes, spread))
     return np.array(found)
 
 

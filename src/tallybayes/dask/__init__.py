@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from ..estimators import NaiveBayesCV
 from ..estimators.base import Classifier
-from ..estimators.learning import Incremental
+from ..estimators.weighted import Weighted
 from ..inputs.schema import TextSchema
 from ..model.settings import Settings
 
@@ -24,12 +24,12 @@ except ImportError as error:
         'tallybayes.dask needs Dask. Install the extra with: pip install "path/to/tallybayes[dask]"'
     ) from error
 
-from .auto import fit_auto
 from .counting import count_partitions
 from .pairing import pair
 from .prediction import map_method
 from .tasks import NO_ROWS, in_tree
 from .text_types import first_runs, join_runs, judge_types, names_of, open_columns
+from .weighted import fit_weighted
 
 __all__ = ["fit", "predict", "predict_proba"]
 
@@ -45,8 +45,8 @@ def fit[Estimator: Classifier](
     Parameters
     ----------
     estimator : a tallybayes classifier, which is left as it is
-        `TextNB` also takes a series or a 1-D array as X, and gets its default weights. `AutoNB`
-        reads X twice: for a sample, and to count.
+        `TextNB` also takes a series or a 1-D array as X. It and `AutoNB` read X twice: for a
+        sample, from which they learn their weights, and to count.
     X : a Dask array, with dense or sparse blocks, or a Dask data frame
     y, sample_weight : for a data frame, columns of the frame that X was selected from, or the
         names of columns of X, which are then no features. For an array, Dask arrays or arrays in
@@ -64,15 +64,12 @@ def fit[Estimator: Classifier](
     label = y if isinstance(y, str) else None
     schema = model._schema_type(type(model).__name__, n_columns, names, label_column=label)
     settings, n_threads = model._settings(schema), model._checked_threads()
-    if isinstance(model, Incremental):
-        tally = _tally(settings, X, partitions, n_threads)
-        # Later batches judge their own columns of text.
-        tally = tally and tally.with_settings(settings)
-    else:
-        tally = fit_auto(settings, partitions, n_threads)
-    if tally is None:
+    if isinstance(model, Weighted):
+        return model._adopt(fit_weighted(model, settings, partitions))
+    if (tally := _tally(settings, X, partitions, n_threads)) is None:
         raise ValueError(NO_ROWS)
-    return model._adopt(tally)
+    # Later batches judge their own columns of text.
+    return model._adopt(tally.with_settings(settings))
 
 
 def predict(model: Any, X: Any) -> Any:

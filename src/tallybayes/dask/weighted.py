@@ -1,0 +1,90 @@
+"""Fit a classifier with weights in two passes: draw a sample, and then count all partitions."""
+
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from dask.dataframe.dispatch import concat
+from dask.sizeof import sizeof
+
+from ..arrays import Positions, Reals
+from ..estimators.weighted import Weighted
+from ..fitting.weights import with_fitted_weights
+from ..inputs.labels import Labels, require_weight, unite_classes
+from ..inputs.rows import Rows
+from ..inputs.sampling import draw_stretches
+from ..inputs.schema import Schema
+from ..model.settings import Settings
+from ..model.tally import Tally
+from .counting import count_partitions, read_partition
+from .pairing import Partition
+from .tasks import NO_ROWS, in_partition, in_tree, readable
+
+# The sample travels between workers. It has about this many rows, or as many as take so many
+# bytes, but never fewer rows than the last number.
+SAMPLE_ROWS, SAMPLE_BYTES, FEWEST_ROWS = 2**17, 2**27, 2**10
+
+
+class Drawn(NamedTuple):
+    """Rows as the partitions hold them, and how many each stands for."""
+
+    X: Any
+    labels: Labels
+    weights: Reals
+    stand_for: Reals
+
+    def thinned(self) -> Drawn:
+        classes, codes = self.labels
+        affordable = len(codes) * SAMPLE_BYTES // max(sizeof(self.X), 1)
+        n_wanted = max(min(SAMPLE_ROWS, affordable), FEWEST_ROWS)
+        rows, stand_for = draw_stretches(codes, self.weights * self.stand_for, n_wanted)
+        labels = Labels(classes, codes[rows])
+        return Drawn(_take(self.X, rows), labels, self.weights[rows], self.stand_for[rows] * stand_for)
+
+
+def fit_weighted(model: Weighted, settings: Settings, partitions: list[Any]) -> Tally:
+    schema, n_threads = dask.delayed(settings.schema, traverse=False), model._checked_threads()
+    tasks = [dask.delayed(_draw)(schema, *numbered) for numbered in enumerate(partitions)]
+    if (drawn := in_tree(_join, tasks).compute()) is None:
+        raise ValueError(NO_ROWS)
+    require_weight(len(drawn.weights))
+    rows = Rows(settings.schema.read(drawn.X), *drawn.labels, drawn.weights)
+    if (drawn.stand_for == 1).all():
+        return model._fit_rows(settings, rows, None)
+    drafted = (
+        dask.delayed(value, traverse=False) for value in model._draft(settings, rows, drawn.stand_for)
+    )
+    tally = count_partitions(*drafted, partitions, n_threads).compute()
+    rows = Rows(rows.data, *drawn.labels.among(tally.classes), rows.weights)
+    return with_fitted_weights(tally.checked(), rows, n_threads, stand_for=drawn.stand_for)
+
+
+def _take(X: Any, rows: Positions) -> Any:
+    return (X.tocsr() if scipy.sparse.issparse(X) else getattr(X, "iloc", X))[rows]
+
+
+def _draw(schema: Schema, number: int, partition: Partition) -> Drawn | None:
+    if partition.X.shape[0] == len(partition.y) == 0:
+        return None
+    with in_partition(number, partition.X, partition.y):
+        _, classes, codes, weights = read_partition(schema, partition)
+    ones = np.ones(len(codes))
+    weights = ones if weights is None else weights
+    return Drawn(readable(partition.X), Labels(classes, codes), weights, ones).thinned()
+
+
+def _join(*samples: Drawn | None) -> Drawn | None:
+    if not (found := [sample for sample in samples if sample is not None]):
+        return None
+    pieces, labels, weights, stand_for = zip(*found, strict=True)
+    if isinstance(pieces[0], pd.DataFrame | pd.Series):
+        X = concat(list(pieces))
+    elif scipy.sparse.issparse(pieces[0]):
+        X = scipy.sparse.vstack(pieces)
+    else:
+        X = (np.ma if any(map(np.ma.is_masked, pieces)) else np).concatenate(pieces)
+    classes = unite_classes([own.classes for own in labels])
+    joined = Labels(classes, np.concatenate([own.among(classes).codes for own in labels]))
+    return Drawn(X, joined, np.concatenate(weights), np.concatenate(stand_for)).thinned()
