@@ -43,12 +43,14 @@ class Patterns(NamedTuple):
     of_rows: np.ndarray
     firsts: Positions
     weights: Reals
+    # By row.
+    fingerprints: np.ndarray
 
     @classmethod
     def of(cls, pool: Pool, fingerprints: Sequence[np.ndarray]) -> Patterns:
         joined = functools.reduce(lambda total, own: total * SPREAD + own, fingerprints)
         of_rows, firsts = number_values(joined)
-        return cls(of_rows, firsts, np.bincount(of_rows, pool.weights).astype(np.float64))
+        return cls(of_rows, firsts, np.bincount(of_rows, pool.weights).astype(np.float64), joined)
 
 
 class Leaving(NamedTuple):
@@ -64,16 +66,32 @@ def alone(pool: Pool, scored: Positions) -> Runs:
     return Runs(scored, bounds, scored, pool.rows.codes[scored], pool.one_row(scored))
 
 
-def with_companions(pool: Pool, readings: Sequence[Reading], scored: Positions) -> Runs:
+def distinct(
+    pool: Pool, patterns: Patterns, scored: Positions, weights: Reals
+) -> tuple[Positions, Reals]:
+    """One row for equal ones of a class, with all their weight, in an order of their own."""
+    codes = pool.rows.codes[scored].astype(np.uint64)
+    keys = patterns.fingerprints[scored] * SPREAD + codes
+    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return scored[firsts], np.bincount(numbers, weights)
+
+
+def with_companions(
+    pool: Pool, readings: Sequence[Reading], patterns: Patterns, scored: Positions
+) -> Runs:
     """Each row leaves with its equals, its nearest look-alikes and the rows beside it."""
-    patterns = Patterns.of(pool, [reading.fingerprints() for reading in readings])
     own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
-    equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights[own], 1)
+    one_row = pool.one_row(patterns.firsts)
+    copied = _copied_shares(readings, patterns, one_row)
+    equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights, copied)[own]
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
         near = [_nearest(readings, patterns, own), _beside(patterns, scored)]
-        others = _within(budget, *map(np.concatenate, zip(*near, strict=True)), patterns, own)
+        shares = copied + (1 - copied) * one_row / patterns.weights
+        pairs = map(np.concatenate, zip(*near, strict=True))
+        others = _within(*pairs, own, shares * patterns.weights / budget)
+        others = others._replace(shares=others.shares * shares[others.patterns])
         leaving = Leaving(*map(np.concatenate, zip(leaving, others, strict=True)))
     found = _members(pool, patterns, leaving)
     # However few of its equals leave, the row itself does.
@@ -84,6 +102,20 @@ def with_companions(pool: Pool, readings: Sequence[Reading], scored: Positions) 
     order = np.argsort(of_runs, kind="stable")
     bounds = np.append(0, np.bincount(of_runs, minlength=len(scored)).cumsum())
     return Runs(scored, bounds, *(array[order] for array in members))
+
+
+def _copied_shares(readings: Sequence[Likeness], patterns: Patterns, one_row: Reals) -> Reals:
+    """For each pattern, the share of a row's equals that chance does not explain.
+
+    In a few columns of a few levels, strangers are equal too, and they stay.
+    """
+    shares, equals = np.ones(len(one_row)), patterns.weights - one_row
+    if len(repeated := np.flatnonzero(equals > 0)):
+        rows = patterns.firsts[repeated]
+        surprise = np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
+        by_chance = patterns.weights.sum() * np.exp(-surprise)
+        shares[repeated] = np.maximum(1 - by_chance / equals[repeated], 0)
+    return shares
 
 
 def look_alikes(
@@ -118,15 +150,13 @@ def _beside(patterns: Patterns, scored: Positions) -> tuple[Positions, Positions
     return np.arange(len(scored)).repeat(len(steps)), patterns.of_rows[rows.ravel()].astype(np.intp)
 
 
-def _within(
-    budget: float, numbers: Positions, others: Positions, patterns: Patterns, own: Positions
-) -> Leaving:
-    """Each run takes its other patterns in turn, once each, until they weigh the budget."""
-    firsts = number_values(numbers * len(patterns.firsts) + others)[1]
+def _within(numbers: Positions, others: Positions, own: Positions, costs: Reals) -> Leaving:
+    """Each run takes its other patterns in turn, once each, until their costs come to 1."""
+    firsts = number_values(numbers * len(costs) + others)[1]
     firsts = firsts[others[firsts] != own[numbers[firsts]]]
     firsts = firsts[np.argsort(numbers[firsts], kind="stable")]
     numbers, others = numbers[firsts], others[firsts]
-    costs = patterns.weights[others] / budget
+    costs = costs[others]
     capped = np.minimum(costs, 1)
     before = capped.cumsum() - capped
     room = 1 - (before - before[numbers.searchsorted(numbers)])

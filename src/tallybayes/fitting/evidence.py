@@ -8,9 +8,10 @@ import scipy.sparse
 
 from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.rows import Rows
+from ..inputs.sampling import draw
 from ..model.tally import Tally
 from ..parts.reading import Reading, Runs
-from .companions import ALONE_SHARE, alone, with_companions
+from .companions import ALONE_SHARE, Patterns, alone, distinct, with_companions
 from .groups import folds_of, without_each_fold
 from .pool import Pool
 
@@ -18,6 +19,8 @@ from .pool import Pool
 type Mixes = Sequence[scipy.sparse.csr_array]
 # What rounding may leave of a class that has lost all its rows.
 ROUNDING = 1e-9
+# With fewer, the luck of the draw would show in the weights.
+FEWEST_ALONE = 1024
 
 
 class Evidence(NamedTuple):
@@ -48,10 +51,13 @@ def without_companions(
     n_threads: int | None,
 ) -> Evidence:
     readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
-    # Where rows are plentiful, it is enough that every few of them are also scored alone.
-    step = 1 if len(scored) == len(pool.positions) else round(1 / ALONE_SHARE) - 1
-    all_runs = [with_companions(pool, readings, scored), alone(pool, scored[::step])]
-    weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * step * weights[::step]])
+    patterns = Patterns.of(pool, [reading.fingerprints() for reading in readings])
+    scored, weights = distinct(pool, patterns, scored, weights)
+    # It is enough that a like share of the rows are also scored alone.
+    n_alone = max(int(ALONE_SHARE * len(scored)), FEWEST_ALONE)
+    some, stand_for = draw(pool.rows.codes[scored], weights, n_alone)
+    all_runs = [with_companions(pool, readings, patterns, scored), alone(pool, scored[some])]
+    weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * stand_for * weights[some]])
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
     odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))

@@ -12,9 +12,6 @@ from ...limits import require
 from ...snapshots import restored_numbers
 from .columns import new_level_columns
 
-# The categories after these share one coarse level.
-TOP_CATEGORIES = 15
-
 
 class CoarseBins(NamedTuple):
     """Coarse column k has the level maps[starts[k] + the level of its source].
@@ -61,12 +58,11 @@ class CoarseBins(NamedTuple):
         """The map of a source that now has `n_levels`. Its old ones have gone to `moves`, or to -1.
 
         New levels come last. They take the coarse ones that forgotten categories have left, and
-        then that of the rarer categories, if there is one.
+        otherwise have none, as when they were unknown.
         """
         old, n_kept = self.map_of(column), np.count_nonzero(moves >= 0)
         n_coarse = self.sizes[column] - (old[0] != COARSE_UNKNOWN)
-        for_the_rest = TOP_CATEGORIES if n_coarse > TOP_CATEGORIES else COARSE_UNKNOWN
-        new = np.full(n_levels, for_the_rest, np.uint16)
+        new = np.full(n_levels, COARSE_UNKNOWN, np.uint16)
         new[moves[moves >= 0]] = old[moves >= 0]
         free = np.setdiff1d(np.arange(n_coarse), new[1:n_kept])[: n_levels - n_kept]
         new[n_kept : n_kept + len(free)] = free

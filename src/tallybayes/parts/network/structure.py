@@ -12,9 +12,10 @@ from ...inputs.sampling import draw
 from ...kernels.likelihoods.binning import group_bins
 from ...kernels.network.dependence import fill_chi_squares, fill_gains
 from ...kernels.network.level_columns import COARSE_UNKNOWN
+from ...kernels.network.resemblance import hash_levels
 from ...kernels.network.tables import Tables
 from ...threads.plan import map_ranges
-from .coarse_bins import TOP_CATEGORIES, CoarseBins
+from .coarse_bins import CoarseBins
 from .columns import Columns
 from .network import Network
 
@@ -55,6 +56,10 @@ CHAIN_COLUMNS, CHAIN_COLUMN_CLASSES = 2**11, 2**14
 CANDIDATES = 24
 # The search reads about this many cells, in a number of rows between these.
 SEARCH_CELLS, SEARCH_ROWS = 2**20, (2**12, 2**14)
+# The categories after these share one coarse level.
+TOP_CATEGORIES = 15
+# A level is rare if it has fewer rows than this, and less than this share of them.
+RARE_ROWS, RARE_SHARE = 5, 0.01
 WORD_BITS = 64
 
 
@@ -118,7 +123,13 @@ class Search:
         # The weight of each level of each column, column after column from these starts.
         self.by_level = _level_counts(columns, fine, weights)
         self.starts = np.append(0, columns.sizes).cumsum()
-        rows = draw(codes, None, int(np.clip(SEARCH_CELLS // len(fine), *SEARCH_ROWS)))[0]
+        # Equal rows of a class become one, in an order that owes nothing to theirs.
+        hashes = hash_levels(fine, np.arange(len(fine))) + codes.astype(np.uint64)
+        _, firsts, numbers = np.unique(hashes, return_index=True, return_inverse=True)
+        sums, weights = np.bincount(numbers, weights), np.zeros(len(weights))
+        weights[firsts] = sums
+        n_rows = int(np.clip(SEARCH_CELLS // len(fine), *SEARCH_ROWS))
+        rows = firsts[draw(codes[firsts], None, n_rows)[0]]
         rows = rows[np.argsort(codes[rows].astype(np.uint16), kind="stable")]
         bounds = codes[rows].searchsorted(np.arange(n_classes + 1))
         self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights[rows])
@@ -148,17 +159,23 @@ class Search:
             yield bins, _best_parents(pairs, gains, bins.sizes, depth, most_cells)
 
     def _coarse_bins(self, chain: Chain) -> CoarseBins:
-        """One of each column. A missing cell gets a level of its own if any row has one."""
+        """One of each column. Gaps and categories of very few rows get no coarse level, or each of
+        those rows would speak in many tables."""
         sizes, starts, n_numbers = self.columns.sizes, self.starts, self.columns.n_numbers
         places = runs(np.zeros_like(sizes), sizes) - 1
         # The kernel wants room after the last column's bins.
         maps = np.append(np.clip(places, 0, TOP_CATEGORIES), 0)
         layout = starts[: n_numbers + 1] + 1, sizes[:n_numbers] - 1
         group_bins(np.append(self.by_level, 0), *layout, chain.n_bins, chain.stagger, maps)
-        n_levels, has_gaps = maps[starts[1:] - 1] + 1, self.by_level[starts[:-1]] > 0
+        is_common = self.by_level >= min(RARE_ROWS, RARE_SHARE * self.by_level[: starts[1]].sum())
+        is_bin = np.arange(len(places)) < starts[n_numbers]
+        has_level = (places >= 0) & (is_bin | is_common)
+        maps = np.where(has_level, maps[:-1], COARSE_UNKNOWN)
+        n_levels = np.maximum.reduceat(maps * has_level, starts[:-1]) + 1
+        has_gaps = is_common[starts[:-1]]
         maps[starts[:-1]] = np.where(has_gaps, n_levels, COARSE_UNKNOWN)
         sources = np.arange(len(sizes))
-        return CoarseBins(sources, n_levels + has_gaps, starts, maps[:-1].astype(np.uint16))
+        return CoarseBins(sources, n_levels + has_gaps, starts, maps.astype(np.uint16))
 
     def _gains(self, rows: Evidence, sizes: Positions, pairs: Positions, doubt: float) -> Reals:
         gains = np.empty(len(pairs))
