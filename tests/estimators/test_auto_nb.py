@@ -246,7 +246,7 @@ def test_records_take_the_short_way_to_the_same_answer():
     model, rows = tb.AutoNB().fit(X.drop(columns="day"), Y), NEW[:8].drop(columns="day")
     rows.loc[0, "town"] = "new"
     records = rows.to_dict("records")
-    assert model._model.score_records(records, 0) is not None
+    assert model._fitted_tally().model(1).score_few(records, 0) is not None
     assert_array_equal(model.predict_proba(records), model.predict_proba(rows))
     with pytest.raises(ValueError, match=r"infinity.*'size'"):
         model.predict(records[0] | {"size": np.inf})

@@ -83,7 +83,9 @@ def test_shared_levels(rng):
 def test_candidates_agree_in_some_band(rng):
     keys, asked = rng.integers(200, size=(4, 500), dtype=np.uint32), rng.integers(500, size=60)
     agree = (keys[:, asked, None] == keys[:, None]).any(axis=0) & (asked[:, None] != range(500))
-    assert sorted(zip(*find_candidates(keys, asked, 100), strict=True)) == sorted(zip(*agree.nonzero(), strict=True))
+    assert sorted(zip(*find_candidates(keys, asked, 100), strict=True)) == sorted(
+        zip(*agree.nonzero(), strict=True)
+    )
     places, rows = find_candidates(keys, asked, 3)
     assert agree[places, rows].all()
     assert_array_equal(np.bincount(places), np.minimum(agree.sum(axis=1), 3))
@@ -117,9 +119,7 @@ def test_loss(rng, dtype, n_classes, width):
         evidence, labels.astype(np.int32), row_weights, weights, intercept, np.inf, True, 5, 111
     )
     row_weights[:5] = 0
-    flat = np.pad(
-        evidence, [(0, 0), (0, 0), (0, n_classes - width)]
-    )
+    flat = np.pad(evidence, [(0, 0), (0, 0), (0, n_classes - width)])
     logs = log_softmax(np.tensordot(weights, flat, 1) + intercept, axis=1)
     proba, truth = np.exp(logs), np.eye(n_classes)[labels]
     errors, means = (proba - truth) * row_weights[:, None], (flat * proba).sum(2, keepdims=True)

@@ -41,7 +41,9 @@ class Drawn(NamedTuple):
         n_wanted = max(min(SAMPLE_ROWS, affordable), FEWEST_ROWS)
         rows, stand_for = draw_stretches(codes, self.weights * self.stand_for, n_wanted)
         labels = Labels(classes, codes[rows])
-        return Drawn(_take(self.X, rows), labels, self.weights[rows], self.stand_for[rows] * stand_for)
+        return Drawn(
+            _take(self.X, rows), labels, self.weights[rows], self.stand_for[rows] * stand_for
+        )
 
 
 def fit_weighted(model: Weighted, settings: Settings, partitions: list[Any]) -> Tally:
@@ -54,7 +56,8 @@ def fit_weighted(model: Weighted, settings: Settings, partitions: list[Any]) -> 
     if (drawn.stand_for == 1).all():
         return model._fit_rows(settings, rows, None)
     drafted = (
-        dask.delayed(value, traverse=False) for value in model._draft(settings, rows, drawn.stand_for)
+        dask.delayed(value, traverse=False)
+        for value in model._draft(settings, rows, drawn.stand_for)
     )
     tally = count_partitions(*drafted, partitions, n_threads).compute()
     rows = Rows(rows.data, *drawn.labels.among(tally.classes), rows.weights)

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..arrays import Codes, Positions
 from ..kernels.fitting.joining import join
+from ..parts.patterns import Patterns
 from ..parts.reading import Likeness
-from .companions import ALIKE_SHARE, BESIDE, EQUALS_SHARE, LOOK_ALIKES, Patterns, look_alikes
+from .companions import ALIKE_SHARE, BESIDE, EQUALS_SHARE, LOOK_ALIKES, look_alikes
 from .pool import Pool
 
 # A row joins only its nearest few, and reaches the others through them.

@@ -17,11 +17,12 @@ from ..arrays import Positions, Reals
 from ..encoders.levels import runs
 from ..kernels.fitting.look_alikes import find_candidates
 from ..kernels.reading.distinct import number_values
+from ..parts.patterns import SPREAD, Patterns
 from ..parts.reading import Likeness, Reading, Runs
 from .pool import Pool
 
 # The share of a row's weight in the loss with which it leaves alone.
-ALONE_SHARE = 0.2
+ALONE_SHARE = 0.1
 # The most look-alikes of a row, and the most rows on each side of it.
 LOOK_ALIKES, BESIDE = 16, 8
 # A look-alike shares this much of a row's surprise.
@@ -32,25 +33,6 @@ CANDIDATES = 32
 PER_HUNDRED = 2
 # The most of all weight that leaves as a row's equals.
 EQUALS_SHARE = 0.05
-# An odd number that spreads a fingerprint before the next is added.
-SPREAD = np.uint64(0x9E3779B97F4A7C15)
-
-
-class Patterns(NamedTuple):
-    """A pool's distinct rows, whatever their labels."""
-
-    # Each row's pattern, and each pattern's first row and weight.
-    of_rows: np.ndarray
-    firsts: Positions
-    weights: Reals
-    # By row.
-    fingerprints: np.ndarray
-
-    @classmethod
-    def of(cls, pool: Pool, fingerprints: Sequence[np.ndarray]) -> Patterns:
-        joined = functools.reduce(lambda total, own: total * SPREAD + own, fingerprints)
-        of_rows, firsts = number_values(joined)
-        return cls(of_rows, firsts, np.bincount(of_rows, pool.weights).astype(np.float64), joined)
 
 
 class Leaving(NamedTuple):
@@ -66,29 +48,27 @@ def alone(pool: Pool, scored: Positions) -> Runs:
     return Runs(scored, bounds, scored, pool.rows.codes[scored], pool.one_row(scored))
 
 
-def distinct(
-    pool: Pool, patterns: Patterns, scored: Positions, weights: Reals
-) -> tuple[Positions, Reals]:
-    """One row for equal ones of a class, with all their weight, in an order of their own."""
-    codes = pool.rows.codes[scored].astype(np.uint64)
-    keys = patterns.fingerprints[scored] * SPREAD + codes
-    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    return scored[firsts], np.bincount(numbers, weights)
+def patterns_of(pool: Pool, readings: Sequence[Likeness]) -> Patterns:
+    fingerprints = (reading.fingerprints() for reading in readings)
+    joined = functools.reduce(lambda total, own: total * SPREAD + own, fingerprints)
+    return Patterns.of(joined, pool.weights, pool.total_weight)
+
+
+def surprise(readings: Sequence[Likeness], rows: Positions) -> Reals:
+    return np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
 
 
 def with_companions(
-    pool: Pool, readings: Sequence[Reading], patterns: Patterns, scored: Positions
+    pool: Pool, readings: Sequence[Reading], patterns: Patterns, copied: Reals, scored: Positions
 ) -> Runs:
-    """Each row leaves with its equals, its nearest look-alikes and the rows beside it."""
+    """Each row leaves with its copies, its nearest look-alikes and the rows beside it."""
     own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
-    one_row = pool.one_row(patterns.firsts)
-    copied = _copied_shares(readings, patterns, one_row)
     equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights, copied)[own]
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
         near = [_nearest(readings, patterns, own), _beside(patterns, scored)]
-        shares = copied + (1 - copied) * one_row / patterns.weights
+        shares = copied + (1 - copied) * patterns.one_row / patterns.weights
         pairs = map(np.concatenate, zip(*near, strict=True))
         others = _within(*pairs, own, shares * patterns.weights / budget)
         others = others._replace(shares=others.shares * shares[others.patterns])
@@ -104,20 +84,6 @@ def with_companions(
     return Runs(scored, bounds, *(array[order] for array in members))
 
 
-def _copied_shares(readings: Sequence[Likeness], patterns: Patterns, one_row: Reals) -> Reals:
-    """For each pattern, the share of a row's equals that chance does not explain.
-
-    In a few columns of a few levels, strangers are equal too, and they stay.
-    """
-    shares, equals = np.ones(len(one_row)), patterns.weights - one_row
-    if len(repeated := np.flatnonzero(equals > 0)):
-        rows = patterns.firsts[repeated]
-        surprise = np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
-        by_chance = patterns.weights.sum() * np.exp(-surprise)
-        shares[repeated] = np.maximum(1 - by_chance / equals[repeated], 0)
-    return shares
-
-
 def look_alikes(
     readings: Sequence[Likeness], patterns: Patterns, own: Positions, n_candidates: int
 ) -> tuple[Positions, Positions, Reals]:
@@ -125,7 +91,7 @@ def look_alikes(
     keys = np.concatenate([reading.keys(patterns.firsts) for reading in readings])
     numbers, others = find_candidates(keys, own, n_candidates)
     rows = patterns.firsts[own]
-    whole = np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
+    whole = surprise(readings, rows)
     pairs = rows[numbers], patterns.firsts[others]
     shared = np.sum([reading.shared_surprise(*pairs) for reading in readings], axis=0)
     return numbers, others, shared / np.maximum(whole, np.finfo(float).tiny)[numbers]

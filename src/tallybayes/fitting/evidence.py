@@ -1,5 +1,6 @@
 """What each component of each part says of rows that it has not counted, or that have left it."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..inputs.rows import Rows
 from ..inputs.sampling import draw
 from ..model.tally import Tally
 from ..parts.reading import Reading, Runs
-from .companions import ALONE_SHARE, Patterns, alone, distinct, with_companions
+from .companions import ALONE_SHARE, alone, patterns_of, surprise, with_companions
 from .groups import folds_of, without_each_fold
 from .pool import Pool
 
@@ -19,8 +20,9 @@ from .pool import Pool
 type Mixes = Sequence[scipy.sparse.csr_array]
 # What rounding may leave of a class that has lost all its rows.
 ROUNDING = 1e-9
-# With fewer, the luck of the draw would show in the weights.
-FEWEST_ALONE = 1024
+# It is enough to score one in so many rows alone. With fewer than the second number, the luck of
+# the draw would show in the weights.
+ROWS_PER_ALONE, FEWEST_ALONE = 5, 1024
 
 
 class Evidence(NamedTuple):
@@ -51,12 +53,20 @@ def without_companions(
     n_threads: int | None,
 ) -> Evidence:
     readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
-    patterns = Patterns.of(pool, [reading.fingerprints() for reading in readings])
-    scored, weights = distinct(pool, patterns, scored, weights)
-    # It is enough that a like share of the rows are also scored alone.
-    n_alone = max(int(ALONE_SHARE * len(scored)), FEWEST_ALONE)
+    patterns = patterns_of(pool, readings)
+    copied = patterns.copied_shares(functools.partial(surprise, readings))
+    drawn = np.bincount(
+        patterns.of_rows[scored], pool.weights[scored] / pool.one_row(scored), len(copied)
+    )
+    n_independent = np.minimum(drawn, patterns.n_independent(copied, pool.rows.codes)).sum()
+    scored, weights = patterns.joined(scored, pool.rows.codes, weights)
+    weights *= n_independent / weights.sum()
+    n_alone = max(len(scored) // ROWS_PER_ALONE, FEWEST_ALONE)
     some, stand_for = draw(pool.rows.codes[scored], weights, n_alone)
-    all_runs = [with_companions(pool, readings, patterns, scored), alone(pool, scored[some])]
+    all_runs = [
+        with_companions(pool, readings, patterns, copied, scored),
+        alone(pool, scored[some]),
+    ]
     weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * stand_for * weights[some]])
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])

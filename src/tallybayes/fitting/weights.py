@@ -72,25 +72,39 @@ def _fit(
     n_threads: int | None,
 ) -> Weighting:
     n_classes = len(tally.classes)
+    offsets = earlier.offsets if earlier else np.zeros(n_classes)
+
+    def components_for(n_rows: float) -> list[Components]:
+        return [
+            part.components(n_rows, n_classes, earlier and earlier.weights[number])
+            for number, part in enumerate(tally.parts)
+        ]
+
+    unfitted = components_for(0)
+    components, mixes = _joined(unfitted), [own.mix for own in unfitted]
+    coefficients = np.maximum(components.defaults, components.floors)
+    if n_classes > 1 and len(coefficients):
+        evidence = witness(mixes, *_scored_rows(tally, pool))
+        # One class alone would only teach that evidence is never against it.
+        if len(np.unique(evidence.codes[evidence.weights > 0])) > 1 or (
+            earlier and evidence.weights.any()
+        ):
+            components = _joined(components_for(float(evidence.weights.sum())))
+            coefficients, offsets = regress(evidence, components, log_prior, offsets, n_threads)
+    pieces = np.split(coefficients, np.cumsum([mix.shape[0] for mix in mixes])[:-1])
+    return Weighting(tuple(own @ mix for own, mix in zip(pieces, mixes, strict=True)), offsets)
+
+
+def _scored_rows(tally: Tally, pool: Pool) -> tuple[Positions, Reals]:
+    """And their weights in the loss, which sum to their number."""
+    n_classes = len(tally.classes)
     n_wanted = max(part.most_scored_rows(pool.rows.data, n_classes) for part in tally.parts)
     n_weights = sum(len(weights) for weights in tally.weighting.weights)
     affordable = EVIDENCE_CELLS // max(min(n_weights * n_classes, ROW_CELLS), 1)
     n_together = min(part.scored_together for part in tally.parts)
     scored, weights = pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS), n_together)
-    n_rows = float((pool.weights[scored] / pool.one_row(scored)).sum())
-    by_part = [
-        part.components(n_rows, n_classes, earlier and earlier.weights[number])
-        for number, part in enumerate(tally.parts)
-    ]
-    components, mixes = _joined(by_part), [own.mix for own in by_part]
-    coefficients = np.maximum(components.defaults, components.floors)
-    offsets = earlier.offsets if earlier else np.zeros(n_classes)
-    if n_classes > 1 and len(coefficients):
-        evidence = witness(mixes, scored, weights * (n_rows / weights.sum()))
-        if len(np.unique(evidence.codes[evidence.weights > 0])) > (earlier is None):
-            coefficients, offsets = regress(evidence, components, log_prior, offsets, n_threads)
-    pieces = np.split(coefficients, np.cumsum([mix.shape[0] for mix in mixes])[:-1])
-    return Weighting(tuple(own @ mix for own, mix in zip(pieces, mixes, strict=True)), offsets)
+    n_rows = (pool.weights[scored] / pool.one_row(scored)).sum()
+    return scored, weights * (n_rows / weights.sum())
 
 
 def _joined(by_part: Sequence[Components]) -> Components:

@@ -150,7 +150,10 @@ class Part(ABC):
         raise NotImplementedError
 
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
-        """For a fit on so many rows. If it has `weights` already, they are the default."""
+        """For a fit on so many independent rows, which have no effect on the mix.
+
+        If it has `weights` already, they are the default.
+        """
         raise NotImplementedError
 
     def trimmed(self, weights: Reals) -> tuple[Self, Reals] | None:

@@ -20,14 +20,13 @@ LEAST_SAY = 0.4
 def network_components(counts: TableCounts, n_rows: float, weights: Reals | None) -> Components:
     network = counts.network
     slots, groups = _slots(_like_tables(network), ROW_CELLS // counts.n_classes)
-    crowding, none = len(groups) / n_rows, np.zeros(len(groups))
+    crowding, none = len(groups) / max(n_rows, 1), np.zeros(len(groups))
     pulls = none + PULL + CROWDING_PULL * crowding
     if weights is not None:
         means = np.bincount(slots, weights) / np.bincount(slots)
         factors = np.divide(weights, means[slots], out=np.zeros(len(slots)), where=weights > 0)
         return Components(_mix(slots, factors), np.zeros_like(groups), means, none, pulls, none)
-    # The first row of each class shows nothing when it is left out.
-    fewness = max(1 - max(n_rows - counts.n_classes, 0) / FEW_ROWS, 0)
+    fewness = max(1 - n_rows / FEW_ROWS, 0)
     floors = np.where(groups == 0, LEAST_SAY * fewness / max(network.n_fine, 1) ** 0.5, 0)
     doubts = none + min(DOUBT * crowding**0.5, 1)
     return Components(

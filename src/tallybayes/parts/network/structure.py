@@ -15,6 +15,7 @@ from ...kernels.network.level_columns import COARSE_UNKNOWN
 from ...kernels.network.resemblance import hash_levels
 from ...kernels.network.tables import Tables
 from ...threads.plan import map_ranges
+from ..patterns import Patterns
 from .coarse_bins import CoarseBins
 from .columns import Columns
 from .network import Network
@@ -100,7 +101,7 @@ def learn_network(
     groups, all_bins, n_axes = [own, own[: columns.n_numbers]], [], n_fine
     if depth and n_classes > 1:
         search = Search(columns, fine, codes, n_classes, weights, n_threads)
-        for bins, axes in search.chains(depth, n_rows):
+        for bins, axes in search.chains(depth, n_rows * search.independent_share):
             axes = np.where(axes < 0, -1, axes + n_axes)
             n_parents = (axes >= 0).sum(axis=1) - 1
             groups += [axes[n_parents == n] for n in range(1, depth + 1)]
@@ -123,16 +124,24 @@ class Search:
         # The weight of each level of each column, column after column from these starts.
         self.by_level = _level_counts(columns, fine, weights)
         self.starts = np.append(0, columns.sizes).cumsum()
-        # Equal rows of a class become one, in an order that owes nothing to theirs.
-        hashes = hash_levels(fine, np.arange(len(fine))) + codes.astype(np.uint64)
-        _, firsts, numbers = np.unique(hashes, return_index=True, return_inverse=True)
-        sums, weights = np.bincount(numbers, weights), np.zeros(len(weights))
-        weights[firsts] = sums
-        n_rows = int(np.clip(SEARCH_CELLS // len(fine), *SEARCH_ROWS))
-        rows = firsts[draw(codes[firsts], None, n_rows)[0]]
-        rows = rows[np.argsort(codes[rows].astype(np.uint16), kind="stable")]
+        patterns = Patterns.of(hash_levels(fine, np.arange(len(fine))), weights, weights.sum())
+        copied = patterns.copied_shares(lambda rows: self._surprise(fine.take(rows, axis=1)))
+        # Copies would make every accident look like a dependence.
+        n_independent = patterns.n_independent(copied, codes).sum()
+        self.independent_share = min(n_independent / weights.sum(), 1)
+        rows, weights = patterns.joined(np.arange(len(codes)), codes, weights)
+        some = draw(codes[rows], None, int(np.clip(SEARCH_CELLS // len(fine), *SEARCH_ROWS)))[0]
+        some = some[np.argsort(codes[rows[some]].astype(np.uint16), kind="stable")]
+        rows, weights = rows[some], weights[some] * self.independent_share
         bounds = codes[rows].searchsorted(np.arange(n_classes + 1))
-        self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights[rows])
+        self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights)
+
+    def _surprise(self, fine: np.ndarray) -> Reals:
+        shares = self.by_level / self.by_level[: self.starts[1]].sum()
+        # An unknown level is past all, and is no surprise.
+        logs = np.append(np.log(np.where(shares > 0, shares, 1)), 0)
+        cells = np.where(fine < self.columns.sizes[:, None], fine + self.starts[:-1, None], -1)
+        return -logs[cells].sum(axis=0)
 
     def chains(self, depth: int, n_rows: float) -> Iterator[tuple[CoarseBins, Positions]]:
         """Each one's coarse bins, and the axes of its tables among those."""
