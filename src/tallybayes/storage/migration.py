@@ -64,7 +64,8 @@ def _tuned(header: dict[str, Any], arrays: Arrays) -> Snapshot:
 def _text_part(column: int, arrays: Arrays) -> Snapshot:
     counts = _split(arrays)[1]
     is_pruned = counts.pop("pruned", None) is not None
-    counts["weights"] = counts["weights"].ravel()
+    # Both grades of each of the three token types had the same weights.
+    counts["weights"] = counts["weights"].reshape(3, -1).repeat(2, axis=0).ravel()
     return {"type": "text", "column": column, "pruned": is_pruned}, counts
 
 

@@ -7,7 +7,7 @@ Of the tokens that vanish from the vocabulary with the members, only the scored 
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..common.checks cimport is_index, require
@@ -16,7 +16,7 @@ from ..text.key_table cimport LOOKAHEAD, reserve
 from ..text.texts cimport Texts
 from ..text.token_counts cimport Cell, Chains, TokenCounts
 from ..text.token_rates cimport (
-    N_ALPHAS, N_BASES, N_POWERS, ROUNDING, per_alpha, share_of, unevenness,
+    N_ALPHAS, N_BASES, N_GRADES, N_POWERS, ROUNDING, grade_of, per_alpha, share_of, unevenness,
 )
 from ..text.tokeniser cimport Bag, Tokeniser
 from ..text.vocabulary cimport N_TOKEN_TYPES
@@ -28,6 +28,8 @@ cdef enum:
     BATCH = 256
     # A cell's logs, filled up to a whole vector.
     WIDTH = 4
+    # The sums of one class.
+    CLASS_WIDTH = N_GRADES * N_POWERS * WIDTH
 
 cdef struct Entry:
     # A token of a text, numbered among those of the scored texts.
@@ -36,7 +38,8 @@ cdef struct Entry:
 
 cdef struct Count:
     double count
-    intp label
+    # The class, and where in `partial` the sums of that class and the token's grade are.
+    int32_t label, offset
 
 cdef struct Bags:
     # Of one token type. Text k has the entries from bounds[k] to bounds[k + 1].
@@ -62,8 +65,8 @@ cdef struct Place:
     intp start
 
 cdef struct Rated:
-    # A cell of a scored token: its class, and the token's place in the text.
-    int32_t label, entry
+    # A cell of a scored token: its offset, and the token's place in the text.
+    int32_t offset, entry
 
 cdef struct Sums:
     # Over the classes of a scored token.
@@ -108,9 +111,10 @@ cdef int append_bag(Bags* bags, Bag bag, int32_t* tokens, intp k, bint is_scored
     return 0
 
 
-cdef int copy_cells(Bags* bags, const Chains* chains, intp n_classes) except -1 nogil:
+cdef int copy_cells(Bags* bags, TokenCounts counts, intp token_type) except -1 nogil:
     """Side by side, as they are read many times."""
-    cdef intp token, n = 0
+    cdef const Chains* chains = &counts.chains[token_type]
+    cdef intp token, grade, offset, n = 0
     cdef int32_t cell
     cdef const Cell* cells = chains.cells
     reserve(&bags.starts, &bags.start_room, bags.n_tokens + 1, sizeof(intp))
@@ -118,10 +122,12 @@ cdef int copy_cells(Bags* bags, const Chains* chains, intp n_classes) except -1 
         if token + 2 * LOOKAHEAD < bags.n_tokens:
             prefetch(chains.heads + bags.numbers[token + 2 * LOOKAHEAD])
             prefetch(cells + max(chains.heads[bags.numbers[token + LOOKAHEAD]], 0))
-        reserve(&bags.cells, &bags.cell_room, n + n_classes, sizeof(Count))
+        reserve(&bags.cells, &bags.cell_room, n + counts.n_classes, sizeof(Count))
         bags.starts[token], cell = n, chains.heads[bags.numbers[token]]
+        grade = grade_of(counts.vocabulary, token_type, bags.numbers[token])
         while cell >= 0:
-            bags.cells[n] = Count(cells[cell].count, cells[cell].label)
+            offset = cells[cell].label * <intp>CLASS_WIDTH + grade * N_POWERS * WIDTH
+            bags.cells[n] = Count(cells[cell].count, cells[cell].label, <int32_t>offset)
             cell, n = cells[cell].next, n + 1
     bags.starts[bags.n_tokens] = n
     return 0
@@ -156,7 +162,7 @@ cdef class TextEvidence:
     cdef Rated* rated
     cdef Sums* sums
     cdef float* factors
-    # (classes, powers, WIDTH): the sums of one batch.
+    # (classes, grades, powers, WIDTH): the sums of one batch.
     cdef float* partial
     cdef intp gone_room, taken_room, place_room, share_room, rated_room, sum_room, factor_room
     cdef intp partial_room
@@ -165,7 +171,7 @@ cdef class TextEvidence:
         self, TokenCounts counts not None, wanted, Texts texts not None,
         const intp[::1] rows not None, intp n_scored,
     ):
-        require(0 <= n_scored <= rows.shape[0])
+        require(0 <= n_scored <= rows.shape[0] and counts.n_classes < INT32_MAX // CLASS_WIDTH)
         self.counts, self.n_classes = counts, counts.n_classes
         self.n_texts, self.n_scored = rows.shape[0], n_scored
         cdef Tokeniser tokeniser = Tokeniser(wanted)
@@ -190,13 +196,11 @@ cdef class TextEvidence:
                     first += counts.vocabulary.tables[token_type].n
             for token_type in range(N_TOKEN_TYPES):
                 bags = &self.bags[token_type]
-                copy_cells(bags, &counts.chains[token_type], self.n_classes)
+                copy_cells(bags, counts, token_type)
                 reserve(&self.gone, &self.gone_room, bags.n_tokens + 1, sizeof(double))
             memset(self.gone, 0, self.gone_room * sizeof(double))
             reserve(&self.places, &self.place_room, self.n_classes, sizeof(Place))
-            reserve(
-                &self.partial, &self.partial_room, self.n_classes * N_POWERS * WIDTH, sizeof(float)
-            )
+            reserve(&self.partial, &self.partial_room, self.n_classes * CLASS_WIDTH, sizeof(float))
 
     def __dealloc__(self):
         cdef intp token_type
@@ -285,7 +289,7 @@ cdef class TextEvidence:
                 share = share_of(left, places[cell.label].total)
                 shares, squares = shares + share, squares + share * share
                 self.shares[n] = <float>share
-                self.rated[n] = Rated(<int32_t>cell.label, <int32_t>i)
+                self.rated[n] = Rated(cell.offset, <int32_t>i)
                 n += 1
             self.sums[i] = Sums(shares, squares)
         return n
@@ -309,7 +313,7 @@ cdef class TextEvidence:
             for power in range(N_POWERS):
                 add_logs(
                     logs[k], self.factors[N_POWERS * rated[k].entry + power],
-                    self.partial + (rated[k].label * N_POWERS + power) * WIDTH,
+                    self.partial + rated[k].offset + power * WIDTH,
                 )
 
     cdef intp add_bases(self, intp token_type, Run run, intp n_used, double* bases) except -1 nogil:
@@ -317,7 +321,7 @@ cdef class TextEvidence:
         cdef const Bags* bags = &self.bags[token_type]
         cdef const Entry* own = bags.entries + bags.bounds[run.scored]
         cdef intp n_own = bags.bounds[run.scored + 1] - bags.bounds[run.scored]
-        cdef intp i, c, power, a, n_cells, n_tokens, start = 0, n_known = 0
+        cdef intp i, c, factor, a, n_cells, n_tokens, start = 0, n_known = 0
         cdef intp n_classes = self.n_classes
         if not n_own:
             return 0
@@ -333,16 +337,16 @@ cdef class TextEvidence:
         n_tokens = self.counts.chains[token_type].n_heads - (n_own - n_known)
         while start < n_cells:
             # Single precision is enough for the sum of about a batch of cells a class.
-            memset(self.partial, 0, n_classes * N_POWERS * WIDTH * sizeof(float))
+            memset(self.partial, 0, n_classes * CLASS_WIDTH * sizeof(float))
             for _ in range(n_classes):
                 if start < n_cells:
                     self.add_cells(start, min(start + BATCH, n_cells), n_tokens)
                     start += BATCH
-            for power in range(N_POWERS):
+            for factor in range(N_GRADES * N_POWERS):
                 for a in range(N_ALPHAS):
                     for c in range(n_classes):
-                        bases[(power * N_ALPHAS + a) * n_classes + c] += self.partial[
-                            (c * N_POWERS + power) * WIDTH + a
+                        bases[(factor * N_ALPHAS + a) * n_classes + c] += self.partial[
+                            c * CLASS_WIDTH + factor * WIDTH + a
                         ]
         return n_known
 

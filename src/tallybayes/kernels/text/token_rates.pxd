@@ -1,13 +1,18 @@
 # The formulas that `token_scores` describes, for all kernels that score tokens.
 
 from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
 
 from ..common.vector cimport intp
+from .vocabulary cimport CHARACTERS, CODE_POINT_BITS, PAIRS, Vocabulary, second_of_pair
 
 cdef enum:
+    N_GRADES = 2
     N_POWERS = 2
     N_ALPHAS = 3
-    N_BASES = N_POWERS * N_ALPHAS
+    N_BASES = N_GRADES * N_POWERS * N_ALPHAS
+    # Most words of up to so many bytes are signs, or hold a sentence together.
+    SHORT_WORD = 4
 
 cdef extern from *:
     # What is left of a sum counts as rounding below this share of it.
@@ -17,6 +22,16 @@ cdef extern from *:
 cdef inline double per_alpha(intp a) noexcept nogil:
     """One over each smoothing constant."""
     return 10.0 if a == 0 else 1.0 if a == 1 else 0.1
+
+
+cdef inline intp grade_of(Vocabulary vocabulary, intp token_type, intp number) noexcept nogil:
+    """1 for a short word, a pair that ends in one, and a triple around a space. Else 0."""
+    cdef uint64_t key = vocabulary.tables[token_type].keys[number]
+    if token_type == CHARACTERS:
+        return (key >> <int>CODE_POINT_BITS) % (1 << <int>CODE_POINT_BITS) == ord(" ")
+    if token_type == PAIRS:
+        number = second_of_pair(key)
+    return vocabulary.bounds[number + 1] - vocabulary.bounds[number] <= SHORT_WORD
 
 
 cdef inline double share_of(double count, double total) noexcept nogil:

@@ -5,7 +5,7 @@ from .texts import Texts
 from .token_counts import TokenCounts
 
 ALPHAS: tuple[float, ...]
-WEIGHTS_SHAPE: tuple[int, int, int]
+WEIGHTS_SHAPE: tuple[int, int, int, int]
 
 class TextScorer:
     def __init__(

@@ -3,9 +3,10 @@
     rate[t, c]    = V * count[t, c] / total[c]
     unevenness[t] = sqrt((C * sum(rate[t] ** 2) / sum(rate[t]) ** 2 - 1) / (C - 1))
     basis[t, c, p, a] = unevenness[t] ** p * log(1 + rate[t, c] / ALPHAS[a])
-    score[text, c]   = the sum over types, t, p and a of value[t] * weight[type, p, a] * basis
+    score[text, c] = the sum over types, t, p, a of value[t] * weight[type, grade, p, a] * basis
 
 Unevenness runs from 0, for a token that all classes use alike, to 1, for one that only one uses.
+Short words, and tokens like them, are of a grade that has weights of its own.
 A class that never had the token gets 0, so scores are as sparse as the counts.
 """
 
@@ -20,7 +21,9 @@ from ..common.vector cimport intp, prefetch, sole_reals
 from .key_table cimport reserve
 from .texts cimport Texts
 from .token_counts cimport Chains, TokenCounts
-from .token_rates cimport N_ALPHAS, N_POWERS, per_alpha, share_of, unevenness
+from .token_rates cimport (
+    N_ALPHAS, N_GRADES, N_POWERS, grade_of, per_alpha, share_of, unevenness,
+)
 from .tokeniser cimport Bag, Tokeniser
 from .vocabulary cimport N_TOKEN_TYPES
 
@@ -33,7 +36,7 @@ cdef enum:
     FETCHED = 32
 
 ALPHAS = tuple([1 / per_alpha(a) for a in range(N_ALPHAS)])
-WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_POWERS, N_ALPHAS)
+WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_GRADES, N_POWERS, N_ALPHAS)
 
 cdef struct Token:
     # One entry per cell.
@@ -88,7 +91,7 @@ cdef class TextScorer:
 
     cdef TokenCounts counts
     cdef object wanted
-    cdef double weights[N_TOKEN_TYPES][N_POWERS][N_ALPHAS]
+    cdef double weights[N_TOKEN_TYPES][N_GRADES][N_POWERS][N_ALPHAS]
     cdef intp n_classes, n_used
     cdef intp n_tokens[N_TOKEN_TYPES]
     # Each token's listing, or NULL for one that is not in the table.
@@ -98,11 +101,11 @@ cdef class TextScorer:
     cdef intp table_size
 
     def __cinit__(
-        self, TokenCounts counts not None, wanted, const double[:, :, ::1] weights not None,
+        self, TokenCounts counts not None, wanted, const double[::1] weights not None,
         bint with_table=False,
     ):
-        require((weights.shape[0], weights.shape[1], weights.shape[2]) == WEIGHTS_SHAPE)
-        memcpy(self.weights, &weights[0, 0, 0], sizeof(self.weights))
+        require(weights.shape[0] * sizeof(double) == sizeof(self.weights))
+        memcpy(self.weights, &weights[0], sizeof(self.weights))
         self.counts, self.wanted, self.n_classes = counts, wanted, counts.n_classes
         cdef intp token_type, c, room, size
         for c in range(self.n_classes):
@@ -181,11 +184,12 @@ cdef class TextScorer:
         self.gather(token_type, number, token)
         cdef double score, uneven = unevenness(token.rate_sum, token.square_sum, self.n_used)
         cdef double weights[N_ALPHAS]
-        cdef intp a, k, n = token.n
+        cdef intp a, k, n = token.n, grade = grade_of(self.counts.vocabulary, token_type, number)
         # Adding a few zeros in vectors is faster than adding the others one by one.
         cdef bint is_dense = 3 * n >= self.n_classes
         for a in range(N_ALPHAS):
-            weights[a] = self.weights[token_type][0][a] + uneven * self.weights[token_type][1][a]
+            weights[a] = self.weights[token_type][grade][0][a]
+            weights[a] += uneven * self.weights[token_type][grade][1][a]
         if is_dense:
             memset(listing + 1, 0, self.n_classes * sizeof(double))
         else:

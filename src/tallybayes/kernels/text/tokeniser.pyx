@@ -14,7 +14,7 @@ from libc.string cimport memset
 from ..common.checks cimport require
 from .key_table cimport add_keys, reserve
 from .texts cimport JOINS, N_CODE_POINTS, SPACE, character_flags
-from .vocabulary cimport CHARACTERS, PADDING, PAIRS, WORDS, pair_key
+from .vocabulary cimport CHARACTERS, CODE_POINT_BITS, PADDING, PAIRS, WORDS, pair_key
 
 import numpy as np
 
@@ -26,8 +26,6 @@ cdef enum:
     MAX_FIRST_BUCKETS = 16384
     # The logs of smaller counts come from a table.
     N_DAMPED = 64
-    # Enough for any code point, and three of them fit a key.
-    CODE_POINT_BITS = 21
 
 cdef uint8_t lowered[256]
 cdef double damped[N_DAMPED]

@@ -10,6 +10,8 @@ cdef enum:
 cdef enum:
     # Words are read eight bytes at a time, so this many must be readable past their end.
     PADDING = 8
+    # Enough for any code point, and three of them fit a key.
+    CODE_POINT_BITS = 21
 
 
 cdef inline uint64_t pair_key(int32_t first, int32_t second) noexcept nogil:

@@ -15,14 +15,17 @@ from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
 from ..reading import Components
 from .token_types import Wanted
 
-# How hard a coefficient is pulled towards its group's value, in rows.
-PULL = 2.0
+# How hard a coefficient is pulled towards its group's value, in rows, times the rows of the fit.
+# So what a few rows say barely changes a curve's shape, as more rows may follow in `partial_fit`.
+PULL = 300.0
+# By curve. The middle one is most of the default, so a change in it counts for most.
+CURVE_PULLS = (0.5, 2.0, 0.3)
 
 
 def plain_weights(by_token_type: Sequence[float]) -> Reals:
     """Weights for the one log of each type that has unevenness and an alpha of 1."""
     weights = np.zeros(WEIGHTS_SHAPE)
-    weights[:, 1, ALPHAS.index(1)] = by_token_type
+    weights[:, :, 1, ALPHAS.index(1)] = np.array(by_token_type)[:, None]
     return frozen(weights.ravel())
 
 
@@ -38,10 +41,10 @@ def _rising_curves() -> Reals:
 CURVES = frozen(_rising_curves())
 
 
-def components_of(wanted: Wanted, weights: Reals) -> Components:
+def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     """With `weights` as the default. Each token type that is wanted is a group."""
-    n_types, n_powers, _ = WEIGHTS_SHAPE
-    curves = np.kron(np.eye(n_types * n_powers), CURVES)
+    n_types = len(wanted)
+    curves = np.kron(np.eye(len(weights) // len(ALPHAS)), CURVES)
     types = np.arange(n_types).repeat(len(curves) // n_types)
     defaults = weights @ np.linalg.inv(curves)
     defaults[np.abs(defaults) < 1e-9] = 0
@@ -51,4 +54,5 @@ def components_of(wanted: Wanted, weights: Reals) -> Components:
     groups = np.unique(types[kept], return_inverse=True)[1]
     none = np.zeros(len(groups))
     mix = scipy.sparse.csr_array(curves[kept])
-    return Components(mix, groups, np.abs(defaults[kept]), none, none + PULL, none)
+    pulls = np.resize(CURVE_PULLS, len(groups)) * PULL / n_rows
+    return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)

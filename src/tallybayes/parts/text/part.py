@@ -17,7 +17,7 @@ from ...inputs.sampling import Sample
 from ...inputs.texts import column_texts, text_bytes
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.token_counts import TokenCounts
-from ...kernels.text.token_scores import WEIGHTS_SHAPE, TextScorer
+from ...kernels.text.token_scores import TextScorer
 from ...limits import require
 from ...snapshots import Snapshot
 from ...threads import parallel_map, plan
@@ -39,7 +39,7 @@ CELLS_PER_BYTE = 8
 # Near copies are sought in this much text, whose sketches take a fraction of a second.
 READ_BYTES = 2**26
 # More runs than so many, or with more text or more runs times classes, hardly change the weights.
-SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 3 * 2**19, 2**17
+SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 2**21, 2**17
 # So many rows are read and scored whatever they cost.
 FEWEST_ROWS = 200
 
@@ -135,8 +135,7 @@ class TextPart(Part):
 
     def scorer(self, weights: Reals, *, with_table: bool = False) -> TextScorer:
         """It reads the counts, and so is good only until they change."""
-        by_type = weights.reshape(WEIGHTS_SHAPE)
-        return TextScorer(self.counts, self.settings.wanted, by_type, with_table)
+        return TextScorer(self.counts, self.settings.wanted, weights, with_table)
 
     def _own(self, baseline: Baseline) -> Baseline:
         if self.settings.stands_alone:
@@ -173,7 +172,7 @@ class TextPart(Part):
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
         if weights is None:
             weights = DEFAULT_WEIGHTS if self.settings.stands_alone else 0 * DEFAULT_WEIGHTS
-        return components_of(self.settings.wanted, weights)
+        return components_of(self.settings.wanted, weights, n_rows)
 
     def takes_in_place(self, data: Input) -> bool:
         return True
