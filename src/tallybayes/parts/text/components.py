@@ -54,5 +54,5 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     groups = np.unique(types[kept], return_inverse=True)[1]
     none = np.zeros(len(groups))
     mix = scipy.sparse.csr_array(curves[kept])
-    pulls = np.resize(CURVE_PULLS, len(groups)) * PULL / n_rows
+    pulls = np.resize(CURVE_PULLS, len(groups)) * PULL / max(n_rows, 1)
     return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)
