@@ -37,7 +37,7 @@ LAYERS = {
         "reading text",
         "counting scoring",
         "likelihoods",
-        "leave_one_out network",
+        "fitting leave_one_out network",
     ],
     "tallybayes.parts": ["naive network text"],
 }

@@ -6,7 +6,7 @@ from ..arrays import Codes, Positions
 from ..kernels.fitting.joining import join
 from ..parts.patterns import Patterns
 from ..parts.reading import Likeness
-from .companions import ALIKE_SHARE, BESIDE, EQUALS_SHARE, LOOK_ALIKES, look_alikes
+from .companions import ALIKE_SHARE, BESIDE, EQUALS_SHARE, LOOK_ALIKES
 from .pool import Pool
 
 # A row joins only its nearest few, and reaches the others through them.
@@ -26,7 +26,7 @@ def clusters_of(pool: Pool, likeness: Likeness, patterns: Patterns) -> Codes:
     leaders = everyone.copy()
     sizes = patterns.weights / (EQUALS_SHARE * pool.total_weight)
     if pool.total_weight >= FEWEST_ROWS * pool.row_weight:
-        first, second, closeness = look_alikes([likeness], patterns, everyone, CANDIDATES)
+        first, second, _, closeness = patterns.look_alikes(everyone, CANDIDATES)
         alike = np.flatnonzero(closeness >= ALIKE_SHARE)
         order = alike[np.argsort(-closeness[alike], kind="stable")]
         join(leaders, np.maximum(sizes, 1 / MOST_ALIKE), first[order], second[order])

@@ -6,8 +6,6 @@ always left too, a payee that recurs would look unknowable. So a row is mostly s
 companions, and now and then without only itself.
 """
 
-import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +13,9 @@ import scipy.sparse
 
 from ..arrays import Positions, Reals
 from ..encoders.levels import runs
-from ..kernels.fitting.look_alikes import find_candidates
 from ..kernels.reading.distinct import number_values
-from ..parts.patterns import SPREAD, Patterns
-from ..parts.reading import Likeness, Reading, Runs
+from ..parts.patterns import LookAlikes, Patterns
+from ..parts.reading import Runs
 from .pool import Pool
 
 # The share of a row's weight in the loss with which it leaves alone.
@@ -27,8 +24,6 @@ ALONE_SHARE = 0.1
 LOOK_ALIKES, BESIDE = 16, 8
 # A look-alike shares this much of a row's surprise.
 ALIKE_SHARE = 0.5
-# How many rows that agree with it in some key are compared with a row.
-CANDIDATES = 32
 # Of every hundred rows, at most so many are a row's look-alikes or lie beside it.
 PER_HUNDRED = 2
 # The most of all weight that leaves as a row's equals.
@@ -48,26 +43,15 @@ def alone(pool: Pool, scored: Positions) -> Runs:
     return Runs(scored, bounds, scored, pool.rows.codes[scored], pool.one_row(scored))
 
 
-def patterns_of(pool: Pool, readings: Sequence[Likeness]) -> Patterns:
-    fingerprints = (reading.fingerprints() for reading in readings)
-    joined = functools.reduce(lambda total, own: total * SPREAD + own, fingerprints)
-    return Patterns.of(joined, pool.weights, pool.total_weight)
-
-
-def surprise(readings: Sequence[Likeness], rows: Positions) -> Reals:
-    return np.sum([reading.shared_surprise(rows, rows) for reading in readings], axis=0)
-
-
-def with_companions(
-    pool: Pool, readings: Sequence[Reading], patterns: Patterns, copied: Reals, scored: Positions
-) -> Runs:
+def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: LookAlikes) -> Runs:
     """Each row leaves with its copies, its nearest look-alikes and the rows beside it."""
     own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
+    copied = patterns.copied_shares
     equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights, copied)[own]
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
-        near = [_nearest(readings, patterns, own), _beside(patterns, scored)]
+        near = [_nearest(alike), _beside(patterns, scored)]
         shares = copied + (1 - copied) * patterns.one_row / patterns.weights
         pairs = map(np.concatenate, zip(*near, strict=True))
         others = _within(*pairs, own, shares * patterns.weights / budget)
@@ -84,27 +68,12 @@ def with_companions(
     return Runs(scored, bounds, *(array[order] for array in members))
 
 
-def look_alikes(
-    readings: Sequence[Likeness], patterns: Patterns, own: Positions, n_candidates: int
-) -> tuple[Positions, Positions, Reals]:
-    """Pairs of a place in `own` and another pattern, and the share of surprise that they share."""
-    keys = np.concatenate([reading.keys(patterns.firsts) for reading in readings])
-    numbers, others = find_candidates(keys, own, n_candidates)
-    rows = patterns.firsts[own]
-    whole = surprise(readings, rows)
-    pairs = rows[numbers], patterns.firsts[others]
-    shared = np.sum([reading.shared_surprise(*pairs) for reading in readings], axis=0)
-    return numbers, others, shared / np.maximum(whole, np.finfo(float).tiny)[numbers]
-
-
-def _nearest(
-    readings: Sequence[Reading], patterns: Patterns, own: Positions
-) -> tuple[Positions, Positions]:
+def _nearest(alike: LookAlikes) -> tuple[Positions, Positions]:
     """Pairs of a run and another pattern, each run's from the nearest on."""
-    numbers, others, shares = look_alikes(readings, patterns, own, CANDIDATES)
-    alike = np.flatnonzero(shares >= ALIKE_SHARE)
-    alike = alike[np.lexsort((-shares[alike], numbers[alike]))]
-    numbers, others = numbers[alike], others[alike]
+    close = np.flatnonzero(alike.shares >= ALIKE_SHARE)
+    # Shares are at most 1, so this sorts by place first.
+    close = close[np.argsort(alike.places[close] - alike.shares[close], kind="stable")]
+    numbers, others = alike.places[close], alike.others[close]
     is_near = np.arange(len(numbers)) - numbers.searchsorted(numbers) < LOOK_ALIKES
     return numbers[is_near], others[is_near]
 

@@ -1,6 +1,5 @@
 """What each component of each part says of rows that it has not counted, or that have left it."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,8 +10,9 @@ from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.rows import Rows
 from ..inputs.sampling import draw
 from ..model.tally import Tally
+from ..parts.patterns import Patterns
 from ..parts.reading import Reading, Runs
-from .companions import ALONE_SHARE, alone, patterns_of, surprise, with_companions
+from .companions import ALONE_SHARE, alone, with_companions
 from .groups import folds_of, without_each_fold
 from .pool import Pool
 
@@ -53,20 +53,17 @@ def without_companions(
     n_threads: int | None,
 ) -> Evidence:
     readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
-    patterns = patterns_of(pool, readings)
-    copied = patterns.copied_shares(functools.partial(surprise, readings))
-    drawn = np.bincount(
-        patterns.of_rows[scored], pool.weights[scored] / pool.one_row(scored), len(copied)
-    )
-    n_independent = np.minimum(drawn, patterns.n_independent(copied, pool.rows.codes)).sum()
+    patterns, n_rows = Patterns(readings, pool.weights, pool.total_weight), weights.sum()
+    drawn_share = len(scored) / len(pool.positions)
     scored, weights = patterns.joined(scored, pool.rows.codes, weights)
-    weights *= n_independent / weights.sum()
+    own = patterns.of_rows[scored].astype(np.intp)
+    alike = patterns.look_alikes(own)
+    # A row and those of its copies that are scored too are no more evidence than one.
+    copies = drawn_share * (patterns.multiplicities(own, alike, pool.rows.codes) - 1)
+    weights *= (weights / (1 + copies)).sum() / n_rows
     n_alone = max(len(scored) // ROWS_PER_ALONE, FEWEST_ALONE)
     some, stand_for = draw(pool.rows.codes[scored], weights, n_alone)
-    all_runs = [
-        with_companions(pool, readings, patterns, copied, scored),
-        alone(pool, scored[some]),
-    ]
+    all_runs = [with_companions(pool, patterns, scored, alike), alone(pool, scored[some])]
     weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * stand_for * weights[some]])
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])

@@ -15,8 +15,9 @@ from ..model.settings import Settings
 from ..model.tally import Tally
 from ..parts.naive.likeness import NaiveLikeness
 from ..parts.naive.part import naive_part
+from ..parts.patterns import Patterns
 from .clusters import clusters_of
-from .companions import ALONE_SHARE, EQUALS_SHARE, patterns_of
+from .companions import ALONE_SHARE, EQUALS_SHARE
 from .groups import folds_of
 from .leave_one_out import LeavingRows, recount, scores_of_rest
 from .pool import Pool
@@ -84,7 +85,7 @@ class HeldOut:
         self.tally, self.rows, self.groups, self.n_threads = tally, rows, groups, n_threads
         self.pool = pool = pool_for(rows)
         self.likeness = NaiveLikeness(naive_part(tally.parts), pool.rows.data)
-        self.patterns = patterns_of(pool, [self.likeness])
+        self.patterns = Patterns([self.likeness], pool.weights, pool.total_weight)
         # So much weight on one row of X is no copy, but a line in a table of frequencies.
         is_common = self.patterns.weights > max(EQUALS_SHARE * pool.total_weight, 1)
         self.is_common = is_common.take(self.patterns.of_rows)

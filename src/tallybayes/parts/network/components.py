@@ -49,10 +49,9 @@ def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:
 
 
 def _has_varied_child(counts: TableCounts) -> Mask:
-    network = counts.network
-    starts = network.starts[: network.n_fine + 1]
-    is_used = np.append(counts.cells[: starts[-1]].any(axis=1), 0)
-    return (np.add.reduceat(is_used, starts) > 1)[network.sources[network.axes[:, 0]]]
+    network, (by_level, starts) = counts.network, counts.by_level()
+    is_varied = np.add.reduceat(by_level > 0, starts[:-1]) > 1
+    return is_varied[network.sources[network.axes[:, 0]]]
 
 
 def _mix(slots: Positions, factors: Reals) -> scipy.sparse.csr_array:

@@ -12,13 +12,13 @@ from ...inputs.sampling import draw
 from ...kernels.likelihoods.binning import group_bins
 from ...kernels.network.dependence import fill_chi_squares, fill_gains
 from ...kernels.network.level_columns import COARSE_UNKNOWN
-from ...kernels.network.resemblance import hash_levels
-from ...kernels.network.tables import Tables
 from ...threads.plan import map_ranges
 from ..patterns import Patterns
 from .coarse_bins import CoarseBins
 from .columns import Columns
-from .network import Network
+from .likeness import LevelLikeness
+from .network import LevelColumns, Network
+from .table_counts import TableCounts
 
 
 class Chain(NamedTuple):
@@ -61,6 +61,8 @@ SEARCH_CELLS, SEARCH_ROWS = 2**20, (2**12, 2**14)
 TOP_CATEGORIES = 15
 # A level is rare if it has fewer rows than this, and less than this share of them.
 RARE_ROWS, RARE_SHARE = 5, 0.01
+# So many rows show well enough how many are copies.
+CHECKED_ROWS = 512
 WORD_BITS = 64
 
 
@@ -122,26 +124,19 @@ class Search:
     ) -> None:
         self.columns, self.n_threads = columns, n_threads
         # The weight of each level of each column, column after column from these starts.
-        self.by_level = _level_counts(columns, fine, weights)
-        self.starts = np.append(0, columns.sizes).cumsum()
-        patterns = Patterns.of(hash_levels(fine, np.arange(len(fine))), weights, weights.sum())
-        copied = patterns.copied_shares(lambda rows: self._surprise(fine.take(rows, axis=1)))
-        # Copies would make every accident look like a dependence.
-        n_independent = patterns.n_independent(copied, codes).sum()
-        self.independent_share = min(n_independent / weights.sum(), 1)
+        self.by_level, self.starts = _own_counts(columns, fine, weights).by_level()
+        likeness = LevelLikeness(fine, self.by_level, self.starts)
+        patterns = Patterns([likeness], weights, weights.sum())
         rows, weights = patterns.joined(np.arange(len(codes)), codes, weights)
+        # Copies would make every accident look like a dependence.
+        own = patterns.of_rows[rows[:CHECKED_ROWS]].astype(np.intp)
+        times = patterns.multiplicities(own, patterns.look_alikes(own), codes)
+        self.independent_share = float(np.average(1 / times, weights=weights[:CHECKED_ROWS]))
         some = draw(codes[rows], None, int(np.clip(SEARCH_CELLS // len(fine), *SEARCH_ROWS)))[0]
         some = some[np.argsort(codes[rows[some]].astype(np.uint16), kind="stable")]
         rows, weights = rows[some], weights[some] * self.independent_share
         bounds = codes[rows].searchsorted(np.arange(n_classes + 1))
         self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights)
-
-    def _surprise(self, fine: np.ndarray) -> Reals:
-        shares = self.by_level / self.by_level[: self.starts[1]].sum()
-        # An unknown level is past all, and is no surprise.
-        logs = np.append(np.log(np.where(shares > 0, shares, 1)), 0)
-        cells = np.where(fine < self.columns.sizes[:, None], fine + self.starts[:-1, None], -1)
-        return -logs[cells].sum(axis=0)
 
     def chains(self, depth: int, n_rows: float) -> Iterator[tuple[CoarseBins, Positions]]:
         """Each one's coarse bins, and the axes of its tables among those."""
@@ -251,12 +246,12 @@ class Search:
         return (above - starts[chosen]).astype(np.uint32)
 
 
-def _level_counts(columns: Columns, fine: np.ndarray, weights: Reals) -> Reals:
-    n_columns, n_rows = fine.shape
-    tables = Tables(columns.sizes, np.arange(n_columns)[:, None], n_columns)
-    counts, no_coarse = np.zeros((tables.n_cells, 1)), np.empty((0, n_rows), np.uint16)
-    tables.count(fine, no_coarse, np.zeros(n_rows, np.int32), weights, counts, 0, n_columns)
-    return np.delete(counts, tables.starts[:-1])
+def _own_counts(columns: Columns, fine: np.ndarray, weights: Reals) -> TableCounts:
+    """Of each column by itself, and all classes as one."""
+    network = Network(columns, CoarseBins.joined([]), np.arange(len(fine))[:, None])
+    counts, no_coarse = TableCounts.empty(network, 1), np.empty((0, len(weights)), np.uint16)
+    counts.add(LevelColumns(fine, no_coarse), np.zeros(len(weights), np.int32), weights, 1)
+    return counts
 
 
 def _order(chain: Chain, n_columns: int) -> Positions:

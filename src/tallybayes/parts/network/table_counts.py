@@ -48,6 +48,12 @@ class TableCounts:
         """Whether rows were counted whose category found no room."""
         return bool(self.cells[self.network.starts[: self.network.n_fine] + UNKNOWN_CELL].any())
 
+    def by_level(self) -> tuple[Reals, Positions]:
+        """The weight of each level of each fine column. And each column's first, and the end."""
+        starts = self.network.starts[: self.network.n_fine + 1]
+        pooled = np.delete(self.cells[: starts[-1]].sum(axis=1), starts[:-1] + UNKNOWN_CELL)
+        return pooled, starts - np.arange(len(starts))
+
     def add(
         self, levels: LevelColumns, codes: Codes, weights: Reals | None, n_threads: int | None
     ) -> None:
