@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Codes, Positions
 from ..inputs.rows import Rows
+from ..inputs.sampling import new_generator
 from ..model.forgetting import without_rows
 from ..model.tally import Tally
 from ..threads import plan
@@ -19,7 +20,7 @@ STEP_CELLS = 2**24
 def folds_of(groups: Codes) -> Codes:
     """Each row's fold. Groups are dealt out by size, so that folds are about equal."""
     sizes = np.bincount(groups)
-    shuffled = np.random.default_rng(0).permutation(len(sizes))
+    shuffled = new_generator().permutation(len(sizes))
     by_size = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
     folds = np.empty(len(sizes), np.int32)
     folds[by_size] = np.arange(len(sizes)) % FOLDS

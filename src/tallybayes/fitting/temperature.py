@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Codes, Mask, Reals
+from ..inputs.sampling import new_generator
 from .loss import Coefficients, LogLoss, Penalty
 
 # Gaussians of raw pixels need the low end, and normalised complement slopes the high end.
@@ -76,7 +77,7 @@ class TemperedLoss(LogLoss):
         step = self.evidence.size // GUESS_CELLS
         rows = np.flatnonzero(self.row_weights)
         if step > 1:
-            rows = np.random.default_rng(0).choice(rows, len(rows) // step + 1, replace=False)
+            rows = new_generator().choice(rows, len(rows) // step + 1, replace=False)
         scores, codes, weights = self.evidence[0, rows], self.codes[rows], self.row_weights[rows]
         few = TemperedLoss(scores, codes, weights * (self.n_rows / weights.sum()), 1)
         gaps = scores.max(axis=1) - scores[np.arange(len(rows)), codes]

@@ -84,7 +84,10 @@ def _fit(
     components, mixes = _joined(unfitted), [own.mix for own in unfitted]
     coefficients = np.maximum(components.defaults, components.floors)
     if n_classes > 1 and len(coefficients):
-        evidence = witness(mixes, *_scored_rows(tally, pool))
+        scored, weights = _scored_rows(tally, pool)
+        factors = _class_factors(pool, scored, weights)
+        evidence = witness(mixes, scored, weights * factors[pool.rows.codes[scored]])
+        log_prior = log_prior + np.log(factors)
         # One class alone would only teach that evidence is never against it.
         if len(np.unique(evidence.codes[evidence.weights > 0])) > 1 or (
             earlier and evidence.weights.any()
@@ -96,15 +99,25 @@ def _fit(
 
 
 def _scored_rows(tally: Tally, pool: Pool) -> tuple[Positions, Reals]:
-    """And their weights in the loss, which sum to their number."""
+    """And the weight that each stands for."""
     n_classes = len(tally.classes)
     n_wanted = max(part.most_scored_rows(pool.rows.data, n_classes) for part in tally.parts)
     n_weights = sum(len(weights) for weights in tally.weighting.weights)
     affordable = EVIDENCE_CELLS // max(min(n_weights * n_classes, ROW_CELLS), 1)
     n_together = min(part.scored_together for part in tally.parts)
-    scored, weights = pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS), n_together)
-    n_rows = (pool.weights[scored] / pool.one_row(scored)).sum()
-    return scored, weights * (n_rows / weights.sum())
+    return pool.draw(max(min(n_wanted, affordable), FEWEST_ROWS), n_together)
+
+
+def _class_factors(pool: Pool, scored: Positions, weights: Reals) -> Reals:
+    """What makes each class weigh as many rows as were drawn of it.
+
+    A rare class is drawn more than its share, and at that share the pulls would outweigh its rows.
+    """
+    codes, n_classes = pool.rows.codes[scored], pool.rows.n_classes
+    n_rows = np.bincount(codes, pool.weights[scored] / pool.one_row(scored), n_classes)
+    totals = np.bincount(codes, weights, n_classes)
+    factors = np.full(n_classes, n_rows.sum() / totals.sum())
+    return np.divide(n_rows, totals, out=factors, where=totals > 0)
 
 
 def _joined(by_part: Sequence[Components]) -> Components:

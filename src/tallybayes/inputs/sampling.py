@@ -18,6 +18,11 @@ STRETCH_ROWS = 128
 STEP_ROWS = 512 * STRETCH_ROWS
 
 
+def new_generator() -> np.random.Generator:
+    # With a seed that people use too, a draw would follow the very numbers that made their data.
+    return np.random.default_rng(list(b"tallybayes"))
+
+
 class Sample(NamedTuple):
     """The rows from which parts learn how to read all of them."""
 
@@ -65,7 +70,7 @@ def draw(codes: Codes, weights: Reals | None, n_wanted: int) -> tuple[Positions,
     """About so many of the rows that have weight, and how many rows each of them stands for."""
     if _n_weighty(codes, weights) <= n_wanted:
         return _all_weighty(codes, weights)
-    generator, rows, stand_for = np.random.default_rng(0), [], []
+    generator, rows, stand_for = new_generator(), [], []
     for start, chances in _chances(codes, weights, n_wanted):
         drawn = np.flatnonzero(generator.random(len(chances)) < chances)
         rows.append(start + drawn)
