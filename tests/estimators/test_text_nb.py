@@ -12,16 +12,31 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils import estimator_checks
-from tallybayes.text import term_counting, weighting
 
 import tallybayes as tb
 from tallybayes.inputs.texts import read_texts
+from tallybayes.model.model import Model
 from tallybayes.threads.plan import text_spans
 from tests.helpers import text_twin as twin
 
 TEXTS, Y = twin.messages(np.random.default_rng(1), 240)
 NEW, NEW_Y = twin.messages(np.random.default_rng(2), 60)
-ALL = (True, True, True)
+
+
+def weights_of(model):
+    return model._fitted_tally().weighting.weights[0]
+
+
+def offsets_of(model):
+    return model._fitted_tally().weighting.offsets
+
+
+def counts_of(model):
+    return model._fitted_tally().parts[0].counts
+
+
+def has_table(model):
+    return Model in model._fitted_tally().cache
 
 
 def assert_same(model, other):
@@ -36,27 +51,13 @@ def test_scores_follow_the_formula(terms, n_classes, rng):
     texts, y = twin.messages(rng, 150, n_classes)
     weights = rng.random(150) + 0.1
     model = tb.TextNB(terms).fit(texts, y, weights)
-    expected = np.log(np.bincount(y, weights) / weights.sum()) + model._model.offsets
-    for block in map(("words", "pairs", "characters").index, terms):
-        known = twin.counts(texts, y, weights, block, n_classes)
-        parts = [twin.parts(text, block, known, n_classes) for text in texts[:40]]
-        expected = expected + np.einsum("rpac,pa->rc", parts, model._model.weights[block])
+    expected = np.log(np.bincount(y, weights) / weights.sum()) + offsets_of(model)
+    by_type = weights_of(model).reshape(3, 2, 2, 3)
+    for token_type in map(("words", "pairs", "characters").index, terms):
+        known = twin.counts(texts, y, weights, token_type, n_classes)
+        bases = [twin.bases(text, token_type, known, n_classes) for text in texts[:40]]
+        expected = expected + np.einsum("rgpac,gpa->rc", bases, by_type[token_type])
     assert_allclose(model.predict_joint_log_proba(texts[:40]), expected, atol=1e-6)
-
-
-def test_leaving_out_equals_counting_without_the_text_and_its_copies(rng):
-    texts, y = TEXTS[:40] + TEXTS[:5], np.append(Y[:40], [0] * 5).astype(np.int32)
-    rows = term_counting.TextRows(read_texts(texts), np.arange(3), y, rng.random(45) + 0.1)
-    counts, fingerprints = term_counting.count_terms(rows, ALL, 10**6, 1)
-    is_copy = fingerprints[:10, None] == fingerprints
-    assert_array_equal(is_copy, np.equal.outer(texts[:10], texts))
-    copies = scipy.sparse.csr_array((is_copy * rows.weights) @ np.eye(3)[y])
-    found = weighting.left_out_parts(rows, np.arange(10), copies, counts, ALL, 1)
-    for row in range(10):
-        for block in range(3):
-            known = twin.counts(texts, y, rows.weights * ~is_copy[row], block, 3)
-            expected = twin.parts(texts[row], block, known, 3).reshape(-1, 3)
-            assert_allclose(found[6 * block : 6 * block + 6, row], expected, atol=1e-6)
 
 
 def test_whole_weights_equal_repeated_rows_in_any_order(rng):
@@ -89,9 +90,9 @@ def test_threads_and_the_table_change_no_digit(rng):
     assert len(text_spans(read_texts(texts).sizes())) == 16
     one, four = (tb.TextNB(n_threads=n).fit(texts, y) for n in (1, 4))
     direct = one.predict_joint_log_proba(texts[:20])
-    assert "table" not in one._model.cache
+    assert not has_table(one)
     assert_array_equal(one.predict_proba(texts), four.predict_proba(texts))
-    assert "table" in one._model.cache
+    assert has_table(one)
     assert_array_equal(one.predict_joint_log_proba(texts[:20]), direct)
 
 
@@ -115,29 +116,29 @@ def test_batches_and_merges_equal_one_batch(size):
 
 def test_learning_between_messages_neither_copies_nor_tabulates():
     model = tb.TextNB().fit(TEXTS, Y)
-    counts = model._model.counts
+    counts = counts_of(model)
     for text, label in zip(NEW, NEW_Y, strict=True):
         model.partial_fit([text], [label]).predict([text])
-        assert model._model.counts is counts
-        assert "table" not in model._model.cache
+        assert counts_of(model) is counts
+        assert not has_table(model)
     assert model.class_count_.sum() == 300
 
 
 def test_a_full_model_still_learns_known_terms_in_place():
     model = tb.TextNB(max_terms=tb.TextNB().fit(TEXTS, Y).n_terms_).fit(TEXTS, Y)
-    counts = model._model.counts
-    assert model.partial_fit(TEXTS[:9], Y[:9])._model.counts is counts
+    counts = counts_of(model)
+    assert counts_of(model.partial_fit(TEXTS[:9], Y[:9])) is counts
 
 
 def test_which_weights_are_kept():
     model = tb.TextNB().fit(TEXTS, Y)
-    weights, offsets = model._model.weights, model._model.offsets
-    assert_array_equal(tb.merge([model, model])._model.weights, weights)
+    weights, offsets = weights_of(model), offsets_of(model)
+    assert_array_equal(weights_of(tb.merge([model, model])), weights)
     mixed = tb.merge([model, tb.TextNB().fit(NEW, NEW_Y)])
     assert_same(mixed, tb.TextNB().partial_fit(TEXTS + NEW, np.append(Y, NEW_Y)))
     model.partial_fit(["brand new"], [-1])
-    assert_array_equal(model._model.weights, weights)
-    assert_array_equal(model._model.offsets, [0, *offsets])
+    assert_array_equal(weights_of(model), weights)
+    assert_array_equal(offsets_of(model), [0, *offsets])
 
 
 def test_priors():
@@ -233,7 +234,7 @@ def test_bad_input_is_refused_and_changes_nothing(X, message, method):
 
 @pytest.mark.parametrize(
     ("method", "step"),
-    [("fit", "text.weighting.LogLoss.minimise_signed"), ("partial_fit", "text.state.pruned")],
+    [("fit", "fitting.loss.LogLoss.minimise"), ("partial_fit", "parts.text.part.pruned")],
 )
 def test_an_interrupt_changes_nothing(method, step, monkeypatch):
     def interrupt(*args):

@@ -37,29 +37,37 @@ def bags(text):
     return [Counter(found), Counter(zip([None, *found], found, strict=False)), Counter(triples)]
 
 
-def values(text, block):
-    damped = {term: 1 + math.log(n) for term, n in bags(text)[block].items()}
+def values(text, token_type):
+    damped = {token: 1 + math.log(n) for token, n in bags(text)[token_type].items()}
     length = math.hypot(*damped.values())
-    return {term: value / length for term, value in damped.items()}
+    return {token: value / length for token, value in damped.items()}
 
 
-def counts(texts, codes, weights, block, n_classes):
+def counts(texts, codes, weights, token_type, n_classes):
     found = {}
     for text, code, weight in zip(texts, codes, weights, strict=True):
-        for term, value in values(text, block).items():
-            found.setdefault(term, np.zeros(n_classes))[code] += weight * value
+        for token, value in values(text, token_type).items():
+            found.setdefault(token, np.zeros(n_classes))[code] += weight * value
     return found
 
 
-def parts(text, block, known, n_classes):
-    """(powers, alphas, classes)"""
-    result, totals = np.zeros((2, len(ALPHAS), n_classes)), sum(known.values())
-    for term, value in values(text, block).items():
-        if term in known and known[term].any():
-            rates = len(known) * known[term] / totals
+def grade(token, token_type):
+    if token_type == 2:
+        return int(token[1] == " ")
+    word = token[1] if token_type == 1 else token
+    return int(len(word.encode()) <= 4)
+
+
+def bases(text, token_type, known, n_classes):
+    """(grades, powers, alphas, classes)"""
+    result, totals = np.zeros((2, 2, len(ALPHAS), n_classes)), sum(known.values())
+    for token, value in values(text, token_type).items():
+        if token in known and known[token].any():
+            rates = len(known) * known[token] / totals
             excess = (n_classes * (rates**2).sum() / rates.sum() ** 2 - 1) / (n_classes - 1)
             logs = np.log1p(rates / np.array(ALPHAS)[:, None])
-            result += value * np.array([logs, math.sqrt(max(excess, 0)) * logs])
+            both = np.array([logs, math.sqrt(max(excess, 0)) * logs])
+            result[grade(token, token_type)] += value * both
     return result
 
 

@@ -15,9 +15,11 @@ from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
 from ..reading import Components
 from .token_types import Wanted
 
-# How hard a coefficient is pulled towards its group's value, in rows, times the rows of the fit.
-# So what a few rows say barely changes a curve's shape, as more rows may follow in `partial_fit`.
-PULL = 300.0
+# What fewer rows say of the weights does not hold once `partial_fit` has brought more. So they fit
+# one factor for all token types, and the pull on each coefficient grows as they get fewer.
+PLENTY_ROWS = 1000
+# How hard so many rows pull a coefficient towards its group's value, in rows.
+PULL = 0.7
 # By curve. The middle one is most of the default, so a change in it counts for most.
 CURVE_PULLS = (0.5, 2.0, 0.3)
 
@@ -42,7 +44,7 @@ CURVES = frozen(_rising_curves())
 
 
 def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
-    """With `weights` as the default. Each token type that is wanted is a group."""
+    """With `weights` as the default. Only the token types that are wanted have any."""
     n_types = len(wanted)
     curves = np.kron(np.eye(len(weights) // len(ALPHAS)), CURVES)
     types = np.arange(n_types).repeat(len(curves) // n_types)
@@ -52,7 +54,9 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     curves[defaults < 0] *= -1
     kept = np.array(wanted)[types]
     groups = np.unique(types[kept], return_inverse=True)[1]
+    if n_rows < PLENTY_ROWS:
+        groups[:] = 0
     none = np.zeros(len(groups))
     mix = scipy.sparse.csr_array(curves[kept])
-    pulls = np.resize(CURVE_PULLS, len(groups)) * PULL / max(n_rows, 1)
+    pulls = np.resize(CURVE_PULLS, len(groups)) * PULL * (PLENTY_ROWS / max(n_rows, 1)) ** 2
     return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)
