@@ -73,8 +73,8 @@ def contenders(alone):
     return found
 
 
-def read_sets(folder):
-    for path in sorted(Path(folder, "text").glob("*.csv.gz")):
+def read_sets(folder, name="*"):
+    for path in sorted(Path(folder, "text").glob(f"{name}.csv.gz")):
         table = pd.read_csv(path, keep_default_na=False, dtype=str)
         train, test = (table[table["split"] == split] for split in ("train", "test"))
         labels = (np.array(part["class"].tolist()) for part in (train, test))

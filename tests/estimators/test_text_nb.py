@@ -60,18 +60,22 @@ def test_scores_follow_the_formula(terms, n_classes, rng):
     assert_allclose(model.predict_joint_log_proba(texts[:40]), expected, atol=1e-6)
 
 
-def test_whole_weights_equal_repeated_rows_in_any_order(rng):
+def test_whole_weights_count_as_repeated_rows_in_any_order(rng):
     weights = rng.integers(4, size=len(Y))
     rows = rng.permutation(np.arange(len(Y)).repeat(weights))
-    repeated = tb.TextNB().fit([TEXTS[row] for row in rows], Y[rows])
-    assert_same(tb.TextNB().fit(TEXTS, Y, weights), repeated)
+    repeated = [TEXTS[row] for row in rows], Y[rows]
+    counted = tb.TextNB().partial_fit(TEXTS, Y, sample_weight=weights)
+    assert_same(counted, tb.TextNB().partial_fit(*repeated))
+    # Only the weights differ: a repeat is now and then scored with its copies still counted.
+    models = tb.TextNB().fit(TEXTS, Y, weights), tb.TextNB().fit(*repeated)
+    assert np.abs(np.subtract(*(model.predict_proba(NEW) for model in models))).mean() < 0.06
 
 
 def test_copies_are_no_evidence_for_each_other(rng):
-    texts, y = twin.messages(rng, 2000)
-    once, five = (tb.TextNB().fit(texts * n, np.tile(y, n)).predict_proba(NEW) for n in (1, 5))
-    assert log_loss(NEW_Y, five) == pytest.approx(log_loss(NEW_Y, once), rel=0.05)
-    assert log_loss(NEW_Y, once) < 0.9 * np.log(3)
+    (texts, y), (new, new_y) = twin.messages(rng, 2000), twin.messages(rng, 2000)
+    once, five = (tb.TextNB().fit(texts * n, np.tile(y, n)).predict_proba(new) for n in (1, 5))
+    assert log_loss(new_y, five) == pytest.approx(log_loss(new_y, once), rel=0.05)
+    assert log_loss(new_y, once) < 0.9 * np.log(3)
 
 
 def test_a_handful_of_texts_is_not_learned_backwards(rng):

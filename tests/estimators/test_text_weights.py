@@ -2,6 +2,8 @@
 
 import copy
 import string
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -193,6 +195,20 @@ def test_weights_from_a_few_texts_hold_for_many(seed):
     assert model.score(NEW, NEW_Y) > tb.TextNB().partial_fit(texts, y).score(NEW, NEW_Y) - 0.01
 
 
+def test_another_process_finds_the_same_weights(rng, tmp_path):
+    texts, y = articles(rng, 4000)
+    (tmp_path / "texts").write_text("\n".join(texts))
+    np.save(tmp_path / "y", y)
+    program = (
+        "import sys, pathlib, numpy, tallybayes; folder = pathlib.Path(sys.argv[1]); "
+        "texts, y = (folder / 'texts').read_text().splitlines(), numpy.load(folder / 'y.npy'); "
+        "tallybayes.TextNB().fit(texts, y).save(folder / 'model')"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    expected = tb.TextNB().fit(texts, y).predict_proba(NEW)
+    assert_array_equal(tb.load(tmp_path / "model").predict_proba(NEW), expected)
+
+
 def test_decay_alone_changes_no_answer(rng):
     model = tb.TextNB().fit(*articles(rng, 300))
     expected = model.predict_proba(NEW)
@@ -326,10 +342,11 @@ def test_the_only_text_of_a_class_leaves_it_empty(rng):
 def public(data_folder):
     from bench.text import read_sets
 
-    def read(wanted):
-        for name, (texts, test_texts, y, test_y) in read_sets(data_folder, [wanted]):
-            return list(texts), np.asarray(y), list(test_texts), np.asarray(test_y)
-        pytest.skip(f"the folder lacks {wanted}")
+    def read(name):
+        if not (found := dict(read_sets(data_folder, name))):
+            pytest.skip(f"the folder lacks {name}")
+        texts, test_texts, y, test_y = found[name]
+        return texts, y, test_texts, test_y
 
     return read
 

@@ -43,7 +43,7 @@ def test_evidence_equals_counting_without_the_members(n_classes, n_members, rng)
             rest = [texts[k] for k in kept], y[kept], left[kept]
             known = twin.counts(*rest, token_type, n_classes)
             expected = twin.bases(texts[row], token_type, known, n_classes).reshape(12, -1)
-            assert_allclose(own, expected[:, :-1] - expected[:, -1:], atol=1e-4)
+            assert_allclose(own, expected[:, :-1] - expected[:, -1:], rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(

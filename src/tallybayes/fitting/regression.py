@@ -9,6 +9,8 @@ from .loss import Coefficients, LogLoss, Penalty
 
 # How hard a group's factor is pulled to its default, and an offset to its own, in rows.
 GROUP_PULL, OFFSET_PULL = 0.1, 1.0
+# Fewer rows than this have their shares of the classes by luck, and barely renew the offsets.
+RENEWING_ROWS = 500
 # The nats that a group of components gains by luck.
 LUCKY_GAIN = 1.5
 # The start is close and the pulls are strong, so more steps than these change no answer by much.
@@ -21,6 +23,8 @@ def regress(
     log_prior: Reals,
     offsets: Reals,
     n_threads: int | None,
+    *,
+    is_renewal: bool,
 ) -> Coefficients:
     """The components' coefficients, and the offsets to the log prior, which start at `offsets`.
 
@@ -29,7 +33,8 @@ def regress(
     """
     # A class with no row in the loss would be pushed down for want of one.
     is_shown = np.bincount(evidence.codes, evidence.weights, len(offsets)) > 0
-    centre, pulls = log_prior + offsets, np.where(is_shown, OFFSET_PULL, np.inf)
+    pull = OFFSET_PULL * (1 + RENEWING_ROWS / evidence.weights.sum()) if is_renewal else OFFSET_PULL
+    centre, pulls = log_prior + offsets, np.where(is_shown, pull, np.inf)
     start = _by_group(evidence, components, centre, pulls, n_threads)
     loss = LogLoss(*evidence, n_threads)
     curvature = loss.at(start, with_curvature=True).curvature

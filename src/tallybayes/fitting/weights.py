@@ -93,7 +93,9 @@ def _fit(
             earlier and evidence.weights.any()
         ):
             components = _joined(components_for(float(evidence.weights.sum())))
-            coefficients, offsets = regress(evidence, components, log_prior, offsets, n_threads)
+            coefficients, offsets = regress(
+                evidence, components, log_prior, offsets, n_threads, is_renewal=earlier is not None
+            )
     pieces = np.split(coefficients, np.cumsum([mix.shape[0] for mix in mixes])[:-1])
     return Weighting(tuple(own @ mix for own, mix in zip(pieces, mixes, strict=True)), offsets)
 

@@ -89,8 +89,9 @@ def draw_stretches(
         for _, chances in _chances(codes, weights, max(n_wanted / length, 2))
     ]
     chances = np.minimum(np.concatenate(by_step), 1)
-    # Evenly along the rows, as they may be sorted.
-    drawn = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+    # Evenly along the rows, as they may be sorted. But not at even steps, as they may repeat.
+    order = np.argsort(chances.cumsum() + new_generator().random(len(chances)))
+    drawn = np.sort(order[np.diff(np.floor(chances[order].cumsum() + 0.5), prepend=0) > 0])
     rows = (length * drawn[:, None] + np.arange(length)).ravel()
     rows = rows[rows < len(codes)]
     rows = rows if weights is None else rows[weights[rows] > 0]

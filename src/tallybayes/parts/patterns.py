@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Codes, Positions, Reals
-from ..inputs.sampling import heaviest_row
+from ..inputs.sampling import HEAVIEST_SHARE, heaviest_row
 from ..kernels.fitting.look_alikes import find_candidates
 from ..kernels.reading.distinct import number_values
 from .reading import Likeness
@@ -33,13 +33,13 @@ class LookAlikes(NamedTuple):
 class Patterns:
     def __init__(self, likenesses: Sequence[Likeness], weights: Reals, total_weight: float) -> None:
         """For rows of these weights, which stand for `total_weight`."""
-        self.likenesses, self.heaviest = likenesses, heaviest_row(total_weight)
+        self.likenesses, self.total_weight = likenesses, total_weight
         by_part = (likeness.fingerprints() for likeness in likenesses)
         self.fingerprints = functools.reduce(lambda total, own: total * SPREAD + own, by_part)
         # Each row's pattern. And each pattern's first row, its weight, and that of one row of it.
         self.of_rows, self.firsts = number_values(self.fingerprints)
         self.weights = np.bincount(self.of_rows, weights).astype(np.float64)
-        self.one_row = np.minimum(weights[self.firsts], self.heaviest)
+        self.one_row = np.minimum(weights[self.firsts], heaviest_row(total_weight))
 
     def _shared_surprise(self, first: Positions, second: Positions) -> Reals:
         rows = self.firsts[first], self.firsts[second]
@@ -85,4 +85,5 @@ class Patterns:
         one_row = self.one_row[own]
         copies = self.copied_shares[own] * (self.weights[own] - one_row)
         copies += np.bincount(places, self.weights[others], len(own))
-        return np.where(are_strangers, 1, np.minimum(one_row + copies, self.heaviest) / one_row)
+        together = np.minimum(one_row + copies, HEAVIEST_SHARE * self.total_weight)
+        return np.where(are_strangers, 1, np.maximum(together / one_row, 1))

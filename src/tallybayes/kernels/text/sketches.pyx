@@ -2,7 +2,7 @@
 
 Every run of a few bytes, a shingle, is hashed into one of some bins, and each bin keeps its least
 hash. Two texts agree in about the share of their bins that they have of their shingles in common.
-These hashes have no secret, so that every fit finds the same copies. No table is probed by them.
+These hashes have no secret, so that the same texts give the same weights in every process.
 """
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
@@ -11,10 +11,8 @@ from libc.string cimport memcpy, memset
 from ..common.checks cimport is_index, require
 from ..common.hashing cimport home_bucket, mix, n_buckets
 from ..common.vector cimport intp
-from .key_table cimport scramble
 from .texts cimport Texts
 from .tokeniser cimport Tokeniser
-from .vocabulary cimport WORDS
 
 import sys
 
@@ -39,6 +37,12 @@ N_BINS = BINS
 cdef bint is_little_endian = sys.byteorder == "little"
 
 
+cdef inline uint64_t stirred(uint64_t key) noexcept nogil:
+    """One to one. The high bits are the good ones."""
+    key = mix(key)
+    return mix(key ^ key >> 32)
+
+
 cdef inline uint64_t shingle_at(const uint8_t* start) noexcept nogil:
     cdef uint64_t piece
     cdef int spare_bits = 64 - 8 * SHINGLE_BYTES
@@ -51,19 +55,18 @@ cdef inline void write_sketch(const uint8_t* line, intp size, uint32_t* bins) no
     cdef intp k, place
     memset(bins, 0xFF, BINS * sizeof(uint32_t))
     for k in range(max(size - SHINGLE_BYTES + 1, 1)):
-        hashed = mix(shingle_at(line + k))
-        hashed = mix(hashed ^ hashed >> 32)
+        hashed = stirred(shingle_at(line + k))
         place = home_bucket(hashed, BIN_BITS)
         bins[place] = min(bins[place], <uint32_t>(hashed >> (32 - BIN_BITS)))
 
 
-cdef inline uint64_t fingerprint_of(Tokeniser tokeniser) noexcept nogil:
-    """Keyed by the secret, so that no two texts can be made to pass for equal."""
+cdef inline uint64_t fingerprint_of(const uint8_t* line, intp size) noexcept nogil:
     cdef uint64_t piece, fingerprint = 0
     cdef intp k
-    for k in range((tokeniser.size + 7) // 8):
-        memcpy(&piece, tokeniser.line + 8 * k, 8)
-        fingerprint = scramble(&tokeniser.tokens.tables[WORDS], fingerprint ^ piece)
+    for k in range((size + 7) // 8):
+        memcpy(&piece, line + 8 * k, 8)
+        fingerprint = stirred(fingerprint ^ piece)
+        fingerprint ^= fingerprint >> 32
     return fingerprint
 
 
@@ -83,7 +86,7 @@ def sketch(Texts texts not None, intp start, intp stop):
         for i in range(stop - start):
             tokeniser.tidy(texts.rows[start + i].start, texts.rows[start + i].size)
             write_sketch(tokeniser.line, tokeniser.size, &sketches[i, 0])
-            fingerprints[i], n_full = fingerprint_of(tokeniser), 0
+            fingerprints[i], n_full = fingerprint_of(tokeniser.line, tokeniser.size), 0
             for place in range(BINS):
                 n_full += sketches[i, place] != EMPTY
             stands_for[i] = max(tokeniser.size / <double>SHINGLE_BYTES, 1) / max(n_full, 1)
@@ -128,7 +131,7 @@ def rarest_keys(const uint32_t[:, ::1] sketches not None, const int32_t[:, ::1] 
     with nogil:
         for row in range(n_rows):
             for band in range(N_BANDS):
-                # Without such a hash, the row's number is a key that no other row is likely to have.
+                # Without such a hash, the row's number is a key that others are unlikely to have.
                 best = <uint64_t>EMPTY << 32 | <uint32_t>(EMPTY - row)
                 for place in range(band * BINS_PER_BAND, (band + 1) * BINS_PER_BAND):
                     rank = <uint64_t>times[row, place] << 32 | sketches[row, place]
