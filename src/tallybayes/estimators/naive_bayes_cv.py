@@ -61,36 +61,43 @@ class NaiveBayesCV(MetaEstimatorMixin, Classifier, Weighted, Updating):
             given.refuse("calibration", f"one of {CALIBRATIONS}")
         return self.calibration
 
-    def _candidates(self) -> list[NaiveBayes]:
-        estimator = require_naive_bayes(self.estimator)
-        given = Parameters(type(self).__name__, self.get_params(deep=False))
+    def _checked_alphas(self) -> Reals:
+        """NaN for an estimator that has none."""
+        given = Parameters(type(self).__name__, {"alphas": self.alphas})
         wanted = "None or a list of numbers of at least 0"
         alphas = np.array(DEFAULT_ALPHAS) if self.alphas is None else given.array("alphas", wanted)
         if alphas.ndim != 1 or not (np.isfinite(alphas) & (alphas >= 0)).all():
             given.refuse("alphas", wanted)
-        if not hasattr(estimator, "alpha"):
-            return [clone(estimator)]
-        return [clone(estimator).set_params(alpha=float(alpha)) for alpha in alphas]
+        return alphas.astype(float) if hasattr(self.estimator, "alpha") else np.array([np.nan])
+
+    def _candidate(self, alpha: float) -> NaiveBayes:
+        candidate = clone(require_naive_bayes(self.estimator))
+        if not np.isnan(alpha):
+            candidate.alpha = float(alpha)
+        return candidate
 
     def _first_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Settings, Rows]:
         refuse_private_overrides(type(self))
         self._checked_calibration()
-        return self._candidates()[0]._first_rows(X, y, sample_weight)
+        return self._candidate(self._checked_alphas()[0])._first_rows(X, y, sample_weight)
 
     def _fit_rows(self, settings: Settings, rows: Rows, groups: Codes | None) -> Tally:
-        candidates, n_threads = self._candidates(), self._checked_threads()
-        alphas = np.array([getattr(candidate, "alpha", np.nan) for candidate in candidates])
+        alphas, n_threads = self._checked_alphas(), self._checked_threads()
         order = np.argsort(-alphas, kind="stable")
-        tried = [self._settings_of(candidates[number], settings.schema) for number in order]
+        candidates = [self._candidate(alpha) for alpha in alphas[order]]
+        tried = [self._settings_of(candidate, settings.schema) for candidate in candidates]
         tally = count_for_left_out(tried[0], rows, n_threads)
         best, trials = tuned(tally, rows, groups, tried, self.calibration, n_threads)
+        if np.isnan(trials[best].loss):
+            # With no row to judge by, such as with one example a class, Laplace's rule is safest.
+            best = int(abs(np.log1p(alphas[order]) - np.log1p(1)).argmin())
         as_given = [trials[place] for place in order.argsort()]
         results = {
             "alpha": alphas,
             "accuracy": np.array([trial.accuracy for trial in as_given], float),
             "log_loss": np.array([trial.loss for trial in as_given]),
         }
-        winner, tally = candidates[order[best]], tally.with_settings(tried[best])
+        winner, tally = candidates[best], tally.with_settings(tried[best])
         winner._warn_about(tally.with_settings(winner._settings(tally.schema)))
         tally.weighting = weighting_of(trials[best].coefficients, results)
         # The trials that shared its counts are over.

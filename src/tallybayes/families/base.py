@@ -59,6 +59,10 @@ class Family(ABC):
     def check_scorable(self, counts: Any, names: Names) -> None:  # noqa: B027
         """Refuse counts that give no term, though more rows might mend that."""
 
+    def before_alpha(self, counts: Any, n_threads: int | None) -> Any:
+        """What `left_out` takes for the counts, and `likelihood` may. It serves every alpha."""
+        return counts
+
     @abstractmethod
     def likelihood(self, counts: Any, n_threads: int | None, full: Any = None) -> Likelihood:
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""

@@ -92,11 +92,19 @@ class Histogram(Family):
         skipped = counts.encoder.spare_slots()
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
-    def likelihood(self, counts: Sketch, n_threads: int | None, full: Any = None) -> Lookup:
-        return self._lookup(_smoothed(counts, n_threads, full), n_threads)
+    def before_alpha(self, counts: Sketch, n_threads: int | None) -> Smoothed:
+        return _smoothed(counts, n_threads)
 
-    def left_out(self, counts: Sketch, likelihood: Lookup, weights: Reals | None) -> Term:
-        binned, shares, kept = _smoothed(counts, 1)
+    def likelihood(
+        self, counts: Sketch | Smoothed, n_threads: int | None, full: Any = None
+    ) -> Lookup:
+        smoothed = counts if isinstance(counts, Smoothed) else _smoothed(counts, n_threads, full)
+        return self._lookup(smoothed, n_threads)
+
+    def left_out(
+        self, counts: Smoothed, likelihood: Lookup, weights: Reals | None
+    ) -> Term:
+        binned, shares, kept = counts
         return left_out_shares(binned, likelihood, self._slot_alphas(shares), weights, kept=kept)
 
     def joint_table(self, counts: Sketch, class_shares: Reals | None) -> tuple[Reals, Positions]:

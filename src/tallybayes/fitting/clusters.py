@@ -2,43 +2,73 @@
 
 import numpy as np
 
-from ..arrays import Codes, Positions
+from ..arrays import Codes, Positions, Reals
 from ..kernels.fitting.joining import join
+from ..kernels.reading.distinct import number_values
 from ..parts.patterns import Patterns
 from ..parts.reading import Likeness
-from .companions import ALIKE_SHARE, BESIDE, EQUALS_SHARE, LOOK_ALIKES
+from .companions import BESIDE, EQUALS_SHARE, LOOK_ALIKES
 from .pool import Pool
 
-# A row joins only its nearest few, and reaches the others through them.
-CANDIDATES = 4
-# The most distinct rows in a cluster of look-alikes, and once the rows beside them have joined.
-# Rows at a cluster's end lose their companions on one side, so it is several times their number.
-MOST_ALIKE, MOST_BESIDE = 2 * LOOK_ALIKES, 16 * BESIDE
+# Near copies share so much of their surprise, and join in clusters of up to so many distinct rows.
+NEAR_SHARE, MOST_NEAR = 0.6, 4 * LOOK_ALIKES
+# Most tables have rows that are a little alike. To hide more of those would be too harsh.
+ALIKE_SHARE, MOST_ALIKE = 0.3, LOOK_ALIKES
+# The same for rows side by side. Those at a cluster's end keep their companions on one side.
+MOST_BESIDE = 16 * BESIDE
 # Rows that are sorted by class lie side by side too, so no more of a class than this joins so.
 MOST_OF_A_CLASS = 0.2
 # With fewer rows, each cluster would be too much of what is known. Only equals are joined.
 FEWEST_ROWS = 100
 
 
-def clusters_of(pool: Pool, likeness: Likeness, patterns: Patterns) -> Codes:
-    """Each row's cluster, from 0 on. Equal rows have the same."""
-    everyone = np.arange(len(patterns.firsts))
-    leaders = everyone.copy()
+def clusters_of(pool: Pool, likeness: Likeness, patterns: Patterns) -> tuple[Codes, Positions]:
+    """Each row's cluster, from 0 on, and for each pattern the first of its near copies."""
+    leaders = families = np.arange(len(patterns.firsts))
     sizes = patterns.weights / (EQUALS_SHARE * pool.total_weight)
     if pool.total_weight >= FEWEST_ROWS * pool.row_weight:
-        first, second, _, closeness = patterns.look_alikes(everyone, CANDIDATES)
-        alike = np.flatnonzero(closeness >= ALIKE_SHARE)
-        order = alike[np.argsort(-closeness[alike], kind="stable")]
-        join(leaders, np.maximum(sizes, 1 / MOST_ALIKE), first[order], second[order])
+        first, second, shares = _look_alikes(likeness, patterns.firsts)
+        nearest = np.flatnonzero(shares >= ALIKE_SHARE)
+        nearest = nearest[np.argsort(-shares[nearest], kind="stable")]
+        near, alike = np.split(nearest, [np.count_nonzero(shares >= NEAR_SHARE)])
+        _join(leaders, np.maximum(sizes, 1 / MOST_NEAR), first[near], second[near])
+        families = leaders.copy()
+        _join(leaders, np.maximum(sizes, 1 / MOST_ALIKE), first[alike], second[alike])
         _join_beside(leaders, pool, patterns, sizes)
-    # In the order of their fingerprints, which does not change with that of the rows.
-    numbers = np.unique(likeness.fingerprints()[patterns.firsts[leaders]], return_inverse=True)[1]
-    return numbers.astype(np.int32).take(patterns.of_rows)
+    return _numbered(leaders, pool, patterns), families
 
 
-def _join_beside(leaders: Positions, pool: Pool, patterns: Patterns, sizes: np.ndarray) -> None:
+def _look_alikes(likeness: Likeness, rows: Positions) -> tuple[Positions, Positions, Reals]:
+    """Pairs of places in `rows`, and the share of the first one's surprise that both have.
+
+    A row is compared only with the first to have each of its keys, and reaches others through it.
+    """
+    by_band = map(number_values, likeness.keys(rows))
+    hubs = np.column_stack([firsts[codes] for codes, firsts in by_band])
+    first, bands = np.nonzero(hubs != np.arange(len(rows))[:, None])
+    second = hubs[first, bands]
+    whole = np.maximum(likeness.shared_surprise(rows, rows), np.finfo(float).tiny)
+    return first, second, likeness.shared_surprise(rows[first], rows[second]) / whole[first]
+
+
+def _join(leaders: Positions, sizes: Reals, first: Positions, second: Positions) -> None:
+    join(leaders, np.bincount(leaders, sizes, len(leaders)).astype(float), first, second)
+
+
+def _numbered(leaders: Positions, pool: Pool, patterns: Patterns) -> Codes:
+    """By class and then by fingerprint: dealt out in turn, they give each fold its share of every
+    class, in any order of the rows."""
+    of_rows, last_classes = leaders[patterns.of_rows], np.zeros(len(leaders), np.int32)
+    np.maximum.at(last_classes, of_rows, pool.rows.codes)
+    own = np.flatnonzero(leaders == np.arange(len(leaders)))
+    order = np.lexsort((patterns.fingerprints[patterns.firsts[own]], last_classes[own]))
+    numbers = np.zeros(len(leaders), np.int32)
+    numbers[own[order]] = np.arange(len(own))
+    return numbers.take(of_rows)
+
+
+def _join_beside(leaders: Positions, pool: Pool, patterns: Patterns, sizes: Reals) -> None:
     codes, of_rows = pool.rows.codes, patterns.of_rows.astype(np.intp)
     class_shares = pool.weights / np.bincount(codes, pool.weights * pool.stand_for)[codes]
     sizes = np.maximum(sizes, np.bincount(of_rows, class_shares) / MOST_OF_A_CLASS)
-    sizes = np.bincount(leaders, np.maximum(sizes, 1 / MOST_BESIDE), len(leaders))
-    join(leaders, sizes, of_rows[:-1], of_rows[1:])
+    _join(leaders, np.maximum(sizes, 1 / MOST_BESIDE), of_rows[:-1], of_rows[1:])

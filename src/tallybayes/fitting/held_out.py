@@ -13,23 +13,20 @@ from ..kernels.scoring.scorer import LOG_PROBA
 from ..model.merging import merge_tallies
 from ..model.settings import Settings
 from ..model.tally import Tally
-from ..parts.naive.likeness import NaiveLikeness
 from ..parts.naive.part import naive_part
-from ..parts.patterns import Patterns
-from .clusters import clusters_of
-from .companions import ALONE_SHARE, EQUALS_SHARE
+from .companions import ALONE_SHARE
+from .evidence import ROUNDING
+from .folds import STAYS, Folds
 from .groups import folds_of
 from .leave_one_out import LeavingRows, recount, scores_of_rest
 from .pool import Pool
 
 # The pool has about this many rows, or cells, but never fewer rows than the last number.
-POOL_ROWS, POOL_CELLS, FEWEST_ROWS = 2**16, 2**23, 2**11
-# Each fold costs a model for each alpha, so clusters make fewer than the user's groups do.
-CLUSTER_FOLDS = 5
-# In place of a fold, for rows that never leave in one.
-STAYS = -1
-# A second fold is probed if the first has fewer rows than this.
-PROBED_ROWS = 1000
+POOL_ROWS, POOL_CELLS, FEWEST_ROWS = 2**15, 2**23, 2**11
+# With so many distinct rows, one fold is enough for a probe.
+PLENTY_ROWS = 5000
+# Stands in for the log of 0.
+LEAST_LOG = -700.0
 
 
 class Scores(NamedTuple):
@@ -82,59 +79,70 @@ class HeldOut:
     def __init__(
         self, tally: Tally, rows: Rows, groups: Codes | None, n_threads: int | None
     ) -> None:
-        self.tally, self.rows, self.groups, self.n_threads = tally, rows, groups, n_threads
+        self.tally, self.rows, self.n_threads = tally, rows, n_threads
         self.pool = pool = pool_for(rows)
-        self.likeness = NaiveLikeness(naive_part(tally.parts), pool.rows.data)
-        self.patterns = Patterns([self.likeness], pool.weights, pool.total_weight)
-        # So much weight on one row of X is no copy, but a line in a table of frequencies.
-        is_common = self.patterns.weights > max(EQUALS_SHARE * pool.total_weight, 1)
-        self.is_common = is_common.take(self.patterns.of_rows)
-        everyone = np.arange(len(pool.positions))
-        self.one_row = np.where(self.is_common, pool.weights.clip(max=1), pool.one_row(everyone))
-        # How many rows each one is.
+        part, codes = naive_part(tally.parts), pool.rows.codes
+        # By row of the pool: the weight of one of the rows that it is, and its fold.
+        self.one_row = pool.one_row(np.arange(len(codes)))
+        self.group_folds = None if groups is None else folds_of(groups)
+        if self.group_folds is None:
+            self.one_row[self.guessed.is_frequent & (self.one_row > 1)] = 1
+            self.of_rows = self.guessed.of_rows
+        else:
+            self.of_rows = self.group_folds[pool.positions]
+        self.numbers = np.unique(self.of_rows[self.of_rows != STAYS]).tolist()
         self.sizes = pool.weights / self.one_row
-        families = naive_part(tally.parts).families()
-        self.fewest_rows = max((family.min_class_rows for family, _ in families), default=2)
-        codes = pool.rows.codes
+        self.fewest_rows = max((family.min_class_rows for family, _ in part.families()), default=2)
         in_loss = self._has_rows(self.sizes, self.fewest_rows) & (tally.baseline().scores > -np.inf)
         self.n_rows = self.sizes[in_loss[codes]].sum()
         self.weights = prior_weights(tally, codes, pool.weights * pool.stand_for * in_loss[codes])
         self._folds: dict[int, Fold] = {}
 
+    @functools.cached_property
+    def guessed(self) -> Folds:
+        return Folds.of(self.pool, naive_part(self.tally.parts))
+
+    @property
+    def n_equals(self) -> float:
+        """How many times a row comes on average, where chance does not explain that."""
+        return self.guessed.n_rows / self.guessed.n_unequal
+
     def alone(self, settings: Settings) -> Scores:
-        logs = self._leaving.scores(settings, LOG_PROBA)
+        logs = self._leaving.scores(settings, LOG_PROBA, keeps_reading=True)
         return Scores(logs, self.pool.rows.codes, self.weights).of_rows(self.n_rows)
 
-    def among_strangers(self, settings: Settings) -> Scores:
-        """Without their groups. If there are none: mostly without their clusters, and else alone."""
-        folds = [self._fold(number) for number in self._fold_numbers]
-        pieces = [self._scores_in(fold, settings) for fold in folds]
-        if self.groups is not None:
-            return Scores.joined(pieces).of_rows(self.n_rows)
-        own = self.weights.copy()
-        for fold in folds:
-            own[fold.places] *= ALONE_SHARE
-        pieces = [piece._replace(weights=(1 - ALONE_SHARE) * piece.weights) for piece in pieces]
-        scores = Scores.joined([*pieces, self.alone(settings)._replace(weights=own)])
-        # Equal rows are one piece of luck.
-        n_distinct = np.count_nonzero(~self.is_common[self.patterns.firsts])
-        return scores.of_rows(min(self.n_rows, n_distinct + self.sizes[self.is_common].sum()))
+    def without_groups(self, settings: Settings) -> Scores:
+        pieces = [self._scores_in(self._fold(number), settings) for number in self.numbers]
+        return Scores.joined(pieces).of_rows(self.n_rows)
 
-    def probe(self, settings: Settings, alone: Scores) -> tuple[Scores, Scores] | None:
-        """Some rows' scores from `alone`, and the same rows' without their fold."""
-        n_folds = 1 if len(self.weights) >= CLUSTER_FOLDS * PROBED_ROWS else 2
+    def without_companions(self, settings: Settings) -> Scores:
+        """Rows mostly leave with their fold, and now and then alone."""
+        pieces, own = [], self.weights.copy()
+        for fold in map(self._fold, self.numbers):
+            scores = self._scores_in(fold, settings)
+            pieces.append(scores._replace(weights=(1 - ALONE_SHARE) * scores.weights))
+            own[fold.places] *= ALONE_SHARE
+        pieces.append(self.alone(settings)._replace(weights=own))
+        return Scores.joined(pieces).of_rows(self.n_rows / self.n_equals)
+
+    def probe(self, settings: Settings, alone: Scores) -> list[Scores]:
+        """Some rows' scores from `alone`, and the same rows' without their fold. Or nothing."""
+        # Rows that repeat show less, and are the likeliest to vouch for each other.
+        repeats = self.guessed.n_rows / self.guessed.n_distinct
+        n_folds = 1 if self.guessed.n_distinct >= PLENTY_ROWS else round(2 * repeats**2)
         pairs = []
-        for fold in map(self._fold, self._fold_numbers[:n_folds]):
+        for fold in map(self._fold, self.numbers[:n_folds]):
             before = alone.take(fold.places).possible()
             if before.weights.any():
-                logs = self._scores_in(fold, settings).logs
-                pairs.append((before, before._replace(logs=_without_shift(logs, before))))
-        return tuple(map(Scores.joined, zip(*pairs, strict=True))) or None
+                logs = _without_shift(self._scores_in(fold, settings).logs, before)
+                before = _without_worst(self.guessed.clusters[fold.places], logs, before)
+                pairs.append((before, before._replace(logs=logs)))
+        return [Scores.joined(pieces) for pieces in zip(*pairs, strict=True)]
 
     def _has_rows(self, sizes: Reals, n_rows: int) -> Mask:
         """Which classes have so many."""
         counts = np.bincount(self.pool.rows.codes, sizes * self.pool.stand_for, self.rows.n_classes)
-        return counts > n_rows - 1e-9
+        return counts > n_rows - ROUNDING
 
     @functools.cached_property
     def _leaving(self) -> LeavingRows:
@@ -148,35 +156,18 @@ class HeldOut:
 
     @functools.cached_property
     def _outside(self) -> Rows | None:
-        """All rows, of which those in the pool have no weight."""
-        if (self.pool.stand_for == 1).all():
-            return None
-        return _without(self.rows, self.pool.positions)
+        """All rows, of which those in the pool have no weight. None if that leaves none."""
+        outside = _without(self.rows, self.pool.positions)
+        return outside if np.any(outside.weights) else None
 
     @functools.cached_property
     def _outside_tally(self) -> Tally | None:
-        return self._outside and recount(self.tally, [self._outside], self.n_threads)
-
-    @functools.cached_property
-    def _group_folds(self) -> Codes:
-        assert self.groups is not None
-        return folds_of(self.groups)
-
-    @functools.cached_property
-    def _pool_folds(self) -> Codes:
-        if self.groups is not None:
-            return self._group_folds[self.pool.positions]
-        clusters = clusters_of(self.pool, self.likeness, self.patterns)
-        return np.where(self.is_common, STAYS, clusters % CLUSTER_FOLDS)
-
-    @functools.cached_property
-    def _fold_numbers(self) -> list[int]:
-        return np.unique(self._pool_folds[self._pool_folds != STAYS]).tolist()
+        return recount(self.tally, [self._outside], self.n_threads) if self._outside else None
 
     def _fold(self, number: int) -> Fold:
         if number not in self._folds:
-            is_member, pool = self._pool_folds == number, self.pool
-            # Leaving alone, a row of the smallest class in the loss leaves as many.
+            is_member, pool = self.of_rows == number, self.pool
+            # So many stay when a row of the smallest class in the loss leaves alone.
             has_class = self._has_rows(self.sizes * ~is_member, self.fewest_rows - 1)
             places = np.flatnonzero(is_member & has_class[pool.rows.codes])
             self._folds[number] = Fold(self._rest(number), pool.rows.take(places), places)
@@ -184,10 +175,10 @@ class HeldOut:
 
     def _rest(self, number: int) -> Tally:
         """Counted afresh, as a subtraction can lose all digits to one outlier."""
-        if self.groups is not None:
-            others = _without(self.rows, self._group_folds == number)
+        if self.group_folds is not None:
+            others = _without(self.rows, self.group_folds == number)
             return recount(self.tally, [others], self.n_threads)
-        others = _without(self.pool.rows, self._pool_folds == number)
+        others = _without(self.pool.rows, self.of_rows == number)
         rest = recount(self.tally, [others], self.n_threads)
         if self._outside_tally:
             return merge_tallies([rest, self._outside_tally], self.n_threads)
@@ -198,9 +189,8 @@ class HeldOut:
         if len(fold.places):
             # Under the whole tally's prior: a fold that is rich in a class leaves the rest poor.
             whole, rest = self.tally.with_settings(settings), fold.rest.with_settings(settings)
-            baseline = np.where(
-                rest.class_count > 0, whole.baseline().scores, rest.baseline().scores
-            )
+            has_rows = rest.class_count > 0
+            baseline = np.where(has_rows, whole.baseline().scores, rest.baseline().scores)
             logs = scores_of_rest(whole, rest, baseline, fold.rows.data, LOG_PROBA, self.n_threads)
         return Scores(logs, fold.rows.codes, self.weights[fold.places])
 
@@ -211,6 +201,14 @@ def _without_shift(logs: Reals, before: Scores) -> Reals:
         gains = np.nan_to_num(logs - before.logs, posinf=0, neginf=0)
     gains -= gains.mean(axis=1, keepdims=True)
     return logs - np.quantile(gains, 0.5, axis=0, weights=before.weights, method="inverted_cdf")
+
+
+def _without_worst(clusters: Codes, logs: Reals, before: Scores) -> Scores:
+    """No weight for the cluster that loses most, as all its rows are one piece of luck."""
+    own = np.arange(len(clusters)), before.codes
+    drops = np.maximum(before.logs[own], LEAST_LOG) - np.maximum(logs[own], LEAST_LOG)
+    worst = np.bincount(clusters, before.weights * drops).argmax()
+    return before._replace(weights=before.weights * (clusters != worst))
 
 
 def _without(rows: Rows, gone: Positions | Mask) -> Rows:

@@ -10,13 +10,14 @@ from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs import Input
 from ..inputs.rows import Rows
 from ..kernels.counting.grouping import class_weights
+from ..kernels.reading.blocks import Reader
 from ..model.merging import merge_tallies
 from ..model.settings import Settings
 from ..model.tally import Tally, count_classes
 from ..parts.naive.left_out import recounted, score_left_out
 from ..parts.naive.part import NaiveSettings, naive_part
 from ..parts.naive.term import NaiveTerm
-from ..threads import parallel_map
+from ..threads import parallel_map, plan
 
 # A row that is more than this share of its class leaves too few digits of the class's weight.
 MOST_OF_A_CLASS = 1 - 1e-6
@@ -79,8 +80,12 @@ class LeavingRows:
             if any(counts.has_runners_up for counts in naive_part(tally.parts).counts.values()):
                 # Counted apart, the weight that stays of a row keeps its value among the extremes.
                 self.tally = recount(tally, [rows, *staying], n_threads)
+        families = naive_part(self.tally.parts).families()
+        self.readers: dict[plan.Range, list[Reader]] = {}
+        self.prepared = [family.before_alpha(counts, n_threads) for family, counts in families]
 
-    def scores(self, settings: Settings, mode: int) -> Reals:
+    def scores(self, settings: Settings, mode: int, *, keeps_reading: bool = False) -> Reals:
+        """To keep the reading for the next call can take a copy of the rows."""
         tally, rows, n_threads = self.tally.with_settings(settings), self.rows, self.n_threads
         codes, weights, everyone = rows.codes, rows.weights, np.arange(rows.n_classes)
         by_class = _own_priors(tally, everyone, np.minimum(tally.class_count, 1), self.is_alone)[0]
@@ -91,8 +96,9 @@ class LeavingRows:
             return _own_priors(tally, codes[span], weights[span], self.is_alone)
 
         part, baseline = naive_part(tally.parts), tally.baseline().scores
+        readers = self.readers if keeps_reading else None
         scores, is_fragile = score_left_out(
-            part, rows, self.counted_weights, baseline, own_priors, mode, n_threads
+            part, self.prepared, rows, self.counted_weights, baseline, own_priors, mode, readers, n_threads
         )
         if is_fragile.any():
             sturdy = np.where(is_fragile, 0.0, 1.0 if weights is None else weights)

@@ -85,6 +85,7 @@ class LogLoss:
         floors: Reals,
         n_steps: int,
         curvature: Reals | None = None,
+        tolerance: float = TOLERANCE,
     ) -> Coefficients:
         """With no weight under its floor. An intercept with an infinite pull stays at its centre.
 
@@ -117,7 +118,7 @@ class LogLoss:
                 jac=True,
                 method="L-BFGS-B",
                 bounds=scipy.optimize.Bounds(lowest),
-                options={"gtol": TOLERANCE, "maxiter": n_steps},
+                options={"gtol": tolerance, "maxiter": n_steps},
             ).x
         weights, intercepts = np.split(origin + steps * units, [n_weights])
         return Coefficients(

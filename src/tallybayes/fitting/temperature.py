@@ -10,7 +10,7 @@ from .loss import Coefficients, LogLoss, Penalty
 LEAST_WEIGHT, MOST_WEIGHT = 1e-9, 1e6
 # A first guess is the best of so many weights between those, on about so many scores.
 N_GUESSES, GUESS_CELLS = 22, 2**14
-# The pull towards offsets of 0, in rows. They must be free to make up for a tempered prior.
+# The pull towards no calibration, in rows. Offsets must be free to make up for a tempered prior.
 SLIGHT_PULL = 0.01
 # The pull of an earlier fit on the log of the weight and on each offset, in rows.
 EARLIER_PULL = 8.0
@@ -24,8 +24,14 @@ MOST_ACCURACY_LOST = 0.02
 # No row counts for more than this share of a nat in the mean loss, or than a probability lost to
 # rounding does. One outlier would otherwise flatten all the probabilities.
 MOST_SHARE, LEAST_CAP = 0.02, 36.0
-# A search is scaled for its start, so it starts again while it changes the weight by this factor.
-SETTLED, N_SEARCHES, N_STEPS = 1.3, 12, 50
+# A search starts again if it has changed the log of the weight by the first, as the weight's cost
+# is only matched at the start. Under 1 the cost is slight, and the second will do.
+SHORT_STEP, LONG_STEP = 0.05, 0.4
+N_SEARCHES, N_STEPS = 12, 50
+# How near to its least a search brings the mean loss.
+PRECISION = 1e-6
+# The least share of rows that are taken to be in doubt.
+LEAST_DOUBT = 0.01
 
 
 def neutral(n_classes: int) -> Coefficients:
@@ -34,7 +40,7 @@ def neutral(n_classes: int) -> Coefficients:
 
 class TemperedLoss(LogLoss):
     def __init__(self, scores: Reals, codes: Codes, weights: Reals, n_threads: int | None) -> None:
-        """`scores` are log probabilities. The weights count independent rows, and some are not 0."""
+        """`scores` are log probabilities. The weights count independent rows, and not all are 0."""
         self.n_rows, self.n_classes = float(weights.sum()), scores.shape[1]
         cap = max(LEAST_CAP, MOST_SHARE * self.n_rows)
         super().__init__(scores[None], codes, weights, n_threads, cap)
@@ -69,6 +75,12 @@ class TemperedLoss(LogLoss):
         point = self.at(start, with_curvature=True)
         return abs(point.gradient.weights[0]) <= 2 * start.weights[0] * point.curvature[0]
 
+    def _scale(self, start: Coefficients) -> Reals:
+        """The curvature to search with. That of the offsets is taken to be as if all rows were in
+        doubt, so where few are, the weight's is raised to match."""
+        curvature = self.at(start, with_curvature=True).curvature
+        return curvature / np.clip(4 * curvature * start.weights**2 / self.n_rows, LEAST_DOUBT, 1)
+
     def _guesses(self) -> list[Coefficients]:
         """The best of many weights, and one at which only outliers reach the cap.
 
@@ -88,14 +100,16 @@ class TemperedLoss(LogLoss):
         return [min(scan, key=few._objective), safe]
 
     def _cost(self, weight: float, earlier: Coefficients | None) -> tuple[float, float, float]:
-        """What a weight must gain to be worth having, and two derivatives by its log."""
+        """What a weight must gain to be worth having, its slope by the log, and a bend to match."""
         if earlier:
             change = np.log(weight / earlier.weights[0])
             length = np.hypot(change, 1)
             return EARLIER_PULL * (length - 1), EARLIER_PULL * change / length, EARLIER_PULL
-        sharpening, price = max(np.log(weight), 0), 1 + FEW_ROWS / self.n_rows
-        length = np.hypot(sharpening, 1)
-        return price * (length - 1), price * sharpening / length, price
+        log, price = np.log(weight), 1 + FEW_ROWS / self.n_rows
+        if log < 0:
+            return SLIGHT_PULL * log**2 / 2, SLIGHT_PULL * log, SLIGHT_PULL * (1 - log)
+        length = np.hypot(log, 1)
+        return price * (length - 1), price * log / length, price
 
     def _objective(self, coefficients: Coefficients, earlier: Coefficients | None = None) -> float:
         return self.at(coefficients).loss + self._cost(coefficients.weights[0], earlier)[0]
@@ -106,19 +120,20 @@ class TemperedLoss(LogLoss):
         """Each search has the parabola that touches the weight's cost at its start."""
         centre = (earlier or neutral(self.n_classes)).intercepts
         pulls = np.where(is_free, EARLIER_PULL if earlier else SLIGHT_PULL, np.inf)
+        tolerance = np.sqrt(2 * PRECISION * self.n_rows)
         for _ in range(N_SEARCHES):
             weight = start.weights
             _, slope, bend = self._cost(weight[0], earlier)
-            is_costless = not earlier and weight[0] < 1
-            bend = SLIGHT_PULL if is_costless else bend
             around = Coefficients(weight, centre), Coefficients(bend / weight**2, pulls)
             floor = np.maximum(weight / 100, LEAST_WEIGHT)
-            found = self.minimise(start, Penalty(*around, slope / weight), floor, N_STEPS)
-            most = 1 if is_costless else MOST_WEIGHT
-            start = found._replace(weights=np.minimum(found.weights, most))
-            if found.weights[0] <= most and 1 / SETTLED < found.weights[0] / weight[0] < SETTLED:
-                if is_costless or abs(found.weights[0] / weight[0] - 1) < 0.02:
-                    break
+            penalty = Penalty(*around, slope / weight)
+            found = self.minimise(start, penalty, floor, N_STEPS, self._scale(start), tolerance)
+            step = abs(np.log(found.weights[0] / weight[0]))
+            # The cost changes its form at 1.
+            was_flat, is_flat = (not earlier and own[0] < 1 for own in (weight, found.weights))
+            start = found._replace(weights=found.weights.clip(max=1 if was_flat else MOST_WEIGHT))
+            if was_flat == is_flat and step < (LONG_STEP if is_flat else SHORT_STEP):
+                break
         change = start.intercepts - centre
         # The other classes can lose to these only by luck.
         change[is_free] -= change[is_free].sum() / max(is_free.sum(), 1)

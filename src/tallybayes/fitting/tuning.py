@@ -15,16 +15,22 @@ from ..kernels.scoring.scorer import LOG_PROBA
 from ..model.settings import Settings
 from ..model.tally import Tally
 from ..model.weighting import Weighting
-from .held_out import HeldOut, Scores, pool_for, prior_weights
+from .held_out import LEAST_LOG, HeldOut, Scores, pool_for, prior_weights
 from .loss import Coefficients, LogLoss
 from .temperature import TemperedLoss, neutral
 
 # Losses this close differ only by where the search stopped.
 TIE = 1e-6
+# If a row comes so many times on average, no probe is needed to know that they vouch for it.
+MOSTLY_EQUALS = 1.5
 # Companions vouch for rows if flatter probabilities gain more without them than with them: this
 # many nats by luck, and this share of the loss.
 LUCKY_GAIN, SLIGHT_SHARE = 2.0, 0.005
-FLATTER = (0.85, 0.7, 0.5, 0.3, 0.1)
+# They also do if the loss rises by this factor without them, and by so many nats a row. It rises a
+# little in any case, as a fold leaves fewer rows.
+MOST_RISE, SLIGHT_LOSS = 1.4, 0.06
+# The factors on the weight that are tried.
+FLATTER = (1, 0.85, 0.7, 0.5, 0.3, 0.1)
 
 
 class Trial(NamedTuple):
@@ -47,12 +53,13 @@ def tuned(
     Each candidate's result should be a good start for the next. The first wins a tie.
     """
     held_out = HeldOut(tally, rows, groups, n_threads)
-    if groups is None:
+    if groups is None and held_out.n_equals < MOSTLY_EQUALS:
         best, trials, alone = _try_each(map(held_out.alone, candidates), calibration, n_threads)
         trial = trials[best] if calibration else _try(alone, None, "affine", n_threads)
         if not _companions_vouch(held_out, candidates[best], alone, trial, n_threads):
             return best, trials
-    return _try_each(map(held_out.among_strangers, candidates), calibration, n_threads)[:2]
+    score = held_out.without_companions if groups is None else held_out.without_groups
+    return _try_each(map(score, candidates), calibration, n_threads)[:2]
 
 
 def _try_each(
@@ -89,21 +96,19 @@ def _try(
 def _companions_vouch(
     held_out: HeldOut, settings: Settings, alone: Scores, trial: Trial, n_threads: int | None
 ) -> bool:
-    if len(held_out.tally.classes) < 2 or not (probed := held_out.probe(settings, alone)):
+    tally = held_out.tally
+    if len(tally.classes) < 2 or not (probed := held_out.probe(settings, alone)):
         return False
     (weight,), offsets = trial.coefficients
-    gains, losses = [], []
-    for scores in probed:
-        loss = TemperedLoss(*scores, n_threads)
-        # Flatter probabilities are nearer to the prior, and not to equal shares.
-        prior = np.log(np.maximum(held_out.tally.prior(), 1e-300))
-        tried = [
-            loss.at(Coefficients(np.array([f * weight]), f * offsets + (1 - f) * prior)).loss
-            for f in (1, *FLATTER)
-        ]
-        gains.append(tried[0] - min(tried))
-        losses.append(tried[0])
-    return gains[1] - gains[0] > LUCKY_GAIN + SLIGHT_SHARE * losses[1]
+    # Flatter probabilities are nearer to the prior, and not to equal shares.
+    prior = settings.prior.logs(tally.classes, tally.class_count).clip(LEAST_LOG)
+    tried = [Coefficients(np.array([f * weight]), f * offsets + (1 - f) * prior) for f in FLATTER]
+    losses = [TemperedLoss(*scores, n_threads) for scores in probed]
+    before, after = ([loss.at(own).loss for own in tried] for loss in losses)
+    gain = (after[0] - min(after)) - (before[0] - min(before))
+    is_too_sure = gain > LUCKY_GAIN + SLIGHT_SHARE * after[0]
+    allowance = LUCKY_GAIN + SLIGHT_LOSS * losses[0].n_rows
+    return is_too_sure or after[0] > MOST_RISE * before[0] + allowance
 
 
 def weighting_of(coefficients: Coefficients, trials: Mapping[str, Reals]) -> Weighting:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Mask, Reals
 from ...inputs.rows import Rows
+from ...kernels.reading.blocks import Reader
 from ...kernels.scoring.scorer import Scorer
 from ...threads import parallel_map, plan
 from .counting import blank_like, count_rows
@@ -20,18 +21,22 @@ type OwnBaselines = Callable[[slice], tuple[Reals, Mask | bool]]
 
 def score_left_out(
     part: NaivePart,
+    prepared: Sequence[Any],
     rows: Rows,
     counted_weights: Reals | None,
     baseline: Reals,
     own_baselines: OwnBaselines,
     mode: int,
+    kept_readers: dict[plan.Range, list[Reader]] | None,
     n_threads: int | None,
 ) -> tuple[Reals, Mask]:
     """Each row leaves with its weight. `counted_weights` are those of all that the part counted.
 
+    `prepared` has each family's `before_alpha`, and `kept_readers` spares later calls the reading.
     Also returns the fragile rows: those whose leaving cancels nearly all digits of some sum.
     """
-    families, likelihoods = part.families(), part.likelihoods(n_threads)
+    families = [(family, own) for (family, _), own in zip(part.families(), prepared, strict=True)]
+    likelihoods = [family.likelihood(counts, n_threads) for family, counts in families]
     kernels = [
         (family.left_out(counts, likelihood, counted_weights), None, 1.0)
         for (family, counts), likelihood in zip(families, likelihoods, strict=True)
@@ -47,7 +52,10 @@ def score_left_out(
         own, (data, _, codes, weights) = slice(*span), rows.between(*span)
         starts, is_fragile[own] = own_baselines(own)
         leaving: Any = codes, weights, starts, is_fragile[own]
-        run_scorer(scorer, encoders, owner, data, mode, out[own], {}, leaving)
+        known = {} if kept_readers is None else kept_readers
+        if span not in known:
+            known[span] = [encoder.read(data) for encoder in encoders]
+        run_scorer(scorer, encoders, owner, data, known[span], mode, out[own], leaving)
 
     parallel_map(score_span, scoring_spans(scorer, encoders, rows.data), n_threads)
     return out, is_fragile.view(bool)

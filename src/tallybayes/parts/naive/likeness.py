@@ -10,17 +10,18 @@ from ...kernels.fitting.cell_codes import CellCodes
 from ..reading import Likeness
 from .part import NaivePart
 
-# Which min-hashes make up each key. Only close rows agree in many, so those keys come first.
-BANDS = [(0, 8), (8, 16), (0, 4), (4, 8), (8, 12), (12, 16), (0, 2), (6, 8), (10, 12), (15, 16)]
+# Which min-hashes make up each key. Only close rows agree in many, and one rare cell in a few.
+BANDS = [(0, 8), (8, 12), (12, 16), (0, 3), (4, 6), (6, 7), (7, 8)]
 # An odd number that spreads a key before the next hash is added.
 SPREAD = np.uint32(0x9E3779B1)
 
 
 class NaiveLikeness(Likeness):
-    def __init__(self, part: NaivePart, data: Input) -> None:
+    def __init__(self, part: NaivePart, data: Input, *, exactly: bool = False) -> None:
+        """Unless it is to compare `exactly`, numbers are alike if they are close."""
         self.n_rows, self.by_kind, first_column = data.n_rows, [], 0
         for counts in part.counts.values():
-            are_levels = isinstance(counts.encoder, ByValue | LevelCodes)
+            are_levels = exactly or isinstance(counts.encoder, ByValue | LevelCodes)
             reader = counts.encoder.read(data)
             self.by_kind.append(CellCodes(reader, are_levels, first_column))
             first_column += reader.n_columns
@@ -35,8 +36,7 @@ class NaiveLikeness(Likeness):
             for number in range(*band):
                 key += hashes[:, number]
                 key *= SPREAD
-        # A product's high bits are the well spread ones.
-        return keys.byteswap()
+        return keys
 
     def shared_surprise(self, first: Positions, second: Positions) -> Reals:
         return np.sum([own.shared_surprise(first, second) for own in self.by_kind], axis=0)

@@ -14,6 +14,7 @@ from ...inputs import Input
 from ...inputs.columns import text_names
 from ...inputs.schema import Schema
 from ...kernels.common.faults import BadCell, Unscorable
+from ...kernels.reading.blocks import Reader
 from ...kernels.scoring.odds import Odds, mark_surplus
 from ...kernels.scoring.scorer import Scorer
 from ...threads import plan
@@ -49,7 +50,8 @@ class NaiveTerm(Term):
     def write_scores(
         self, data: Input, mode: int, out: np.ndarray, matched: dict[int, bool]
     ) -> None:
-        run_scorer(self.scorer, self.encoders, self.owner, data, mode, out, matched)
+        readers = [encoder.read(data, matched) for encoder in self.encoders]
+        run_scorer(self.scorer, self.encoders, self.owner, data, readers, mode, out)
 
     def score_directly(self, X: Any, mode: int) -> np.ndarray | None:
         return self.scorer.score_array(X, mode, self.most_direct_rows)
@@ -120,13 +122,12 @@ def run_scorer(
     encoders: Sequence[Encoder],
     owner: str,
     data: Input,
+    readers: list[Reader],
     mode: int,
     out: np.ndarray,
-    matched: dict[int, bool],
     leaving: tuple[Any, ...] | None = None,
 ) -> None:
     """Score one span, and put what the kernel refuses into words."""
-    readers = [encoder.read(data, matched) for encoder in encoders]
     try:
         scorer.score(readers, out, mode, leaving)
     except BadCell as cell:
