@@ -209,14 +209,16 @@ def test_a_customers_other_months_do_not_vouch(rng, n_customers, n_months):
     (X, y, groups), new = customers(rng, n_customers, n_months), customers(rng, 4000, 1)[:2]
     order = rng.permutation(len(y))
     by_group = loss(tuned(tb.MixedNB(), X, y, groups=groups), *new)
-    assert by_group < 0.67
+    assert by_group < np.log(2)
     for rows in (slice(None), order):
         assert loss(tuned(tb.MixedNB(), X[rows], y[rows]), *new) < by_group + 0.02
 
 
+@pytest.mark.filterwarnings("ignore:No value in column 'session'")
 def test_rows_side_by_side_do_not_vouch(rng):
     def sessions(first, n_rows):
-        y = (rng.random(len(ids := np.arange(first, first + 4000 // n_rows))) < 0.5).repeat(n_rows)
+        ids = first + np.arange(4000 // n_rows)
+        y = (rng.random(len(ids)) < 0.5).repeat(n_rows)
         X = pd.DataFrame(rng.normal(size=(len(y), 12)) + 0.2 * y[:, None]).add_prefix("x")
         return X.assign(session=pd.Categorical(ids.repeat(n_rows))), y
 

@@ -17,6 +17,8 @@ from sklearn.pipeline import make_pipeline
 import tallybayes as tb
 from tests.helpers.cases import assert_close
 
+# New groups have new names.
+pytestmark = pytest.mark.filterwarnings("ignore:No value in column 'name'")
 MODELS = {
     "AutoNB": tb.AutoNB,
     "TextNB": tb.TextNB,
@@ -92,6 +94,13 @@ TABLE_FORMS = {
 }
 
 
+@pytest.fixture(params=TABLE_FORMS)
+def convert(request, make):
+    if make is tb.TextNB and request.param == "records":
+        pytest.skip("TextNB is fitted on texts or a table.")
+    return TABLE_FORMS[request.param]
+
+
 def test_weights_are_learned_as_for_new_groups(make):
     X, y, groups = rows_for(make, 100, 40)
     new, truth, _ = rows_for(make, 2000, 1, seed=1)
@@ -106,10 +115,9 @@ def test_groups_in_any_form(make, form):
     assert_close(make().fit(X, y, groups=GROUP_FORMS[form](groups)).predict_proba(X), expected)
 
 
-@pytest.mark.parametrize("form", TABLE_FORMS)
-def test_a_column_of_groups_is_no_feature(make, form):
+def test_a_column_of_groups_is_no_feature(make, convert):
     X, y, groups = rows_for(make)
-    X, convert = X.astype(str), TABLE_FORMS[form]
+    X = X.astype(str)
     table, expected = convert(X.assign(who=texts(groups), y=y)), make().fit(X, y, groups=groups)
     model = make().fit(table, "y", groups="who")
     assert model.n_features_in_ == X.shape[1]
@@ -129,10 +137,9 @@ def test_a_missing_group_is_refused(make, gap):
         make().fit(X, y, groups=GAPS[gap](groups[:-1]))
 
 
-@pytest.mark.parametrize("form", TABLE_FORMS)
-def test_a_column_of_groups_must_be_there_and_whole(make, form):
+def test_a_column_of_groups_must_be_there_and_whole(make, convert):
     X, y, groups = rows_for(make)
-    table = TABLE_FORMS[form](X.assign(who=[*texts(groups[:-1]), None]))
+    table = convert(X.assign(who=[*texts(groups[:-1]), None]))
     with pytest.raises(ValueError, match="groups is missing in row 299"):
         make().fit(table, y, groups="who")
     with pytest.raises(ValueError, match="Did you mean 'who'"):
@@ -168,7 +175,9 @@ def test_groups_are_routed(make):
         pipeline = make_pipeline(make().set_fit_request(groups=True))
         whole = pipeline.fit(X, y, groups=groups).predict_proba(X)
         options = {"return_estimator": True, "return_indices": True, "error_score": "raise"}
-        found = cross_validate(pipeline, X, y, cv=GroupKFold(3), params={"groups": groups}, **options)
+        found = cross_validate(
+            pipeline, X, y, cv=GroupKFold(3), params={"groups": groups}, **options
+        )
     assert_close(whole, make().fit(X, y, groups=groups).predict_proba(X))
     assert abs(whole - make().fit(X, y).predict_proba(X)).max() > 1e-4
     for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):

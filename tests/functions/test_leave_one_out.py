@@ -12,7 +12,9 @@ def rows_for(cls, rng, y, signal=1.0):
     if cls is tb.AutoNB:
         return rng.normal(size=(len(y), 6)) + 2 * signal * np.eye(3).repeat(2, axis=1)[y]
     words = rng.integers(0, 300, (len(y), 12))
-    topics = np.where(rng.random(words.shape) < signal / 2, words % 30 + 1000 * (y[:, None] + 1), words)
+    topics = np.where(
+        rng.random(words.shape) < signal / 2, words % 30 + 1000 * (y[:, None] + 1), words
+    )
     return [" ".join(f"w{word}" for word in row) for row in topics]
 
 
@@ -58,7 +60,9 @@ def test_the_estimator_is_left_as_it_is(cls, rng):
     assert_close(model.predict_proba(X), before, 0)
 
 
-@pytest.mark.parametrize("other", [tb.NaiveBayesCV(tb.GaussianNB()), GaussianNB(), "AutoNB"], ids=repr)
+@pytest.mark.parametrize(
+    "other", [tb.NaiveBayesCV(tb.GaussianNB()), GaussianNB(), "AutoNB"], ids=repr
+)
 def test_other_estimators_are_refused(other):
     with pytest.raises(TypeError, match=r"AutoNB, TextNB, BernoulliNB.*cross_val_predict"):
         tb.loo_predict_proba(other, np.eye(4), [0, 1, 0, 1])

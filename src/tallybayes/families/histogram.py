@@ -101,9 +101,7 @@ class Histogram(Family):
         smoothed = counts if isinstance(counts, Smoothed) else _smoothed(counts, n_threads, full)
         return self._lookup(smoothed, n_threads)
 
-    def left_out(
-        self, counts: Smoothed, likelihood: Lookup, weights: Reals | None
-    ) -> Term:
+    def left_out(self, counts: Smoothed, likelihood: Lookup, weights: Reals | None) -> Term:
         binned, shares, kept = counts
         return left_out_shares(binned, likelihood, self._slot_alphas(shares), weights, kept=kept)
 

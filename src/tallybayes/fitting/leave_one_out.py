@@ -98,7 +98,15 @@ class LeavingRows:
         part, baseline = naive_part(tally.parts), tally.baseline().scores
         readers = self.readers if keeps_reading else None
         scores, is_fragile = score_left_out(
-            part, self.prepared, rows, self.counted_weights, baseline, own_priors, mode, readers, n_threads
+            part,
+            self.prepared,
+            rows,
+            self.counted_weights,
+            baseline,
+            own_priors,
+            mode,
+            readers,
+            n_threads,
         )
         if is_fragile.any():
             sturdy = np.where(is_fragile, 0.0, 1.0 if weights is None else weights)
