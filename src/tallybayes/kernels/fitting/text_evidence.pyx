@@ -7,6 +7,7 @@ Of the tokens that vanish from the vocabulary with the members, only the scored 
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -16,7 +17,7 @@ from ..text.key_table cimport LOOKAHEAD, reserve
 from ..text.texts cimport Texts
 from ..text.token_counts cimport Cell, Chains, TokenCounts
 from ..text.token_rates cimport (
-    N_ALPHAS, N_BASES, N_GRADES, N_POWERS, ROUNDING, grade_of, per_alpha, share_of, unevenness,
+    N_ALPHAS, N_BASES, N_GRADES, N_POWERS, ROUNDING, grade_of, per_alpha, unevenness,
 )
 from ..text.tokeniser cimport Bag, Tokeniser
 from ..text.vocabulary cimport N_TOKEN_TYPES
@@ -61,6 +62,7 @@ cdef struct Run:
 
 cdef struct Place:
     # A class while a run's members are out: its total, and where in `taken` its losses are.
+    # A class with nothing left has an infinite total, which gives shares of 0 without a branch.
     double total
     intp start
 
@@ -133,11 +135,13 @@ cdef int copy_cells(Bags* bags, TokenCounts counts, intp token_type) except -1 n
     return 0
 
 
-cdef inline void add_logs(const float* logs, float factor, float* sums) noexcept nogil:
-    cdef float added[WIDTH]
-    cdef intp a
-    for a in range(WIDTH):
-        added[a] = sums[a] + factor * logs[a]
+cdef inline void add_logs(const float* logs, const float* factors, float* sums) noexcept nogil:
+    """By way of a local array, so that the compiler need not fear that the others overlap."""
+    cdef float added[N_POWERS * WIDTH]
+    cdef intp power, a
+    for power in range(N_POWERS):
+        for a in range(WIDTH):
+            added[power * WIDTH + a] = sums[power * WIDTH + a] + factors[power] * logs[a]
     memcpy(sums, added, sizeof(added))
 
 
@@ -245,7 +249,7 @@ cdef class TextEvidence:
         reserve(&self.taken, &self.taken_room, n_rows * n_own, sizeof(double))
         memset(self.taken, 0, n_own * sizeof(double))
         for c in range(self.n_classes):
-            self.places[c] = Place(whole[c], 0)
+            self.places[c] = Place(whole[c] if whole[c] > 0 else INFINITY, 0)
         for first in range(run.n_members):
             c = run.labels[first]
             if self.places[c].start:
@@ -263,7 +267,7 @@ cdef class TextEvidence:
             start += n_own
             for i in range(n_own):
                 self.taken[start + i] = gone[own[i].token]
-            self.places[c] = Place(total if total > ROUNDING * whole[c] else 0, start)
+            self.places[c] = Place(total if total > ROUNDING * whole[c] else INFINITY, start)
         return 0
 
     cdef intp write_shares(self, const Bags* bags, const Entry* own, intp n_own) except -1 nogil:
@@ -272,6 +276,7 @@ cdef class TextEvidence:
         cdef double left, share, shares, squares
         cdef const Place* places = self.places
         cdef const double* taken = self.taken
+        cdef const Count* cells = bags.cells
         cdef Count cell
         for i in range(n_own):
             prefetch(bags.cells + bags.starts[own[i].token])
@@ -279,17 +284,19 @@ cdef class TextEvidence:
         reserve(&self.shares, &self.share_room, n, sizeof(float))
         reserve(&self.rated, &self.rated_room, n, sizeof(Rated))
         reserve(&self.sums, &self.sum_room, n_own, sizeof(Sums))
+        cdef float* by_cell = self.shares
+        cdef Rated* rated = self.rated
         n = 0
         for i in range(n_own):
             shares = squares = 0
             for k in range(bags.starts[own[i].token], bags.starts[own[i].token + 1]):
-                cell = bags.cells[k]
+                cell = cells[k]
                 left = cell.count - taken[places[cell.label].start + i]
                 left = left if left > ROUNDING * cell.count else 0
-                share = share_of(left, places[cell.label].total)
+                share = left / places[cell.label].total
+                share = share if share < 1.0 else 1.0
                 shares, squares = shares + share, squares + share * share
-                self.shares[n] = <float>share
-                self.rated[n] = Rated(cell.offset, <int32_t>i)
+                by_cell[n], rated[n] = <float>share, Rated(cell.offset, <int32_t>i)
                 n += 1
             self.sums[i] = Sums(shares, squares)
         return n
@@ -300,8 +307,10 @@ cdef class TextEvidence:
         cdef float planes[N_ALPHAS][BATCH]
         cdef const float* shares = self.shares + start
         cdef const Rated* rated = self.rated + start
+        cdef const float* factors = self.factors
+        cdef float* partial = self.partial
         cdef float scale
-        cdef intp a, k, power
+        cdef intp a, k
         for a in range(N_ALPHAS):
             scale = <float>(n_tokens * per_alpha(a))
             for k in range(stop - start):
@@ -310,11 +319,7 @@ cdef class TextEvidence:
             for a in range(WIDTH):
                 logs[k][a] = planes[a][k] if a < N_ALPHAS else 0
         for k in range(stop - start):
-            for power in range(N_POWERS):
-                add_logs(
-                    logs[k], self.factors[N_POWERS * rated[k].entry + power],
-                    self.partial + rated[k].offset + power * WIDTH,
-                )
+            add_logs(logs[k], factors + N_POWERS * rated[k].entry, partial + rated[k].offset)
 
     cdef intp add_bases(self, intp token_type, Run run, intp n_used, double* bases) except -1 nogil:
         """Add to (bases, classes). Returns how many of the text's tokens are still known."""
