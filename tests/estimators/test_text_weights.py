@@ -96,6 +96,16 @@ def test_a_few_memos_in_a_frame():
     assert tb.AutoNB(kinds={"memo": "text"}).fit(frame, y).score(frame, y) == 1
 
 
+def test_a_column_that_tells_nothing_is_mostly_dropped(rng):
+    pd = pytest.importorskip("pandas")
+    n_kept = 0
+    for _ in range(10):
+        frame = pd.DataFrame({"x": rng.normal(size=800), "note": articles(rng, 800)[0]})
+        model = tb.AutoNB(kinds={"note": "text"}).fit(frame, frame["x"] > rng.normal(size=800))
+        n_kept += len(model._fitted_tally().parts) - 1
+    assert n_kept <= 4
+
+
 def test_a_column_of_text_must_earn_its_weight(rng):
     pd = pytest.importorskip("pandas")
     texts, y = articles(rng, 1500)
@@ -207,6 +217,12 @@ def test_another_process_finds_the_same_weights(rng, tmp_path):
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
     expected = tb.TextNB().fit(texts, y).predict_proba(NEW)
     assert_array_equal(tb.load(tmp_path / "model").predict_proba(NEW), expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_of_all_scales_at_once(rng):
+    model = tb.TextNB().fit(*articles(rng, 500), 10.0 ** rng.integers(-300, 20, 500))
+    assert_allclose(model.predict_proba(NEW).sum(axis=1), 1)
 
 
 def test_decay_alone_changes_no_answer(rng):

@@ -47,7 +47,8 @@ def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: Lo
     """Each row leaves with its copies, its nearest look-alikes and the rows beside it."""
     own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
     copied = patterns.copied_shares
-    equal_shares = np.minimum(EQUALS_SHARE * pool.total_weight / patterns.weights, copied)[own]
+    most = EQUALS_SHARE * pool.total_weight
+    equal_shares = np.minimum(most / np.maximum(patterns.weights, most), copied)[own]
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
@@ -97,7 +98,8 @@ def _within(numbers: Positions, others: Positions, own: Positions, costs: Reals)
     room = 1 - (before - before[numbers.searchsorted(numbers)])
     # Rounding must not decide whether one more pattern leaves.
     fits = room > 1e-6
-    return Leaving(numbers[fits], others[fits], np.minimum((room[fits] + 1e-9) / costs[fits], 1))
+    room = room[fits] + 1e-9
+    return Leaving(numbers[fits], others[fits], room / np.maximum(costs[fits], room))
 
 
 def _members(pool: Pool, patterns: Patterns, leaving: Leaving) -> tuple[np.ndarray, ...]:

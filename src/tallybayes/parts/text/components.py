@@ -22,6 +22,9 @@ PLENTY_ROWS = 1000
 PULL = 0.7
 # By curve. The middle one is most of the default, so a change in it counts for most.
 CURVE_PULLS = (0.5, 2.0, 0.3)
+# With no default to stay near, the pull is slight, and each coefficient must earn so many standard
+# errors. In a column that tells nothing, one of the many would by luck earn fewer.
+SLIGHT_PULL, DOUBT = 0.3, 2.5
 
 
 def plain_weights(by_token_type: Sequence[float]) -> Reals:
@@ -58,5 +61,7 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
         groups[:] = 0
     none = np.zeros(len(groups))
     mix = scipy.sparse.csr_array(curves[kept])
+    if not defaults.any():
+        return Components(mix, groups, none, none, none + SLIGHT_PULL, none + DOUBT)
     pulls = np.resize(CURVE_PULLS, len(groups)) * PULL * (PLENTY_ROWS / max(n_rows, 1)) ** 2
     return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)
