@@ -1,6 +1,7 @@
 """Accuracy, log loss and time on a folder of tables, beside the peers, all at their defaults.
 
-Each table is a CSV file with its label in the column "class". Every third row is for testing.
+Each table is a CSV file with its label in the column "class". Every third row is for testing,
+unless a column "split" says which. A column "group" is no feature, but may be passed as `groups`.
 Times are of a fit and a prediction on one thread.
 """
 
@@ -79,9 +80,11 @@ def khiops():
     return with_text_as(lambda column: column.astype(object), KhiopsClassifier(n_trees=0))
 
 
+WITH_GROUPS = " with groups"
 # What makes each model, and the module that it needs.
 MODELS = {
     "AutoNB": (lambda: tb.AutoNB(n_threads=1), None),
+    "AutoNB" + WITH_GROUPS: (lambda: tb.AutoNB(n_threads=1), None),
     "AutoNB(max_parents=0)": (lambda: tb.AutoNB(max_parents=0, n_threads=1), None),
     "MixedNB": (lambda: tb.MixedNB(n_threads=1), None),
     "MixedNB, Gaussian": (lambda: tb.MixedNB(numbers="gaussian", n_threads=1), None),
@@ -95,10 +98,10 @@ MODELS = {
 }
 
 
-def evaluate(model, X, X_test, y, y_test):
+def evaluate(model, X, X_test, y, y_test, **to_fit):
     """Accuracy, log loss and seconds. A probability counts as at least 1e-15."""
     start = time.perf_counter()
-    proba = model.fit(X, y).predict_proba(X_test)
+    proba = model.fit(X, y, **to_fit).predict_proba(X_test)
     took = time.perf_counter() - start
     is_true = np.asarray(model.classes_) == np.asarray(y_test)[:, None]
     accuracy = is_true[np.arange(len(proba)), proba.argmax(axis=1)].mean()
@@ -112,7 +115,7 @@ def main():
     options = measure.arguments(__doc__, rows=few, each=each, split=split)
     if options.data is None:
         raise SystemExit("This needs a folder of tables: pass --data FOLDER.")
-    tables, results = public_data.tables(options.data, options.rows, options.split), {}
+    tables, results = public_data.grouped_tables(options.data, options.rows, options.split), {}
     measure.show_header("model", "accuracy", "log loss", "seconds")
     for name, (make, module) in MODELS.items():
         if not re.search(options.only, name):
@@ -120,8 +123,14 @@ def main():
         if module and not importlib.util.find_spec(module):
             print(f"Skipping {name}: it needs {module}.")
             continue
+        takes_groups = name.endswith(WITH_GROUPS)
+        if takes_groups and any(groups is None for _, groups in tables.values()):
+            continue
         with threadpool_limits(1):
-            results[name] = {table: evaluate(make(), *split) for table, split in tables.items()}
+            results[name] = {
+                table: evaluate(make(), *split, **({"groups": groups} if takes_groups else {}))
+                for table, (split, groups) in tables.items()
+            }
         accuracy, loss, took = np.mean(list(results[name].values()), axis=0)
         measure.show_row(name, f"{accuracy:.1%}", f"{loss:.3f}", f"{took * len(tables):.3g}")
     if options.each:

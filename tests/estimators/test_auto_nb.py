@@ -111,10 +111,10 @@ def test_noise_and_identifiers_give_no_confidence(seed):
     assert log_loss(y[2000:], model.predict_proba(noise[2000:])) < np.log(2) + 0.03
 
 
-@pytest.mark.parametrize("n_copies", [1, 5])
-def test_an_identifier_costs_no_memory(n_copies):
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(900) % 7])
+def test_an_identifier_costs_no_memory(weights):
     named = X.assign(id=[f"customer-{k}" for k in range(len(X))])
-    model = tb.AutoNB().fit(pd.concat([named] * n_copies), np.tile(Y, n_copies))
+    model = tb.AutoNB().fit(named, Y, weights)
     model.save(file := io.BytesIO())
     assert model.kinds_["id"] == "categorical"
     assert b"customer-1" not in file.getvalue()
@@ -148,12 +148,26 @@ def test_copies_are_no_evidence_for_each_other(small_sample, with_text, n_rows):
 
 
 @pytest.mark.parametrize("with_text", [False, True])
-def test_whole_weights_equal_repeated_rows_in_any_order(rng, with_text):
-    (rows, y), kinds = table(500, 4, with_text), {"note": "text"} if with_text else None
+def test_in_a_short_table_whole_weights_equal_repeated_rows_in_any_order(rng, with_text):
+    """In a longer one, rows side by side leave together, and a weighted row is one row."""
+    (rows, y), kinds = table(50, 4, with_text), {"note": "text"} if with_text else None
     weights = rng.integers(4, size=len(y))
     order = rng.permutation(np.arange(len(y)).repeat(weights))
     repeated = tb.AutoNB(kinds).fit(rows.iloc[order], y[order])
     assert_same(tb.AutoNB(kinds).fit(rows, y, weights), repeated, rows, 1e-5 * with_text)
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_in_a_long_table_they_are_as_good(rng, with_text):
+    (rows, y), (new, new_y) = table(500, 4, with_text), table(1500, 3, with_text)
+    weights, model = (
+        rng.integers(4, size=len(y)),
+        tb.AutoNB({"note": "text"} if with_text else None),
+    )
+    order = rng.permutation(np.arange(len(y)).repeat(weights))
+    repeated = log_loss(new_y, model.fit(rows.iloc[order], y[order]).predict_proba(new))
+    weighted = log_loss(new_y, model.fit(rows, y, weights).predict_proba(new))
+    assert weighted == pytest.approx(repeated, rel=0.06)
 
 
 @pytest.mark.parametrize("weights", [5, 1000, "survey"])
@@ -460,12 +474,22 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.87, 0.34), (0, 0.84, 0.41)])
+@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.872, 0.326), (0, 0.84, 0.41)])
 def test_the_public_tables(data_folder, max_parents, accuracy, loss):
     splits = public_data.tables(data_folder / "tables").values()
     found = np.mean([evaluate(tb.AutoNB(max_parents=max_parents), *s) for s in splits], axis=0)
     assert found[0].round(3) >= accuracy
     assert found[1].round(3) <= loss
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("with_groups", "loss"), [(False, 0.382), (True, 0.377)])
+def test_the_public_tables_of_people_and_days(data_folder, with_groups, loss):
+    losses = [
+        evaluate(tb.AutoNB(), *split, **({"groups": groups} if with_groups else {}))[1]
+        for split, groups in public_data.grouped_tables(data_folder / "grouped").values()
+    ]
+    assert np.mean(losses).round(3) <= loss
 
 
 @pytest.mark.slow

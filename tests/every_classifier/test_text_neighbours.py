@@ -22,7 +22,7 @@ def test_dask_gives_the_model_of_one_batch(form, rng):
     }[form]
     unfitted = tb.TextNB(class_prior=[0.2, 0.3, 0.5])
     found = tb.dask.predict_proba(tb.dask.fit(unfitted, X, labels), X).compute()
-    assert_allclose(found, unfitted.partial_fit(texts, y).predict_proba(texts))
+    assert_allclose(found, unfitted.fit(texts, y).predict_proba(texts))
 
 
 def test_plots():

@@ -218,7 +218,7 @@ def test_all_follows_update_and_forget(table):
 
 
 def test_a_model_that_has_learned_nothing():
-    model = tb.AutoNB().fit([[1, "a"], [1, "b"], [1, "c"]], [0, 1, 1])
+    model = tb.AutoNB().fit([[1, "a"]] * 3, [0, 1, 1])
     assert not model.feature_importances_.any()
     assert_close(
         model.contributions([[1, "a"]]).sum(), np.diff(model.predict_log_proba([[1, "a"]]))

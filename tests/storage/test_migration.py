@@ -3,15 +3,35 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import tallybayes as tb
 from tests.helpers.cases import assert_close
-from tests.helpers.contract import class_count, learn, loaded, saved
+from tests.helpers.contract import class_count, learn, loaded, saved, unpacked
 from tests.saved_models import MODELS, NEWER_MODELS, USED_MODELS
 
 FOLDERS = sorted((Path(__file__).parents[1] / "saved_models").glob("format-*"))
+
+
+def assert_same_answers(model, X, expected, path):
+    if not isinstance(model, tb.AutoNB):
+        assert_close(model.predict_proba(X), expected)
+    elif path.parent.name != "format-2":
+        # Its tables are float32, whose last bit may differ between kernel builds.
+        assert_close(model.predict_proba(X), expected, 1e-6)
+    else:
+        # The formula of its tables has changed since, so all that it had learned is compared.
+        arrays = unpacked(saved(model))[1]
+        with np.load(path) as file:
+            for name in ("columns", "widths", "edges", "axes", "used", "counts", "weights"):
+                assert_array_equal(arrays[f"0.{name}"], file[name])
+            for name in ("sources", "sizes", "starts", "maps"):
+                assert_array_equal(arrays[f"0.coarse.{name}"], file[f"views.{name}"])
+            assert_array_equal(arrays["offsets"], file["offsets"])
+        assert np.abs(model.predict_proba(X) - expected).mean() < 0.01
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
@@ -35,8 +55,7 @@ def test_newer_released_models_still_open(folder, name):
     unfitted, X, y = NEWER_MODELS[name]
     model = tb.load(folder / f"{name}.npz")
     expected = json.loads((folder / "probabilities.json").read_text())[name]
-    # AutoNB's tables are float32, whose last bit may differ between kernel builds.
-    assert_close(model.predict_proba(X), expected, 1e-6 if name == "auto" else 1e-9)
+    assert_same_answers(model, X, expected, folder / f"{name}.npz")
     assert repr(model) == repr(unfitted)
     assert learn(model, X[:6], y[:6]) is model
     assert model.forget(X[6:9], y[6:9]).class_count_.tolist() == [79] * 3
@@ -49,7 +68,7 @@ def test_models_that_decayed_and_lost_a_class_still_open(folder, name):
     model = tb.load(folder / f"{name}.npz")
     expected = json.loads((folder / "used-probabilities.json").read_text())[name]
     for own in (model, loaded(saved(model))):
-        assert_close(own.predict_proba(X[:24]), expected, 1e-6 if name == "used-auto" else 1e-9)
+        assert_same_answers(own, X[:24], expected, folder / f"{name}.npz")
     # The pruned model would refuse these rows, had it forgotten that it dropped tokens.
     model.forget(X[y == "spam"], y[y == "spam"], 0.5)
     assert model.classes_.tolist() == ["eggs"]

@@ -12,47 +12,49 @@ from ..limits import MAX_COUNT, require
 
 
 class RowWeight(NamedTuple):
-    # Of the counted rows, each in proportion to its weight. It shrinks as they decay.
+    # Of the counted rows, each in proportion to its weight, and of the last of them. Both decay.
     mean: float = 1.0
+    latest: float = 1.0
     # Of a row that has just been counted.
     fresh: float = 1.0
 
-    def of_new_rows(self) -> Self:
-        return self._replace(mean=self.fresh)
+    @classmethod
+    def of_new_rows(cls, weight: float) -> Self:
+        return cls(weight, weight, weight)
 
     def plus(self, others: Sequence[Self], totals: Sequence[float]) -> Self:
         """`totals` has the weight of our rows, and then of each other's."""
-        changes = np.array([other.mean - self.mean for other in others])
-        if not changes.any() or not sum(totals):
+        means = [own.mean for own in (self, *others)]
+        if min(means) == max(means) or not sum(totals):
             return self
-        shares = np.divide(totals, sum(totals))
-        return self._with_mean(float(shares @ [self.mean, *(other.mean for other in others)]))
+        latest = max(own.latest for own in (self, *others))
+        return self._with(float(np.divide(totals, sum(totals)) @ means), latest)
 
     def minus(self, total: float, rows: Rows) -> Self:
-        """Without these rows, of counts that weighed `total`. Light ones have decayed."""
+        """Without these rows, of counts that weighed `total`. Light ones are taken to be old."""
         weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
         share = float(weights.sum()) / total if total else 0.0
-        if self.mean == self.fresh or not 0 < share < 1:
+        if self.mean == self.latest or not 0 < share < 1:
             return self
-        theirs = min(float(weights[weights > 0].mean()), self.fresh)
+        theirs = min(float(weights[weights > 0].mean()), self.latest)
         mean = (self.mean - share * theirs) / (1 - share)
-        return self._with_mean(min(mean, self.fresh)) if mean > 0 else self
+        return self._with(min(mean, self.latest), self.latest) if mean > 0 else self
 
     def scaled(self, class_count: Reals, factors: Reals) -> Self:
         """For classes of these weights, each multiplied by its factor."""
         left = class_count * factors
-        return (
-            self._with_mean(self.mean * float(left / left.sum() @ factors)) if left.any() else self
-        )
+        factor = float(left / left.sum() @ factors) if left.any() else 1.0
+        return self._with(factor * self.mean, factor * self.latest)
 
-    def _with_mean(self, mean: float) -> Self:
-        return self._replace(mean=max(mean, sys.float_info.min))
+    def _with(self, mean: float, latest: float) -> Self:
+        least = sys.float_info.min
+        return self._replace(mean=max(mean, least), latest=max(latest, least))
 
     @classmethod
     def restored(cls, values: Sequence[float], class_count: Reals) -> Self:
-        mean, fresh = map(float, values)
-        is_sound = 0 < mean <= MAX_COUNT and 0 < fresh <= MAX_COUNT
+        mean, latest, fresh = map(float, values)
+        is_sound = all(0 < value <= MAX_COUNT for value in (mean, latest, fresh))
         require(
             is_sound and class_count.sum() / 1e300 < mean, "the weight of a row is out of range"
         )
-        return cls(mean, fresh)
+        return cls(mean, latest, fresh)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..parts.row_weight import RowWeight
 from ..snapshots import Snapshot, members_under, prefixed
 from .format_1 import from_format_1
 
@@ -85,7 +86,14 @@ def _text(header: dict[str, Any], arrays: Arrays) -> Snapshot:
 def _auto(header: dict[str, Any], arrays: Arrays) -> Snapshot:
     model, (own, others) = header["model"], _split(arrays)
     network = {name: model[name] for name in ("numbers", "categories")}
-    parts = [network | {"type": "network", "row_weight": [model["unit"]] * 2, "pruned": False}]
+    parts = [
+        network
+        | {
+            "type": "network",
+            "row_weight": list(RowWeight.of_new_rows(model["unit"])),
+            "pruned": False,
+        }
+    ]
     counts = {name: array for name, array in others.items() if "." not in name}
     # Without the knowledge of which numbers are whole, bins are named by their edges.
     counts["whole_below"] = np.zeros(counts["widths"].shape)

@@ -10,7 +10,7 @@ from .survey import FEW_ROWS
 from .table_counts import TableCounts
 
 # How hard a table's weight is pulled to its group's, in rows: more where tables crowd the rows.
-PULL, CROWDING_PULL = 5, 30
+PULL, CROWDING_PULL = 3, 30
 # A table must earn this many standard errors times the root of the tables a row, and at most one.
 DOUBT = 1.5
 # In few rows, leave-one-out may well miss real evidence, so the columns keep this much say.

@@ -38,7 +38,7 @@ MAX_SPARSE_COLUMNS = 2**13
 # The most levels of a reading.
 READ_CELLS = 2**24
 # The rows that the offsets need to be fitted, and those that each weight needs.
-FEWEST_ROWS, ROWS_PER_WEIGHT = 2048, 50
+FEWEST_ROWS, ROWS_PER_WEIGHT = 4096, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class NetworkSettings(PartSettings):
         columns.write(readers, fine, data, owner, sample.chosen)
         evidence = fine, drawn.codes, drawn.n_classes, sample.sizes, sample.n_rows
         network = learn_network(columns, *evidence, self.max_parents, n_threads)
-        row_weight = RowWeight(sample.row_weight, sample.row_weight)
+        row_weight = RowWeight.of_new_rows(sample.row_weight)
         return Draft([NetworkPart(self, TableCounts.empty(network, 1), row_weight)], empty.tolist())
 
     def restored(
@@ -113,7 +113,7 @@ class NetworkPart(Part):
         if len(self.settings.binary):
             require_bits(self.settings.binary, rows.data, owner)
         counts = count_tables(self.network, rows, owner, n_threads, learns_levels=True)
-        return self.with_counts(counts, self.row_weight.of_new_rows())
+        return self.with_counts(counts, RowWeight.of_new_rows(self.row_weight.fresh))
 
     def plus(
         self,
