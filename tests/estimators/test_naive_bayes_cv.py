@@ -345,3 +345,17 @@ def test_calibrate_keeps_to_the_kind_of_calibration(rng):
     np.testing.assert_array_equal(model.predict(new), before)
     with pytest.raises(ValueError, match="nothing to calibrate"):
         model.set_params(calibration=None).calibrate(new, truth)
+
+
+@pytest.mark.parametrize("outlier", [9999, 1e20])
+def test_an_outlier_that_leaves_with_its_group_does_not_flatten_the_probabilities(rng, outlier):
+    means = np.array([[0] * 10, [1] * 10])
+    (X, y), new, groups = blobs(rng, means, 300), blobs(rng, means, 1000), np.arange(600) // 10
+    clean = loss(tuned(tb.GaussianNB(), X, y, groups=groups), *new)
+    X[0, 0] = outlier
+    assert loss(tuned(tb.GaussianNB(), X, y, groups=groups), *new) < clean + 0.04
+
+
+def test_columns_without_values_give_the_shares():
+    X, y = np.full((400, 3), np.nan), np.arange(400) % 4 == 0
+    assert tuned(tb.MixedNB(), X, y).predict_proba(X[:1])[0, 1] == pytest.approx(0.25, abs=0.01)

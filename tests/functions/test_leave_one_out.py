@@ -43,11 +43,13 @@ def test_a_row_does_not_vouch_for_itself(cls, rng):
 def test_it_is_the_fit_without_the_rows_counts(cls, rng, has_prior):
     y, weights = np.arange(300) % 3, rng.integers(0, 4, 300)
     X = rows_for(cls, rng, y, signal=0.4)
+    # Bins would be smoothed anew after `forget`.
+    X = np.array(["low", "mid", "high"])[np.digitize(X, [0, 1])] if cls is tb.AutoNB else X
     options = {"class_prior": [0.6, 0.3, 0.1] if has_prior else None}
     proba = tb.loo_predict_proba(cls(**options), X, y, weights)
-    for row in map(slice, range(6), range(1, 7)):
+    for row in (slice(first, first + 1) for first in range(6)):
         model = cls(**options).fit(X, y, weights).forget(X[row], y[row], weights[row])
-        assert_close(proba[row], model.predict_proba(X[row]), 0.01)
+        assert_close(proba[row], model.predict_proba(X[row]), 1e-4)
 
 
 def test_the_estimator_is_left_as_it_is(cls, rng):

@@ -26,7 +26,7 @@ def clusters_of(pool: Pool, likeness: Likeness, patterns: Patterns) -> tuple[Cod
     """Each row's cluster, from 0 on, and for each pattern the first of its near copies."""
     leaders = families = np.arange(len(patterns.firsts))
     sizes = patterns.weights / (EQUALS_SHARE * pool.total_weight)
-    if pool.total_weight >= FEWEST_ROWS * pool.row_weight:
+    if len(leaders) > 1 and pool.total_weight >= FEWEST_ROWS * pool.row_weight:
         first, second, shares = _look_alikes(likeness, patterns.firsts)
         nearest = np.flatnonzero(shares >= ALIKE_SHARE)
         nearest = nearest[np.argsort(-shares[nearest], kind="stable")]

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..arrays import Codes, Mask, Positions, Reals
+from ..families.gaussian import Gaussian
 from ..inputs.rows import Rows
 from ..inputs.sampling import draw_stretches
 from ..kernels.scoring.scorer import LOG_PROBA
@@ -25,6 +26,8 @@ from .pool import Pool
 POOL_ROWS, POOL_CELLS, FEWEST_ROWS = 2**15, 2**23, 2**11
 # With so many distinct rows, one fold is enough for a probe.
 PLENTY_ROWS = 5000
+# Only an outlier leaves its class under this share of a variance.
+OUTLIER_FALL = 0.02
 # Stands in for the log of 0.
 LEAST_LOG = -700.0
 
@@ -41,7 +44,7 @@ class Scores(NamedTuple):
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def take(self, rows: Positions) -> Self:
-        return type(self)(*(array[rows] for array in self))
+        return type(self)(self.logs[rows], self.codes[rows], self.weights[rows])
 
     def of_rows(self, n_rows: float) -> Self:
         """With weights that add up to so many independent rows."""
@@ -59,6 +62,8 @@ class Fold(NamedTuple):
     # The fold's rows that can be scored, and their places in the pool.
     rows: Rows
     places: Positions
+    # What the fold's leaving adds to each class, whatever the row.
+    shifts: Reals
 
 
 def pool_for(rows: Rows) -> Pool:
@@ -134,7 +139,7 @@ class HeldOut:
         for fold in map(self._fold, self.numbers[:n_folds]):
             before = alone.take(fold.places).possible()
             if before.weights.any():
-                logs = _without_shift(self._scores_in(fold, settings).logs, before)
+                logs = self._scores_in(fold, settings).logs
                 before = _without_worst(self.guessed.clusters[fold.places], logs, before)
                 pairs.append((before, before._replace(logs=logs)))
         return [Scores.joined(pieces) for pieces in zip(*pairs, strict=True)]
@@ -170,7 +175,8 @@ class HeldOut:
             # So many stay when a row of the smallest class in the loss leaves alone.
             has_class = self._has_rows(self.sizes * ~is_member, self.fewest_rows - 1)
             places = np.flatnonzero(is_member & has_class[pool.rows.codes])
-            self._folds[number] = Fold(self._rest(number), pool.rows.take(places), places)
+            rest, rows = self._rest(number), pool.rows.take(places)
+            self._folds[number] = Fold(rest, rows, places, _outlier_shifts(self.tally, rest))
         return self._folds[number]
 
     def _rest(self, number: int) -> Tally:
@@ -191,16 +197,24 @@ class HeldOut:
             whole, rest = self.tally.with_settings(settings), fold.rest.with_settings(settings)
             has_rows = rest.class_count > 0
             baseline = np.where(has_rows, whole.baseline().scores, rest.baseline().scores)
+            baseline -= fold.shifts
             logs = scores_of_rest(whole, rest, baseline, fold.rows.data, LOG_PROBA, self.n_threads)
         return Scores(logs, fold.rows.codes, self.weights[fold.places])
 
 
-def _without_shift(logs: Reals, before: Scores) -> Reals:
-    """Less what a class has gained in most rows, as it does when an outlier leaves with a fold."""
-    with np.errstate(invalid="ignore"):
-        gains = np.nan_to_num(logs - before.logs, posinf=0, neginf=0)
-    gains -= gains.mean(axis=1, keepdims=True)
-    return logs - np.quantile(gains, 0.5, axis=0, weights=before.weights, method="inverted_cdf")
+def _outlier_shifts(whole: Tally, rest: Tally) -> Reals:
+    """An outlier takes its class's variance with it, which raises that class in all of the fold's
+    rows. New rows will meet the whole tally, so that is no fault of the probabilities."""
+    shifts = np.zeros(len(whole.classes))
+    pairs = zip(naive_part(whole.parts).families(), naive_part(rest.parts).families(), strict=True)
+    for (family, counts), (_, left) in pairs:
+        if isinstance(family, Gaussian):
+            before = family.curves(counts).variances
+            after = family.curves(left, 1, counts).variances
+            has_fallen = (after > 0) & (after < OUTLIER_FALL * before)
+            falls = np.divide(after, before, out=np.ones(after.shape), where=has_fallen)
+            shifts -= np.log(falls).sum(axis=1) / 2
+    return shifts
 
 
 def _without_worst(clusters: Codes, logs: Reals, before: Scores) -> Scores:

@@ -76,7 +76,8 @@ class LeavingRows:
             self.is_alone &= count_classes(others, n_threads) == 0
         self.tally, self.counted_weights = tally, rows.weights
         if rows.weights is not None and staying:
-            self.counted_weights = np.concatenate([rows.weights, *(s.weights for s in staying)])
+            all_weights = [own.weights for own in (rows, *staying) if own.weights is not None]
+            self.counted_weights = np.concatenate(all_weights)
             if any(counts.has_runners_up for counts in naive_part(tally.parts).counts.values()):
                 # Counted apart, the weight that stays of a row keeps its value among the extremes.
                 self.tally = recount(tally, [rows, *staying], n_threads)

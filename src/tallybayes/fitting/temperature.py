@@ -136,5 +136,5 @@ class TemperedLoss(LogLoss):
                 break
         change = start.intercepts - centre
         # The other classes can lose to these only by luck.
-        change[is_free] -= change[is_free].sum() / max(is_free.sum(), 1)
+        change[is_free] -= change[is_free].sum() / max(int(is_free.sum()), 1)
         return Coefficients(start.weights, centre + change)
