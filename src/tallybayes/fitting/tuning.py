@@ -29,6 +29,8 @@ LUCKY_GAIN, SLIGHT_SHARE = 2.0, 0.005
 # They also do if the loss rises by this factor without them, and by so many nats a row. It rises a
 # little in any case, as a fold leaves fewer rows.
 MOST_RISE, SLIGHT_LOSS = 1.4, 0.06
+# Probabilities stand if, without them, they have under this share of the prior's and a coin's loss.
+NEARLY_PERFECT = 0.15
 # The factors on the weight that are tried.
 FLATTER = (1, 0.85, 0.7, 0.5, 0.3, 0.1)
 
@@ -105,6 +107,9 @@ def _companions_vouch(
     tried = [Coefficients(np.array([f * weight]), f * offsets + (1 - f) * prior) for f in FLATTER]
     losses = [TemperedLoss(*scores, n_threads) for scores in probed]
     before, after = ([loss.at(own).loss for own in tried] for loss in losses)
+    of_prior = losses[0].at(Coefficients(np.zeros(1), prior)).loss
+    if after[0] < NEARLY_PERFECT * min(of_prior, np.log(2) * losses[0].n_rows):
+        return False
     gain = (after[0] - min(after)) - (before[0] - min(before))
     is_too_sure = gain > LUCKY_GAIN + SLIGHT_SHARE * after[0]
     allowance = LUCKY_GAIN + SLIGHT_LOSS * losses[0].n_rows
