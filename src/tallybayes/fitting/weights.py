@@ -85,6 +85,8 @@ def _fit(
     coefficients = np.maximum(components.defaults, components.floors)
     if n_classes > 1 and len(coefficients):
         scored, weights = _scored_rows(tally, pool)
+        # As shares, which no tiny weights make overflow.
+        weights = weights / weights.sum()
         factors = _class_factors(pool, scored, weights)
         evidence = witness(mixes, scored, weights * factors[pool.rows.codes[scored]])
         log_prior = log_prior + np.log(factors)

@@ -11,6 +11,12 @@ from ..arrays import Codes, Mask, Positions, Reals
 
 # No part has more components than this, over the number of classes.
 ROW_CELLS = 2**17
+# In fewer rows, leave-one-out may well miss real evidence, so the columns keep up to so much say.
+FEW_ROWS, LEAST_SAY = 100, 0.4
+
+
+def least_say(n_rows: float) -> float:
+    return LEAST_SAY * max(1 - n_rows / FEW_ROWS, 0)
 
 
 class Runs(NamedTuple):

@@ -4,17 +4,14 @@ import numpy as np
 import scipy.sparse
 
 from ...arrays import Mask, Positions, Reals
-from ..reading import ROW_CELLS, Components
+from ..reading import ROW_CELLS, Components, least_say
 from .network import Network
-from .survey import FEW_ROWS
 from .table_counts import TableCounts
 
 # How hard a table's weight is pulled to its group's, in rows: more where tables crowd the rows.
 PULL, CROWDING_PULL = 3, 30
 # A table must earn this many standard errors times the root of the tables a row, and at most one.
 DOUBT = 1.5
-# In few rows, leave-one-out may well miss real evidence, so the columns keep this much say.
-LEAST_SAY = 0.4
 
 
 def network_components(counts: TableCounts, n_rows: float, weights: Reals | None) -> Components:
@@ -26,8 +23,7 @@ def network_components(counts: TableCounts, n_rows: float, weights: Reals | None
         means = np.bincount(slots, weights) / np.bincount(slots)
         factors = np.divide(weights, means[slots], out=np.zeros(len(slots)), where=weights > 0)
         return Components(_mix(slots, factors), np.zeros_like(groups), means, none, pulls, none)
-    fewness = max(1 - n_rows / FEW_ROWS, 0)
-    floors = np.where(groups == 0, LEAST_SAY * fewness / max(network.n_fine, 1) ** 0.5, 0)
+    floors = np.where(groups == 0, least_say(n_rows) / max(network.n_fine, 1) ** 0.5, 0)
     doubts = none + min(DOUBT * crowding**0.5, 1)
     return Components(
         _mix(slots, 1.0 * _has_varied_child(counts)), groups, none, floors, pulls, doubts

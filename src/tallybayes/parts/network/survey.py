@@ -22,14 +22,13 @@ from ...kernels.reading.blocks import Reader, dense_reader
 from ...kernels.reading.decoding import PLAIN
 from ...limits import MAX_LEVELS
 from ...threads import parallel_map, plan, thread_count
+from ..reading import FEW_ROWS
 from .columns import Columns, category_room, level_room, with_levels
 
 BINARY_KIND, CATEGORY_KIND = "bernoulli", "categorical"
 NUMBER_KINDS = (BINARY_KIND, "histogram")
 # A column identifies rows if less than this share of them has a value that another row has too.
 MIN_REPEATED = 0.05
-# So few rows show neither that, nor all that a column says.
-FEW_ROWS = 100
 # A class is rare below this share of an equal one.
 RARE_SHARE = 0.25
 

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from ...arrays import Reals, frozen
 from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
-from ..reading import Components
+from ..reading import Components, least_say
 from .token_types import Wanted
 
 # What fewer rows say of the weights does not hold once `partial_fit` has brought more. So they fit
@@ -62,6 +62,7 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     none = np.zeros(len(groups))
     mix = scipy.sparse.csr_array(curves[kept])
     if not defaults.any():
-        return Components(mix, groups, none, none, none + SLIGHT_PULL, none + DOUBT)
+        floors = least_say(n_rows) * (DEFAULT_WEIGHTS @ np.linalg.inv(curves))[kept].round(9)
+        return Components(mix, groups, none, floors, none + SLIGHT_PULL, none + DOUBT)
     pulls = np.resize(CURVE_PULLS, len(groups)) * PULL * (PLENTY_ROWS / max(n_rows, 1)) ** 2
     return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)
