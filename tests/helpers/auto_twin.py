@@ -3,10 +3,10 @@
 import numpy as np
 
 
-def smoothing(pooled, n_classes):
+def smoothing(pooled, n_classes, bandwidth):
     """(bins, bins): the share of each bin's count that goes to each."""
     shares = pooled / pooled.sum()
-    ranks = (shares.cumsum() - shares / 2) * (pooled.sum() / n_classes) ** 0.4 / 0.2
+    ranks = (shares.cumsum() - shares / 2) * (pooled.sum() / n_classes) ** 0.4 / 0.2 / bandwidth
     near = np.exp(-0.5 * (ranks[:, None] - ranks) ** 2) * shares
     return near / near.sum(axis=1, keepdims=True)
 
@@ -36,8 +36,8 @@ def all_log_lifts(network, query, levels, codes, weights, n_classes, all_weights
     found = []
     for table, axes in enumerate(network.axes):
         axes, spread = axes[axes >= 0], None
-        if table < network.columns.n_numbers:
-            spread = smoothing(np.bincount(levels[table], all_weights)[1:], n_classes)
+        if bandwidth := network.bandwidths[table]:
+            spread = smoothing(np.bincount(levels[axes[0]], all_weights)[1:], n_classes, bandwidth)
         rows = levels[axes], network.sizes[axes], codes, weights
         found.append(log_lifts(query[axes], *rows, n_classes, spread))
     return np.array(found)

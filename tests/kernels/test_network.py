@@ -138,7 +138,7 @@ def test_shapes_are_checked():
     fine, coarse = np.zeros((1, 4), np.uint32), np.zeros((1, 4), np.uint16)
     counts, labels = np.zeros((tables.n_cells, 2)), np.zeros(4, np.int32)
     cell_scores, first = np.zeros(tables.n_cells * 2 + 8, np.float32), np.zeros(1, np.intp)
-    scores, mix = TableScores(tables, counts, 0, 1), scipy.sparse.csr_array([[1.0]])
+    scores, mix = TableScores(tables, counts, [0], 1), scipy.sparse.csr_array([[1.0]])
     runs, out = Runs(first, np.arange(2), first, labels[:1], np.ones(1)), np.zeros((1, 1, 1), "f4")
 
     def leave_out(runs=runs, mix=mix, out=out):
@@ -156,8 +156,9 @@ def test_shapes_are_checked():
         lambda: tables.score(fine, coarse, cell_scores, first + 1, np.zeros(2)),
         lambda: coarsen(fine, coarse, first + 1, np.arange(2), np.zeros(1, np.uint16)),
         lambda: coarsen(fine, coarse, first, 2 * np.arange(2), np.zeros(1, np.uint16)),
-        lambda: TableScores(tables, counts[1:], 0, 1),
-        lambda: TableScores(tables, counts, 1, 1),
+        lambda: TableScores(tables, counts[1:], [0], 1),
+        lambda: TableScores(tables, counts, [1], 1),
+        lambda: TableScores(tables, counts, [], 1),
         lambda: scores.fill(np.ones(1), cell_scores[:5], 0, 1),
         lambda: leave_out(runs._replace(scored=first + 4)),
         lambda: leave_out(runs._replace(members=first - 1)),

@@ -52,15 +52,15 @@ def fit_weighted(model: Weighted, settings: Settings, partitions: list[Any]) -> 
     if (drawn := in_tree(_join, tasks).compute()) is None:
         raise ValueError(NO_ROWS)
     require_weight(len(drawn.weights))
-    rows = Rows(settings.schema.read(drawn.X), *drawn.labels, drawn.weights)
+    data, (classes, codes) = settings.schema.read(drawn.X), drawn.labels
+    rows = Rows(data, classes, codes, drawn.weights)
     if (drawn.stand_for == 1).all():
         return model._fit_rows(settings, rows, None)
-    drafted = (
-        dask.delayed(value, traverse=False)
-        for value in model._draft(settings, rows, drawn.stand_for)
-    )
-    tally = count_partitions(*drafted, partitions, n_threads).compute()
-    rows = Rows(rows.data, *drawn.labels.among(tally.classes), rows.weights)
+    drafted = model._draft(settings, rows, drawn.stand_for)
+    shared, parts = (dask.delayed(value, traverse=False) for value in drafted)
+    tally = count_partitions(shared, parts, partitions, n_threads).compute()
+    classes, codes = drawn.labels.among(tally.classes)
+    rows = Rows(data, classes, codes, drawn.weights)
     return with_fitted_weights(tally.checked(), rows, n_threads, stand_for=drawn.stand_for)
 
 

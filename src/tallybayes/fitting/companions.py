@@ -54,15 +54,15 @@ def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: Lo
     if budget:
         near = [_nearest(alike), _beside(patterns, scored)]
         shares = copied + (1 - copied) * patterns.one_row / patterns.weights
-        pairs = map(np.concatenate, zip(*near, strict=True))
-        others = _within(*pairs, own, shares * patterns.weights / budget)
+        places, near_patterns = map(np.concatenate, zip(*near, strict=True))
+        others = _within(places, near_patterns, own, shares * patterns.weights / budget)
         others = others._replace(shares=others.shares * shares[others.patterns])
         leaving = Leaving(*map(np.concatenate, zip(leaving, others, strict=True)))
     found = _members(pool, patterns, leaving)
     # However few of its equals leave, the row itself does.
     short = np.flatnonzero(equal_shares < 1)
     rest = (1 - equal_shares[short]) * pool.one_row(scored[short])
-    themselves = short, scored[short], pool.rows.codes[scored[short]], rest
+    themselves: tuple[np.ndarray, ...] = short, scored[short], pool.rows.codes[scored[short]], rest
     of_runs, *members = map(np.concatenate, zip(found, themselves, strict=True))
     order = np.argsort(of_runs, kind="stable")
     bounds = np.append(0, np.bincount(of_runs, minlength=len(scored)).cumsum())

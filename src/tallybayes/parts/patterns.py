@@ -64,9 +64,9 @@ class Patterns:
         _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
         return rows[firsts], np.bincount(numbers, weights).astype(np.float64)
 
-    def look_alikes(self, own: Positions, n_candidates: int = CANDIDATES) -> LookAlikes:
+    def look_alikes(self, own: Positions) -> LookAlikes:
         keys = np.concatenate([likeness.keys(self.firsts) for likeness in self.likenesses])
-        places, others = find_candidates(keys, own, n_candidates)
+        places, others = find_candidates(keys, own, CANDIDATES)
         shared, whole = self._shared_surprise(own[places], others), self._shared_surprise(own, own)
         return LookAlikes(places, others, shared, shared / np.maximum(whole, 1e-300)[places])
 

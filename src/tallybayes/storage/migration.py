@@ -97,6 +97,7 @@ def _auto(header: dict[str, Any], arrays: Arrays) -> Snapshot:
     counts = {name: array for name, array in others.items() if "." not in name}
     # Without the knowledge of which numbers are whole, bins are named by their edges.
     counts["whole_below"] = np.zeros(counts["widths"].shape)
+    counts["bandwidths"] = 1.0 * (np.arange(len(counts["axes"])) < len(counts["widths"]))
     own |= prefixed(0, counts | prefixed("coarse", members_under("views", others)))
     for column in model["texts"]:
         part, counts = _text_part(column, members_under(f"text{column}", others))

@@ -192,7 +192,7 @@ def smooth_bins(
             first, n = offsets[j], widths[j]
             total = weighted_sum(&pooled[first], NULL, n)
             if total > 0:
-                fill_spread(&pooled[first], n, total, n_seen_classes, &shares[first], &spread[0])
+                fill_spread(&pooled[first], n, total, n_seen_classes, 1, &shares[first], &spread[0])
                 for b in range(n):
                     kept[first + b] = spread[b * n + b]
                 for c in range(n_classes):

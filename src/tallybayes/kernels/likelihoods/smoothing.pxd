@@ -1,5 +1,5 @@
 # Spread each bin a's counts over the bins b, in proportion to share[b] exp(-distance**2 / 2).
-# The distance is in rank, from 0 to 1, over 0.2 (weight / classes)**-0.4.
+# The distance is in rank, from 0 to 1, over 0.2 bandwidth (weight / classes)**-0.4.
 
 from libc.math cimport pow
 
@@ -14,12 +14,13 @@ cdef enum:
 
 
 cdef inline void fill_spread(
-    const double* pooled, intp n, double total, double n_seen_classes, double* shares,
-    double* spread,
+    const double* pooled, intp n, double total, double n_seen_classes, double bandwidth,
+    double* shares, double* spread,
 ) noexcept nogil:
     """spread[a * n + b] = how much of bin a goes to bin b. `shares` gets pooled / total."""
     cdef double ranks[MAX_BINS]
-    cdef double distance, below = 0, scale = min(pow(total / n_seen_classes, 0.4) / 0.2, 1e100)
+    cdef double distance, below = 0
+    cdef double scale = min(pow(total / n_seen_classes, 0.4) / (0.2 * bandwidth), 1e100)
     cdef double* row
     cdef intp a, b
     for b in range(n):

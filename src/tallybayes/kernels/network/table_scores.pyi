@@ -7,7 +7,7 @@ from .tables import Tables
 
 class TableScores:
     def __init__(
-        self, tables: Tables, counts: Reals, n_smoothed: int, row_weight: float
+        self, tables: Tables, counts: Reals, bandwidths: Reals, row_weight: float
     ) -> None: ...
     def fill(self, weights: Reals, cell_scores: np.ndarray, start: int, stop: int) -> None: ...
 

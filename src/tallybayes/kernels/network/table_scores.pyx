@@ -47,21 +47,28 @@ cdef inline void add_to(const double* values, intp n, sole_reals sums) noexcept 
 
 @cython.final
 cdef class TableScores:
-    """counts: (cells, classes). The first `n_smoothed` tables are of bins, and have no parents."""
+    """counts: (cells, classes). bandwidths: by table, as a multiple of the usual one, or 0.
+
+    Only a table of bins without parents can be smoothed.
+    """
 
     cdef Tables tables
     cdef const double[:, ::1] counts
-    cdef intp n_smoothed, n_classes, pitch
+    cdef const double[::1] bandwidths
+    cdef intp n_classes, pitch
     cdef double row_weight
 
-    def __init__(self, Tables tables not None, counts, intp n_smoothed, double row_weight):
+    def __init__(self, Tables tables not None, counts, bandwidths, double row_weight):
         self.tables, self.counts, self.n_classes = tables, counts, counts.shape[1]
-        self.n_smoothed, self.row_weight = n_smoothed, row_weight
+        self.bandwidths, self.row_weight = np.array(bandwidths, np.float64), row_weight
         require(self.counts.shape[0] == tables.n_cells and self.n_classes > 0)
         self.pitch = VALUES_PER_LINE * (BATCH_VALUES // VALUES_PER_LINE // self.n_classes | 1)
-        require(0 <= n_smoothed <= tables.n_tables)
-        for table in range(n_smoothed):
-            require(not tables.depths[table] and tables.sizes[tables.axes[table, 0]] <= MAX_BINS + 1)
+        require(self.bandwidths.shape[0] == tables.n_tables)
+        cdef intp table
+        for table in range(tables.n_tables):
+            if self.bandwidths[table] > 0:
+                require(not tables.depths[table])
+                require(tables.sizes[tables.axes[table, 0]] <= MAX_BINS + 1)
 
     def fill(
         self, const double[::1] weights not None, float[::1] cell_scores not None, intp start,
@@ -257,7 +264,7 @@ cdef class Table:
             for x in range(self.size):
                 for c in range(n):
                     self.by_context[k * n + c] += self.by_level[k * width + x * n + c]
-        self.is_smoothed = number < self.scores.n_smoothed and self.smooth()
+        self.is_smoothed = self.smooth(self.scores.bandwidths[number])
 
     cdef inline intp n_branches(self, intp number, intp length) noexcept nogil:
         """How many contexts are one parent longer than one of this length."""
@@ -273,8 +280,10 @@ cdef class Table:
                 context += 1
             shorter += 1
 
-    cdef bint smooth(self) noexcept nogil:
-        """All levels but that of missing cells. False if they have no rows."""
+    cdef bint smooth(self, double bandwidth) noexcept nogil:
+        """All levels but that of missing cells. False if nothing was smoothed."""
+        if not bandwidth > 0:
+            return False
         cdef double pooled[MAX_BINS]
         cdef double shares[MAX_BINS]
         cdef intp b, c, n = self.n_classes, n_seen = 0
@@ -286,7 +295,7 @@ cdef class Table:
             return False
         for c in range(n):
             n_seen += self.by_context[c] > 0
-        fill_spread(pooled, self.n_bins, total, n_seen, shares, self.spread)
+        fill_spread(pooled, self.n_bins, total, n_seen, bandwidth, shares, self.spread)
         for c in range(n):
             spread_counts(self.spread, self.n_bins, self.by_level + n + c, n)
         return True

@@ -10,8 +10,6 @@ from .table_counts import TableCounts
 
 # How hard a table's weight is pulled to its group's, in rows: more where tables crowd the rows.
 PULL, CROWDING_PULL = 3, 30
-# A table must earn this many standard errors times the root of the tables a row, and at most one.
-DOUBT = 1.5
 
 
 def network_components(counts: TableCounts, n_rows: float, weights: Reals | None) -> Components:
@@ -24,17 +22,18 @@ def network_components(counts: TableCounts, n_rows: float, weights: Reals | None
         factors = np.divide(weights, means[slots], out=np.zeros(len(slots)), where=weights > 0)
         return Components(_mix(slots, factors), np.zeros_like(groups), means, none, pulls, none)
     floors = np.where(groups == 0, least_say(n_rows) / max(network.n_fine, 1) ** 0.5, 0)
-    doubts = none + min(DOUBT * crowding**0.5, 1)
+    # The more tables there are for the rows, the more of them look good by luck.
+    doubts = none + min(crowding**0.5, 1)
     return Components(
         _mix(slots, 1.0 * _has_varied_child(counts)), groups, none, floors, pulls, doubts
     )
 
 
 def _like_tables(network: Network) -> Positions:
-    """Each table's group: the columns' own, or else a stretch with as many parents each."""
-    n_axes = (network.axes >= 0).sum(axis=1)
-    n_axes[: network.n_fine] = 0
-    return (np.diff(n_axes, prepend=0) != 0).cumsum()
+    """Each table's group: the columns' own, or else a stretch with like parents and smoothing."""
+    traits = np.column_stack([(network.axes >= 0).sum(axis=1), network.bandwidths])
+    traits[: network.n_fine] = 0
+    return np.diff(traits, axis=0, prepend=0).any(axis=1).cumsum()
 
 
 def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:

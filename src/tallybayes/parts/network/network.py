@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...arrays import Mask, Positions
+from ...arrays import Mask, Positions, Reals
 from ...inputs import Input
 from ...kernels.network.tables import Tables
 from ...limits import require
-from ...snapshots import Snapshot, members_under, prefixed, restored_numbers
+from ...snapshots import Snapshot, members_under, prefixed, restored_array, restored_numbers
 from .coarse_bins import CoarseBins
 from .columns import Columns, new_level_columns
 
@@ -37,6 +37,8 @@ class Network:
     columns: Columns
     coarse_bins: CoarseBins
     axes: Positions
+    # By table: how widely its bins are smoothed, as a multiple of a histogram's width, or 0.
+    bandwidths: Reals
 
     @property
     def n_fine(self) -> int:
@@ -101,11 +103,14 @@ class Network:
         coarse_bins = self.coarse_bins.select(np.flatnonzero(is_coarse_read))
         coarse_bins = coarse_bins._replace(sources=new_numbers[coarse_bins.sources])
         columns = self.columns.select(is_fine_read)
-        return type(self)(columns, coarse_bins, new_numbers[axes[kept]]), kept
+        return type(self)(
+            columns, coarse_bins, new_numbers[axes[kept]], self.bandwidths[kept]
+        ), kept
 
     def snapshot(self) -> Snapshot:
         facts, arrays = self.columns.snapshot()
-        return facts, arrays | prefixed("coarse", self.coarse_bins._asdict()) | {"axes": self.axes}
+        arrays |= prefixed("coarse", self.coarse_bins._asdict())
+        return facts, arrays | {"axes": self.axes, "bandwidths": self.bandwidths}
 
     @classmethod
     def restored(cls, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -121,7 +126,10 @@ class Network:
         # Categories come and go, and only their own tables follow that.
         later = axes[n_fine:]
         require(not ((later >= columns.n_numbers) & (later < n_fine)).any(), fault)
-        return cls(columns, coarse_bins, axes)
+        bandwidths = restored_array(arrays, "bandwidths", (len(axes),))
+        is_of_bins = (axes[:, 0] < columns.n_numbers) & ~is_used[:, 1:].any(axis=1)
+        require(((bandwidths == 0) | (is_of_bins & (bandwidths >= 1))).all(), fault)
+        return cls(columns, coarse_bins, axes, bandwidths)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.restored, self.snapshot()

@@ -178,9 +178,9 @@ class NetworkPart(Part):
         return [[parent for parent, _ in found.most_common()] for found in strengths]
 
     def table_scores(self) -> TableScores:
-        """The kernel of the tables' formula. It smooths the numbers' own tables."""
+        """The kernel of the tables' formula."""
         network, row_weight = self.network, self.row_weight.mean
-        return TableScores(network.tables, self.counts.cells, network.columns.n_numbers, row_weight)
+        return TableScores(network.tables, self.counts.cells, network.bandwidths, row_weight)
 
     def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> NetworkTerm:
         scores = np.zeros(self.n_cells + PADDING, np.float32)

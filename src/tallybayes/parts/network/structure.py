@@ -63,6 +63,8 @@ TOP_CATEGORIES = 15
 RARE_ROWS, RARE_SHARE = 5, 0.01
 # So many rows show well enough how many are copies.
 CHECKED_ROWS = 512
+# As a multiple of a histogram's.
+WIDE_BANDWIDTH = 3
 WORD_BITS = 64
 
 
@@ -99,8 +101,10 @@ def learn_network(
     depth = max(min(max_parents, n_fine - 1, MOST_PARENTS), 0)
     own = np.full((n_fine, 1 + depth), -1)
     own[:, 0] = np.arange(n_fine)
-    # Numbers get a second table, which is not smoothed, for single values that mean something.
-    groups, all_bins, n_axes = [own, own[: columns.n_numbers]], [], n_fine
+    # Numbers get two more tables: a widely smoothed one for trends, and one that is not smoothed,
+    # for single values that mean something.
+    numbers = own[: columns.n_numbers]
+    groups, all_bins, n_axes = [own, numbers, numbers], [], n_fine
     if depth and n_classes > 1:
         search = Search(columns, fine, codes, n_classes, weights, n_threads)
         for bins, axes in search.chains(depth, n_rows * search.independent_share):
@@ -109,7 +113,9 @@ def learn_network(
             groups += [axes[n_parents == n] for n in range(1, depth + 1)]
             all_bins.append(bins)
             n_axes += len(bins.sizes)
-    return Network(columns, CoarseBins.joined(all_bins), np.concatenate(groups))
+    bandwidths = np.zeros(sum(map(len, groups)))
+    bandwidths[: len(numbers)], bandwidths[n_fine : n_fine + len(numbers)] = 1, WIDE_BANDWIDTH
+    return Network(columns, CoarseBins.joined(all_bins), np.concatenate(groups), bandwidths)
 
 
 class Search:
@@ -248,7 +254,8 @@ class Search:
 
 def _own_counts(columns: Columns, fine: np.ndarray, weights: Reals) -> TableCounts:
     """Of each column by itself, and all classes as one."""
-    network = Network(columns, CoarseBins.joined([]), np.arange(len(fine))[:, None])
+    axes = np.arange(len(fine))[:, None]
+    network = Network(columns, CoarseBins.joined([]), axes, np.zeros(len(axes)))
     counts, no_coarse = TableCounts.empty(network, 1), np.empty((0, len(weights)), np.uint16)
     counts.add(LevelColumns(fine, no_coarse), np.zeros(len(weights), np.int32), weights, 1)
     return counts

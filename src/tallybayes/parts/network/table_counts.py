@@ -98,7 +98,8 @@ class TableCounts:
                 strict=True,
             )
         }
-        network = Network(columns, _moved_bins(old.coarse_bins, moves, columns.sizes), old.axes)
+        coarse_bins = _moved_bins(old.coarse_bins, moves, columns.sizes)
+        network = Network(columns, coarse_bins, old.axes, old.bandwidths)
         result = self.empty(network, self.n_classes)
         # The numbers' own tables come before the categories', and all others after.
         before, ours, theirs = old.starts[columns.n_numbers], network.starts, old.starts
