@@ -17,10 +17,19 @@ GENERATED = Path("build/cython")
 # Cython's own run-time support, shared so that it is compiled once instead of into each module.
 RUNTIME = "cython_runtime_support"
 # These have no loops for vectors to speed up, so one build serves every processor.
-BUILT_ONCE = {"cpu", "distinct", "look_alikes", "records", "resemblance", "sketch_counter"}
-BUILT_ONCE |= {"workspace", RUNTIME}
-BUILT_ONCE |= {pyx.stem for pyx in KERNELS.glob("text/*.pyx")}
-BUILT_ONCE |= {"cell_codes", "joining"}
+BUILT_ONCE = {
+    RUNTIME,
+    *(pyx.stem for pyx in KERNELS.glob("text/*.pyx")),
+    "cell_codes",
+    "cpu",
+    "distinct",
+    "joining",
+    "look_alikes",
+    "records",
+    "resemblance",
+    "sketch_counter",
+    "workspace",
+}
 
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]

@@ -4,7 +4,6 @@ A new state is made beside the old one and then replaces it, so a failure loses 
 """
 
 import numbers
-import operator
 from typing import Any, Self
 
 import numpy as np
@@ -206,9 +205,10 @@ class Incremental(Learning):
 
     def _next_settings(self, earlier: Settings) -> Settings:
         """The very same, unless a parameter has changed."""
-        then = earlier.params.values()
-        now = [getattr(self, name) for name in earlier.params]
-        if all(map(operator.is_, now, then, strict=True)) or all(map(same, now, then, strict=True)):
+        for name, then in earlier.params.items():
+            if (now := getattr(self, name)) is not then and not same(now, then):
+                break
+        else:
             return earlier
         settings = self._settings(earlier.schema)
         for name, value in earlier.params.items():

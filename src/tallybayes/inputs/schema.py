@@ -13,12 +13,14 @@ from ..kernels.reading.records import RecordReader
 from ..limits import MAX_LEVELS
 from .base import Input, Names
 from .columns import are_positions, check_columns, column_names, default_names, require_same_names
+from .dense import DenseInput
 from .forms import as_input
 from .label_column import without_column
 from .records import RecordsInput, has_positions_as_keys
 from .records.spelling import Spelling, spelling_of
 from .rows import read_labelled
 from .selection import by_name, without, without_ignored
+from .sparse import SparseInput
 from .streams import is_stream
 from .texts import TextInput, is_stream_of_frames, labelled_texts, read_texts, texts_in
 
@@ -78,6 +80,11 @@ class Schema:
 
     def matched(self, data: Input) -> Input:
         """X with this model's columns, in their order. Refuses any that does not have them."""
+        # One row of an array must not pay for the rules of names.
+        is_like_array = type(data) is DenseInput or type(data) is SparseInput
+        if is_like_array and not (self.names or data.names or len(self.ignored)):
+            check_columns(self, data, self.owner)
+            return data
         if (label := data.label_column) is not None and label in self._spelling(None).names:
             raise ValueError(f"y={label!r} names a column that the model has as a feature.")
         if isinstance(data, RecordsInput):

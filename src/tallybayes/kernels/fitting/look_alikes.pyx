@@ -41,7 +41,9 @@ cdef inline void note(int32_t row, int32_t* found, int32_t* n_found, intp most) 
         n_found[0] += 1
 
 
-def find_candidates(const uint32_t[:, ::1] keys not None, const intp[::1] asked not None, intp most):
+def find_candidates(
+    const uint32_t[:, ::1] keys not None, const intp[::1] asked not None, intp most
+):
     """Pairs of a place in `asked` and another row that has its key in some band, in that order.
 
     keys: (bands, rows), well spread in their low bits. Each gets at most `most` rows, first from

@@ -78,11 +78,12 @@ cdef class TableScores:
         require(0 <= start <= stop <= self.tables.n_tables == weights.shape[0])
         require(cell_scores.shape[0] >= self.tables.n_cells * self.n_classes)
         cdef Table table = Table(self)
-        cdef intp number
+        cdef intp number, first
         with nogil:
             for number in range(start, stop):
                 table.load(number)
-                table.fill(weights[number], &cell_scores[self.tables.firsts[number] * self.n_classes])
+                first = self.tables.firsts[number] * self.n_classes
+                table.fill(weights[number], &cell_scores[first])
 
 
 @cython.final
@@ -246,7 +247,7 @@ cdef class Table:
         return &array[0]
 
     cdef void load(self, intp number) noexcept nogil:
-        cdef intp k, x, c, n = self.n_classes
+        cdef intp k, x, c, shorter, n = self.n_classes
         self.first_cell = self.scores.tables.firsts[number]
         self.depth = self.scores.tables.depths[number]
         self.size = self.scores.tables.sizes[self.scores.tables.axes[number, 0]]
@@ -258,7 +259,8 @@ cdef class Table:
         for k in range(self.n_contexts * width):
             self.by_level[k] = counts[k] / row_weight
         for k in range(self.n_contexts - 1, 0, -1):
-            add_to(self.by_level + k * width, width, self.by_level + self.contexts[k].shorter * width)
+            shorter = self.contexts[k].shorter
+            add_to(self.by_level + k * width, width, self.by_level + shorter * width)
         memset(self.by_context, 0, self.n_contexts * n * sizeof(double))
         for k in range(self.n_contexts):
             for x in range(self.size):

@@ -22,10 +22,11 @@ class FewColumns:
         # Each class's `Family.class_sum`, or NaN where that is not up to date.
         self.class_sums = np.full(counts.n_classes, np.nan)
         # What scoring this way has cost since the last batch.
-        self.spent = 0
+        self.spent, self.has_scored = 0, False
 
     def note_batch(self, codes: np.ndarray) -> None:
-        self.class_sums[codes] = np.nan
+        if self.has_scored:
+            self.class_sums[codes] = np.nan
         self.spent = 0
 
     def score(
@@ -39,6 +40,7 @@ class FewColumns:
         columns, places = np.unique(data.indices, return_inverse=True)
         if len(columns) and not 0 <= columns[0] <= columns[-1] < data.n_columns:
             return None
+        self.has_scored = True
         for label in np.flatnonzero(np.isnan(self.class_sums)).tolist():
             self.class_sums[label] = self.family.class_sum(self.counts, label)
         likelihood, constants = self.family.for_columns(self.counts, columns, self.class_sums)
