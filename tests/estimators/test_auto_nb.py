@@ -447,7 +447,7 @@ def test_dask(small_sample, monkeypatch, n_rows):
     monkeypatch.setattr("tallybayes.dask.weighted.SAMPLE_ROWS", 8000)
     rows, y = table(n_rows, with_text=True)
     rows, y = rows.iloc[y.argsort()].reset_index(drop=True), np.sort(y)
-    new, new_y = table(1000, 1, True)
+    new, new_y = table(4000, 1, True)
     direct, frame = tb.AutoNB().fit(rows, y), dd.from_pandas(rows.assign(label=y), 11)
     spread = tb.dask.fit(tb.AutoNB(), frame, "label")
     assert_array_equal(spread.class_count_, direct.class_count_)

@@ -320,7 +320,7 @@ def test_a_pool_of_the_rows_calibrates_as_all_do(rng, monkeypatch, estimator, we
     X, y = blobs(rng, np.array([[0.0] * 3, [1.0] * 3]), 10_000)
     X, weights = X.repeat(3, axis=1), rng.uniform(0, 2, len(y)).round(1) if weighted else None
     whole = tuned(estimator, X, y, weights)
-    monkeypatch.setattr("tallybayes.fitting.held_out.POOL_ROWS", 4000)
+    monkeypatch.setattr("tallybayes.fitting.naive.validation.POOL_ROWS", 4000)
     pooled = tuned(estimator, X, y, weights)
     assert pooled.temperature_ != whole.temperature_
     assert abs(pooled.predict_proba(X) - whole.predict_proba(X)).mean() < 0.02

@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 import tallybayes as tb
 from tallybayes.counts.sketch import Sketch
 from tallybayes.families.histogram import Histogram
-from tallybayes.inputs.rows import read_rows
+from tallybayes.inputs.rows import labelled_rows, read_labelled
 from tests.helpers.cases import MODELS, assert_close, make_case
 from tests.helpers.contract import learn
 from tests.helpers.production import ALL, MESSAGES, labelled_case
@@ -463,7 +463,7 @@ def test_damaged_peaks_are_refused(member, damage, tmp_path):
 
 
 def test_the_sketch_kernels_against_numpy(rng):
-    data = read_rows(rng.normal(size=(3000, 2)), np.zeros(3000), None, 1)
+    data = labelled_rows(*read_labelled(rng.normal(size=(3000, 2)), np.zeros(3000)), None, 1)
     sketch = Sketch(Histogram(np.array(1.0), 2).encoder(np.arange(2)), 1, 2)
     sketch.counter().add(sketch.encoder.read(data.data), data.codes, None)
     keys, shift = sketch.keys[1, : sketch.sizes[1]].copy(), sketch.shifts[1]

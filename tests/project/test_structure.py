@@ -31,6 +31,7 @@ LAYERS = {
         "dask export functions plot",
     ],
     "tallybayes.explain": ["common", "naive network text"],
+    "tallybayes.fitting": ["naive"],
     "tallybayes.inputs": ["frames value_types", "records"],
     "tallybayes.kernels": [
         "common",

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
-from ..inputs.base import Names as Names
+from ..inputs.base import Names
 from ..inputs.rows import Rows
 from ..kernels.common.faults import BadCell
 from ..kernels.reading.blocks import Reader

@@ -7,14 +7,14 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..inputs.rows import Rows
 from ..kernels.reading.blocks import Reader
 from ..kernels.reading.extents import extents
 from ..limits import MAX_CELLS, MAX_LEVELS, MAX_VALUE, require
 from ..snapshots import Snapshot, restored_array
 from ..threads import parallel_map, plan
-from .base import REALS, Names, united_columns
+from .base import REALS, united_columns
 from .levels import Levels
 
 # Most codes turn up in this many rows, so that spans seldom need to add slots of their own.

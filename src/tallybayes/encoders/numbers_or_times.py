@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Mask, Positions
 from ..inputs import Input
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..inputs.cells import TEXT
 from ..inputs.rows import Rows
 from ..inputs.value_types.date_text import DATES, holds_dates
@@ -18,7 +18,7 @@ from ..kernels.reading.blocks import Reader, dense_reader
 from ..kernels.reading.decoding import PLAIN, Decoder
 from ..limits import require
 from ..snapshots import Snapshot
-from .base import Encoder, Names
+from .base import Encoder
 
 NUMBERS, UNDECIDED = "numbers", "nothing yet"
 

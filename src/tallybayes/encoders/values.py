@@ -8,14 +8,14 @@ import numpy as np
 
 from ..arrays import Mask, Positions, Reals
 from ..inputs import Input
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..inputs.cells import CATEGORY, TEXT, Distinct, sort_key, type_name, type_names, united_order
 from ..inputs.rows import Rows
 from ..inputs.value_types.quantities import MAX_STRAYS, MIN_QUANTITIES, refuse_numbers_as_text
 from ..kernels.reading.blocks import Reader, dense_reader
 from ..limits import MAX_LEVELS, require
 from ..snapshots import Snapshot
-from .base import Names, SharedSlots, united_columns
+from .base import SharedSlots, united_columns
 from .levels import Levels
 
 # Fewer levels may be a few stray cells, and the first of many numbers.

@@ -106,8 +106,8 @@ class Classifier(ClassifierMixin, Learning):
         """
         if isinstance(y, str) and is_stream(X):
             self._fitted_tally()
-            parts = map_batches(lambda b: self._hits(b.X, y, b.sample_weight), X, sample_weight)
-            right, total = np.sum(parts, axis=0).tolist()
+            by_batch = map_batches(lambda b: self._hits(b.X, y, b.sample_weight), X, sample_weight)
+            right, total = np.sum(by_batch, axis=0).tolist()
         else:
             right, total = self._hits(X, y, sample_weight)
         require_weight(total)

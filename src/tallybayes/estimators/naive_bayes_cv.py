@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 
 from ..arrays import Codes, Reals, frozen
-from ..fitting.leave_one_out import count_for_left_out
-from ..fitting.tuning import recalibrated, tuned, weighting_of
+from ..fitting.naive.leave_one_out import count_for_left_out
+from ..fitting.naive.tuning import recalibrated, tuned, weighting_of
 from ..inputs.rows import Rows
 from ..inputs.schema import Schema
 from ..model.settings import Settings

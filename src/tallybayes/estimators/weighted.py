@@ -6,7 +6,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from ..arrays import Codes, Reals
-from ..fitting.left_out import left_out_proba
+from ..fitting.leave_one_out import left_out_proba
 from ..fitting.weights import calibrated, with_fitted_weights
 from ..inputs.groups import encode_groups, split_groups
 from ..inputs.labels import Labels, require_weight

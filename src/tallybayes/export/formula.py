@@ -12,8 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..arrays import Mask, Positions, Reals
-from ..encoders.base import Names
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..inputs.cells import as_levels, plain_list
 
 # What a column holds, if not a unit of time. Integers are those that float64 would confuse.

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..counts.base import Counts, lightest
-from ..encoders.base import Encoder, Names
+from ..encoders.base import Encoder
+from ..inputs.base import Names
 from ..kernels.likelihoods.log_tables import fill_log_shares
 from ..kernels.scoring.terms import Term, new_table
 from ..threads.plan import map_ranges
@@ -58,6 +59,10 @@ class Family(ABC):
 
     def check_scorable(self, counts: Any, names: Names) -> None:  # noqa: B027
         """Refuse counts that give no term, though more rows might mend that."""
+
+    def outlier_shifts(self, counts: Any, rest: Any) -> Reals | float:
+        """By class: what every row's score gains from an outlier that `rest` has lost."""
+        return 0.0
 
     def before_alpha(self, counts: Any, n_threads: int | None) -> Any:
         """What `left_out` takes for the counts, and `likelihood` may. It serves every alpha."""

@@ -7,11 +7,10 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..counts.sums import LevelCounts
-from ..encoders.base import Names
 from ..encoders.levels import Levels
 from ..encoders.numbers import EqualWidths, LevelCodes
 from ..encoders.values import ByValue
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..kernels.leave_one_out.left_out_counts import LeftOutLevels
 from ..kernels.scoring.terms import Term
 from .base import Family, log_probabilities, per_column, trusted_count

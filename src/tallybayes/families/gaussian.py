@@ -8,9 +8,9 @@ import scipy.special
 
 from ..arrays import Mask, Positions, Reals
 from ..counts.moments import HIGH, LOW, NEXT_HIGH, NEXT_LOW, SQUARES, WEIGHT, Moments
-from ..encoders.base import REALS, Encoder, Names
+from ..encoders.base import REALS, Encoder
 from ..encoders.numbers_or_times import NumbersOrTimes
-from ..inputs.base import describe_column
+from ..inputs.base import Names, describe_column
 from ..kernels.leave_one_out.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
 from ..kernels.likelihoods.curves import fill_curves, spreads
 from ..kernels.scoring.terms import Term
@@ -26,6 +26,9 @@ MAX_NOISE = 1e-4
 CLASS_NOISE = 1e-4
 # A whole column's are if they are under this share of the largest deviation of any column.
 COLUMN_NOISE = 1e-11
+
+# Only an outlier leaves its class under this share of a variance.
+OUTLIER_FALL = 0.02
 
 
 class Curves(NamedTuple):
@@ -133,6 +136,12 @@ class Gaussian(Family):
             np.where(is_used, weights, 0),
             lambda edges: scipy.special.ndtr((edges - means) / deviations),
         )
+
+    def outlier_shifts(self, counts: Any, rest: Any) -> Reals:
+        before, after = self.curves(counts).variances, self.curves(rest, 1, counts).variances
+        has_fallen = (after > 0) & (after < OUTLIER_FALL * before)
+        falls = np.divide(after, before, out=np.ones(after.shape), where=has_fallen)
+        return -np.log(falls).sum(axis=1) / 2
 
     def left_out(self, counts: Moments, likelihood: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()

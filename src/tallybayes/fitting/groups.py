@@ -1,10 +1,12 @@
 """Score rows without their whole groups, such as customers or days, a fold of groups at a time."""
 
+import dataclasses
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
-from ..arrays import Codes, Positions
+from ..arrays import Codes, Mask, Positions
 from ..inputs.rows import Rows
 from ..inputs.sampling import new_generator
 from ..model.forgetting import without_rows
@@ -31,11 +33,19 @@ def without_each_fold(
     tally: Tally, rows: Rows, folds: Codes, scored: Positions, n_threads: int | None
 ) -> Iterator[tuple[Tally, Positions]]:
     """For each fold: the tally of all other rows, and which of the scored rows are in the fold."""
-    # A class that is all in one fold must keep its place.
-    whole = tally.replace(classes_declared=True, parts=tally.parts)
-    step_rows = max(STEP_CELLS // rows.data.row_cells, 1)
     for fold in np.unique(folds[scored]).tolist():
-        rest, members = whole, np.flatnonzero(folds == fold)
-        for start, stop in plan.ranges(len(members), step_rows):
-            rest = without_rows(rest, rows.take(members[start:stop]), n_threads) or rest
-        yield rest, np.flatnonzero(folds[scored] == fold)
+        yield _without(tally, rows, folds == fold, n_threads), np.flatnonzero(folds[scored] == fold)
+
+
+def _without(tally: Tally, rows: Rows, is_gone: Mask, n_threads: int | None) -> Tally:
+    # A class that is all in one fold must keep its place. Nothing is ever added to this tally, so
+    # its parts need not be marked as shared.
+    rest, gone = dataclasses.replace(tally, classes_declared=True), np.flatnonzero(is_gone)
+    try:
+        for start, stop in plan.ranges(len(gone), max(STEP_CELLS // rows.data.row_cells, 1)):
+            rest = cast(Tally, without_rows(rest, rows.take(gone[start:stop]), n_threads))
+    except ValueError:
+        # The fold dwarfs the other rows, so those are counted afresh.
+        weights = np.where(is_gone, 0.0, 1.0 if rows.weights is None else rows.weights)
+        return Tally.of_rows(tally.settings, tally.parts, rows._replace(weights=weights), n_threads)
+    return rest

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Positions, Reals
 from ..inputs.rows import Rows
-from ..inputs.sampling import draw, draw_stretches, heaviest_row, row_weight
+from ..inputs.sampling import draw, draw_stretches, heaviest_row, row_weight, rows_in
 from ..parts.base import Part
 
 # Look-alikes beyond this many rows are not found.
@@ -23,9 +23,14 @@ class Pool(NamedTuple):
     stand_for: Reals
 
     @classmethod
-    def of(cls, rows: Rows, parts: Sequence[Part], stand_for: Reals | None = None) -> Self:
-        """As many as the parts can afford. With `stand_for`, the rows are a sample already."""
+    def for_parts(cls, rows: Rows, parts: Sequence[Part], stand_for: Reals | None = None) -> Self:
+        """As many as the parts can afford."""
         n_wanted = min(MOST_ROWS, *(part.most_read_rows(rows.data) for part in parts))
+        return cls.of(rows, n_wanted, stand_for)
+
+    @classmethod
+    def of(cls, rows: Rows, n_wanted: int, stand_for: Reals | None = None) -> Self:
+        """With `stand_for`, the rows are a sample already."""
         weights = rows.weights
         if stand_for is not None:
             weights = stand_for if weights is None else stand_for * weights
@@ -45,6 +50,11 @@ class Pool(NamedTuple):
     @property
     def row_weight(self) -> float:
         return row_weight(self.rows.weights, self.stand_for)
+
+    @property
+    def sizes(self) -> Reals:
+        """How many rows each is: 1, unless it is very heavy."""
+        return rows_in(self.weights, self.stand_for)
 
     def one_row(self, rows: Positions) -> Reals:
         """The weight of each of these, or of one of the rows that a very heavy one is."""

@@ -69,8 +69,8 @@ def _by_group(
     gain = loss.at(default).loss - loss.at(found).loss
     luck = LUCKY_GAIN * np.count_nonzero(found.weights != default.weights) ** 0.5
     trust = 1 - luck / gain if gain > luck else 0.0
-    factors, intercepts = (a + trust * (b - a) for a, b in zip(default, found, strict=True))
-    return Coefficients(np.maximum(factors[groups] * directions, components.floors), intercepts)
+    shared, intercepts = (a + trust * (b - a) for a, b in zip(default, found, strict=True))
+    return Coefficients(np.maximum(shared[groups] * directions, components.floors), intercepts)
 
 
 def _odd_row(loss: LogLoss, intercepts: Reals) -> Reals:

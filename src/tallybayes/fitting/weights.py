@@ -19,7 +19,7 @@ EVIDENCE_CELLS, FEWEST_ROWS = 2**26, 16
 LEAST_SHARE = 1e-300
 
 # Takes the mixes, some rows of the pool, and their weights in the loss.
-type Witness = Callable[[Mixes, Positions, Reals], Evidence]
+type ScoreRows = Callable[[Mixes, Positions, Reals], Evidence]
 
 
 def with_fitted_weights(
@@ -31,32 +31,34 @@ def with_fitted_weights(
     stand_for: Reals | None = None,
 ) -> Tally:
     """`rows` are those that it has counted or, with `stand_for`, stretches of them."""
-    pool = Pool.of(rows, tally.parts, stand_for)
+    pool = Pool.for_parts(rows, tally.parts, stand_for)
 
-    def witness(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
+    def score_rows(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
         if groups is None:
             return without_companions(tally, mixes, pool, scored, weights, n_threads)
         among_all = pool.positions[scored]
         return without_groups(tally, mixes, rows, groups, among_all, weights, n_threads)
 
     # Offsets are to the rows' own shares, so that any prior can take the place of those.
-    found = _fit(tally, pool, witness, _log_shares(tally.class_count), None, n_threads)
+    found = _fit(tally, pool, score_rows, _log_shares(tally.class_count), None, n_threads)
     trimmed = [part.trimmed(own) for part, own in zip(tally.parts, found.weights, strict=True)]
-    parts, weights = zip(*filter(None, trimmed), strict=True)
+    # A tally needs some part, even if none has earned a weight.
+    kept = [*filter(None, trimmed)] or [(tally.parts[0], found.weights[0])]
+    parts, weights = zip(*kept, strict=True)
     return tally.replace(parts=parts, weighting=Weighting(weights, found.offsets))
 
 
 def calibrated(tally: Tally, rows: Rows, n_threads: int | None) -> Weighting:
     """From rows that the tally has not counted, whose classes are numbered as its own."""
-    pool = Pool.of(rows, tally.parts)
+    pool = Pool.for_parts(rows, tally.parts)
 
-    def witness(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
+    def score_rows(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
         return of_strangers(tally, mixes, pool.rows.take(scored), weights, n_threads)
 
     # Without a prior of the user's, the offsets follow the new rows' shares of the classes.
     has_prior = tally.settings.prior.given is not None
     shares = count_classes(rows, n_threads) if has_prior else tally.class_count
-    return _fit(tally, pool, witness, _log_shares(shares), tally.weighting, n_threads)
+    return _fit(tally, pool, score_rows, _log_shares(shares), tally.weighting, n_threads)
 
 
 def _log_shares(class_count: Reals) -> Reals:
@@ -66,7 +68,7 @@ def _log_shares(class_count: Reals) -> Reals:
 def _fit(
     tally: Tally,
     pool: Pool,
-    witness: Witness,
+    score_rows: ScoreRows,
     log_prior: Reals,
     earlier: Weighting | None,
     n_threads: int | None,
@@ -88,7 +90,7 @@ def _fit(
         # As shares, which no tiny weights make overflow.
         weights = weights / weights.sum()
         factors = _class_factors(pool, scored, weights)
-        evidence = witness(mixes, scored, weights * factors[pool.rows.codes[scored]])
+        evidence = score_rows(mixes, scored, weights * factors[pool.rows.codes[scored]])
         log_prior = log_prior + np.log(factors)
         # One class alone would only teach that evidence is never against it.
         if len(np.unique(evidence.codes[evidence.weights > 0])) > 1 or (
@@ -118,7 +120,7 @@ def _class_factors(pool: Pool, scored: Positions, weights: Reals) -> Reals:
     A rare class is drawn more than its share, and at that share the pulls would outweigh its rows.
     """
     codes, n_classes = pool.rows.codes[scored], pool.rows.n_classes
-    n_rows = np.bincount(codes, pool.weights[scored] / pool.one_row(scored), n_classes)
+    n_rows = np.bincount(codes, pool.sizes[scored], n_classes)
     totals = np.bincount(codes, weights, n_classes)
     factors = np.full(n_classes, n_rows.sum() / totals.sum())
     return np.divide(n_rows, totals, out=factors, where=totals > 0)

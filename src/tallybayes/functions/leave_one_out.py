@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Reals
 from ..estimators import AutoNB, TextNB
 from ..estimators.naive_bayes import PLAIN_CLASSIFIERS, NaiveBayes
-from ..fitting.leave_one_out import LeavingRows, count_for_left_out
+from ..fitting.naive.leave_one_out import LeavingRows, count_for_left_out
 from ..kernels.scoring.scorer import PROBA
 
 

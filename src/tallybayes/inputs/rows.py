@@ -40,11 +40,6 @@ def read_labelled(X: Any, y: Any) -> tuple[Input, Any]:
     return data, labels
 
 
-def read_rows(X: Any, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
-    """Refuses a stream before reading it."""
-    return labelled_rows(*read_labelled(X, y), sample_weight, n_threads)
-
-
 def labelled_rows(data: Input, y: Any, sample_weight: Any, n_threads: int | None) -> Rows:
     labels = encode_labels(y, n_threads=n_threads)
     require_length("y", len(labels.codes), data.n_rows)

@@ -151,17 +151,6 @@ def map_batches[Result](
     return results
 
 
-def learn_batches(
-    learn: Callable[[Batch], None], X: Any, y: Any, sample_weight: Any, is_streamed: bool
-) -> None:
-    """X that is no stream is the only batch."""
-    if is_streamed:
-        require_label_name(y)
-        map_batches(learn, X, sample_weight)
-    else:
-        learn(Batch(X, sample_weight, is_only=True))
-
-
 def _unequal(n_rows: str, weights: Reals) -> ValueError:
     return ValueError(f"The stream has {n_rows} rows, but sample_weight has {len(weights)}.")
 

@@ -102,11 +102,17 @@ class Part(ABC):
         n_classes: int,
         n_threads: int | None,
     ) -> Self:
-        """The sum. `places` has the new numbers of our classes, and then of each other's."""
+        """The sum. `places` has the new numbers of our classes, and then of each other's.
+
+        It has the settings of the last.
+        """
 
     @abstractmethod
     def minus(self, rows: Rows, removal: Removal, n_threads: int | None) -> Self:
-        """Without these rows, and with the classes that `removal` keeps. Raises `Refused`."""
+        """Without these rows, and with the classes that `removal` keeps. Raises `Refused`.
+
+        A part that counts the classes' weights more exactly may mend `removal.class_count`.
+        """
 
     @abstractmethod
     def scaled(self, factors: Reals) -> Self:

@@ -68,7 +68,7 @@ WIDE_BANDWIDTH = 3
 WORD_BITS = 64
 
 
-class Evidence(NamedTuple):
+class SortedSample(NamedTuple):
     """Rows in the order of their classes, which `bounds` marks."""
 
     levels: np.ndarray
@@ -79,10 +79,10 @@ class Evidence(NamedTuple):
     def n_classes(self) -> int:
         return len(self.bounds) - 1
 
-    def coarse(self, bins: CoarseBins) -> Evidence:
+    def coarse(self, bins: CoarseBins) -> SortedSample:
         return self._replace(levels=bins.coarsen(self.levels))
 
-    def pooled(self) -> Evidence:
+    def pooled(self) -> SortedSample:
         return self._replace(bounds=self.bounds[[0, -1]])
 
 
@@ -142,11 +142,11 @@ class Search:
         some = some[np.argsort(codes[rows[some]].astype(np.uint16), kind="stable")]
         rows, weights = rows[some], weights[some] * self.independent_share
         bounds = codes[rows].searchsorted(np.arange(n_classes + 1))
-        self.evidence = Evidence(fine.take(rows, axis=1), bounds, weights)
+        self.sample = SortedSample(fine.take(rows, axis=1), bounds, weights)
 
     def chains(self, depth: int, n_rows: float) -> Iterator[tuple[CoarseBins, Positions]]:
         """Each one's coarse bins, and the axes of its tables among those."""
-        n_classes = self.evidence.n_classes
+        n_classes = self.sample.n_classes
         ranked, n_telling = self._by_information()
         ranked = ranked[: min(CHAIN_COLUMNS, CHAIN_COLUMN_CLASSES // n_classes)]
         if len(ranked) < 2:
@@ -187,7 +187,7 @@ class Search:
         sources = np.arange(len(sizes))
         return CoarseBins(sources, n_levels + has_gaps, starts, maps.astype(np.uint16))
 
-    def _gains(self, rows: Evidence, sizes: Positions, pairs: Positions, doubt: float) -> Reals:
+    def _gains(self, rows: SortedSample, sizes: Positions, pairs: Positions, doubt: float) -> Reals:
         gains = np.empty(len(pairs))
         arguments = rows.levels, sizes, rows.bounds, rows.weights, pairs, doubt, gains
         cells_each = len(rows.weights) + 256 * len(rows.bounds)
@@ -198,12 +198,12 @@ class Search:
     def _by_information(self) -> tuple[Positions, int]:
         """The columns that vary, from the one that says most about the class. And how many of them
         say more than luck would."""
-        bins, rows = self._coarse_bins(CHAINS[0]), self.evidence
+        bins, rows = self._coarse_bins(CHAINS[0]), self.sample
         varied = np.flatnonzero(bins.sizes > 1)
         # The classes are one more column, and each column is paired with it.
         labels = np.arange(rows.n_classes, dtype=np.uint16).repeat(np.diff(rows.bounds))
         rows = rows.pooled()._replace(levels=np.vstack([rows.coarse(bins).levels, labels]))
-        sizes = np.append(bins.sizes, self.evidence.n_classes)
+        sizes = np.append(bins.sizes, self.sample.n_classes)
         pairs = np.column_stack([varied, np.full_like(varied, len(bins.sizes))])
         gains = self._gains(rows, sizes, pairs, 0)
         beyond_luck = self._gains(rows, sizes, pairs, _doubt(len(sizes))) > 0
@@ -213,7 +213,7 @@ class Search:
         self, chain: Chain, bins: CoarseBins, likeness: np.ndarray
     ) -> tuple[Positions, Reals]:
         """Pairs of a coarse column and an earlier one that may be its parent, and their merits."""
-        rows, pairs = self.evidence.coarse(bins), _candidates(likeness)
+        rows, pairs = self.sample.coarse(bins), _candidates(likeness)
         gains = self._gains(rows, bins.sizes, pairs, _doubt(len(likeness)))
         pairs, gains = pairs[gains > 0], gains[gains > 0]
         if chain.parents == "telling":
@@ -226,7 +226,7 @@ class Search:
         likeness = np.zeros((len(chosen), len(chosen)), np.float32)
         if len(chosen) <= CANDIDATES + 1:
             return likeness
-        rows = self.evidence
+        rows = self.sample
         is_high = rows.levels[chosen] >= self._medians(chosen)[:, None]
         n_rows = np.diff(rows.bounds)
         # Each class starts at a word of its own.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Codes, Mask, Reals
-from ..inputs.sampling import new_generator
-from .loss import Coefficients, LogLoss, Penalty
+from ...arrays import Codes, Mask, Reals
+from ...inputs.sampling import new_generator
+from ..loss import Coefficients, LogLoss, Penalty
 
 # Gaussians of raw pixels need the low end, and normalised complement slopes the high end.
 LEAST_WEIGHT, MOST_WEIGHT = 1e-9, 1e6

@@ -4,13 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Codes, Mask
-from ..parts.naive.likeness import NaiveLikeness
-from ..parts.naive.part import NaivePart
-from ..parts.patterns import Patterns
+from ...arrays import Codes, Mask
+from ...parts.naive.likeness import NaiveLikeness
+from ...parts.naive.part import NaivePart
+from ...parts.patterns import Patterns
+from ..companions import EQUALS_SHARE
+from ..pool import Pool
 from .clusters import clusters_of
-from .companions import EQUALS_SHARE
-from .pool import Pool
 
 # Each fold costs a model for each alpha, so clusters make fewer than the user's groups do.
 N_FOLDS = 7
@@ -35,8 +35,8 @@ class Folds(NamedTuple):
     def of(cls, pool: Pool, part: NaivePart) -> Self:
         likeness = NaiveLikeness(part, pool.rows.data)
         patterns = Patterns([likeness], pool.weights, pool.total_weight)
-        clusters, families = clusters_of(pool, likeness, patterns)
-        sizes = pool.weights / pool.one_row(np.arange(len(clusters)))
+        clusters, near_copies = clusters_of(pool, likeness, patterns)
+        sizes = pool.sizes
         is_frequent = patterns.weights > max(EQUALS_SHARE * pool.total_weight, 1)
         is_natural = is_frequent | _repeat_by_nature(pool, part, patterns, np.rint(sizes))
         are_strangers = is_natural.take(patterns.of_rows)
@@ -49,7 +49,7 @@ class Folds(NamedTuple):
             is_frequent.take(patterns.of_rows),
             sizes.sum(),
             n_strangers + np.count_nonzero(~is_natural),
-            n_strangers + np.count_nonzero(np.bincount(families[~is_natural])),
+            n_strangers + np.count_nonzero(np.bincount(near_copies[~is_natural])),
         )
 
 

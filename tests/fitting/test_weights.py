@@ -241,3 +241,17 @@ def test_a_new_class_has_an_offset_of_0(make):
     (model.partial_fit if make is tb.TextNB else model.update)(new, np.ones(100, int))
     assert model._snapshot()[1]["offsets"].tolist() == [offsets[0], 0, offsets[1]]
     assert model.predict(new[:1]).tolist() == [1]
+
+
+def test_texts_that_tell_nothing_give_the_shares(rng):
+    texts = [" ".join(map(str, row)) for row in rng.integers(500, size=(1000, 8))]
+    model = tb.TextNB().fit(texts * 2, np.repeat([0, 1], 1000))
+    np.testing.assert_allclose(model.predict_proba(texts[:20]), 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("classifier", [tb.AutoNB, tb.TextNB])
+def test_a_group_may_dwarf_all_others(rng, classifier):
+    y, groups = rng.integers(2, size=400), np.arange(400) // 20
+    X = [f"word{k} thing{k}" for k in y] if classifier is tb.TextNB else y[:, None] + 0.5
+    model = classifier().fit(X, y, np.where(groups == 0, 1e14, 0.3), groups)
+    assert model.score(X, y) == 1

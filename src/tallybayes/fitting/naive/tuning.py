@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Codes, Reals
-from ..inputs.rows import Rows
-from ..kernels.scoring.scorer import LOG_PROBA
-from ..model.settings import Settings
-from ..model.tally import Tally
-from ..model.weighting import Weighting
-from .held_out import LEAST_LOG, HeldOut, Scores, pool_for, prior_weights
-from .loss import Coefficients, LogLoss
+from ...arrays import Codes, Reals
+from ...inputs.rows import Rows
+from ...kernels.scoring.scorer import LOG_PROBA
+from ...model.settings import Settings
+from ...model.tally import Tally
+from ...model.weighting import Weighting
+from ..loss import Coefficients, LogLoss
 from .temperature import TemperedLoss, neutral
+from .validation import LEAST_LOG, Scores, Validation, pool_for, prior_weights
 
 # Losses this close differ only by where the search stopped.
 TIE = 1e-6
@@ -54,13 +54,13 @@ def tuned(
 
     Each candidate's result should be a good start for the next. The first wins a tie.
     """
-    held_out = HeldOut(tally, rows, groups, n_threads)
-    if groups is None and held_out.n_equals < MOSTLY_EQUALS:
-        best, trials, alone = _try_each(map(held_out.alone, candidates), calibration, n_threads)
+    validation = Validation(tally, rows, groups, n_threads)
+    if groups is None and validation.n_equals < MOSTLY_EQUALS:
+        best, trials, alone = _try_each(map(validation.alone, candidates), calibration, n_threads)
         trial = trials[best] if calibration else _try(alone, None, "affine", n_threads)
-        if not _companions_vouch(held_out, candidates[best], alone, trial, n_threads):
+        if not _companions_vouch(validation, candidates[best], alone, trial, n_threads):
             return best, trials
-    score = held_out.without_companions if groups is None else held_out.without_groups
+    score = validation.without_companions if groups is None else validation.without_groups
     return _try_each(map(score, candidates), calibration, n_threads)[:2]
 
 
@@ -96,10 +96,10 @@ def _try(
 
 
 def _companions_vouch(
-    held_out: HeldOut, settings: Settings, alone: Scores, trial: Trial, n_threads: int | None
+    validation: Validation, settings: Settings, alone: Scores, trial: Trial, n_threads: int | None
 ) -> bool:
-    tally = held_out.tally
-    if len(tally.classes) < 2 or not (probed := held_out.probe(settings, alone)):
+    tally = validation.tally
+    if len(tally.classes) < 2 or not (probed := validation.probe(settings, alone)):
         return False
     (weight,), offsets = trial.coefficients
     # Flatter probabilities are nearer to the prior, and not to equal shares.
@@ -134,7 +134,7 @@ def recalibrated(tally: Tally, rows: Rows, with_offsets: bool, n_threads: int | 
         # That these rows lack a class says nothing against its prior.
         is_free = np.bincount(codes, weights, len(is_free)) > 0
         logs[:, ~is_free] = -np.inf
-    n_rows = (pool.weights / pool.one_row(np.arange(len(codes)))).sum()
+    n_rows = pool.sizes.sum()
     scores = Scores(logs, codes, weights).possible()
     if len(tally.classes) < 2 or not scores.weights.any():
         return tally.weighting

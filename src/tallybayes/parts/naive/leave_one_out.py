@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Mask, Reals
+from ...encoders.base import Encoder
 from ...inputs.rows import Rows
 from ...kernels.reading.blocks import Reader
 from ...kernels.scoring.scorer import Scorer
@@ -35,18 +36,9 @@ def score_left_out(
     `prepared` has each family's `before_alpha`, and `kept_readers` spares later calls the reading.
     Also returns the fragile rows: those whose leaving cancels nearly all digits of some sum.
     """
-    families = [(family, own) for (family, _), own in zip(part.families(), prepared, strict=True)]
-    likelihoods = [family.likelihood(counts, n_threads) for family, counts in families]
-    kernels = [
-        (family.left_out(counts, likelihood, counted_weights), None, 1.0)
-        for (family, counts), likelihood in zip(families, likelihoods, strict=True)
-    ]
-    scorer = Scorer(baseline, kernels, any(family.has_zero_factors for family, _ in families))
-    encoders, owner = [own.encoder for own in likelihoods], part.settings.schema.owner
-    out, is_fragile = (
-        np.empty((len(rows.codes), len(baseline))),
-        np.zeros(len(rows.codes), np.uint8),
-    )
+    scorer, encoders = _scorer(part, prepared, counted_weights, baseline, n_threads)
+    owner, n_rows = part.settings.schema.owner, len(rows.codes)
+    out, is_fragile = np.empty((n_rows, len(baseline))), np.zeros(n_rows, np.uint8)
 
     def score_span(span: plan.Range) -> None:
         own, (data, _, codes, weights) = slice(*span), rows.between(*span)
@@ -59,6 +51,23 @@ def score_left_out(
 
     parallel_map(score_span, scoring_spans(scorer, encoders, rows.data), n_threads)
     return out, is_fragile.view(bool)
+
+
+def _scorer(
+    part: NaivePart,
+    prepared: Sequence[Any],
+    counted_weights: Reals | None,
+    baseline: Reals,
+    n_threads: int | None,
+) -> tuple[Scorer, list[Encoder]]:
+    families = [(family, own) for (family, _), own in zip(part.families(), prepared, strict=True)]
+    likelihoods = [family.likelihood(counts, n_threads) for family, counts in families]
+    kernels = [
+        (family.left_out(counts, likelihood, counted_weights), None, 1.0)
+        for (family, counts), likelihood in zip(families, likelihoods, strict=True)
+    ]
+    has_zero_factors = any(family.has_zero_factors for family, _ in families)
+    return Scorer(baseline, kernels, has_zero_factors), [own.encoder for own in likelihoods]
 
 
 def recounted(full: NaivePart, batches: Sequence[Rows], n_threads: int | None) -> NaivePart:

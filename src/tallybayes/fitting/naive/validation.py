@@ -6,28 +6,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Codes, Mask, Positions, Reals
-from ..families.gaussian import Gaussian
-from ..inputs.rows import Rows
-from ..inputs.sampling import draw_stretches
-from ..kernels.scoring.scorer import LOG_PROBA
-from ..model.merging import merge_tallies
-from ..model.settings import Settings
-from ..model.tally import Tally
-from ..parts.naive.part import naive_part
-from .companions import ALONE_SHARE
-from .evidence import ROUNDING
+from ...arrays import Codes, Mask, Positions, Reals
+from ...inputs.rows import Rows
+from ...kernels.scoring.scorer import LOG_PROBA
+from ...model.merging import merge_tallies
+from ...model.settings import Settings
+from ...model.tally import Tally
+from ...parts.naive.part import naive_part
+from ..companions import ALONE_SHARE
+from ..evidence import ROUNDING
+from ..groups import folds_of
+from ..pool import Pool
 from .folds import STAYS, Folds
-from .groups import folds_of
 from .leave_one_out import LeavingRows, recount, scores_of_rest
-from .pool import Pool
 
 # The pool has about this many rows, or cells, but never fewer rows than the last number.
 POOL_ROWS, POOL_CELLS, FEWEST_ROWS = 2**15, 2**23, 2**11
 # With so many distinct rows, one fold is enough for a probe.
 PLENTY_ROWS = 5000
-# Only an outlier leaves its class under this share of a variance.
-OUTLIER_FALL = 0.02
 # Stands in for the log of 0.
 LEAST_LOG = -700.0
 
@@ -67,9 +63,7 @@ class Fold(NamedTuple):
 
 
 def pool_for(rows: Rows) -> Pool:
-    n_wanted = max(min(POOL_ROWS, POOL_CELLS // rows.data.row_cells), FEWEST_ROWS)
-    chosen, stand_for = draw_stretches(rows.codes, rows.weights, n_wanted)
-    return Pool(rows if len(chosen) == len(rows.codes) else rows.take(chosen), chosen, stand_for)
+    return Pool.of(rows, max(min(POOL_ROWS, POOL_CELLS // rows.data.row_cells), FEWEST_ROWS))
 
 
 def prior_weights(tally: Tally, codes: Codes, weights: Reals) -> Reals:
@@ -78,7 +72,7 @@ def prior_weights(tally: Tally, codes: Codes, weights: Reals) -> Reals:
     return weights / np.where(totals > 0, totals, 1)[codes] * tally.prior()[codes]
 
 
-class HeldOut:
+class Validation:
     """Only a pool of the rows is scored, under any settings that suit the tally's counts."""
 
     def __init__(
@@ -91,8 +85,8 @@ class HeldOut:
         self.one_row = pool.one_row(np.arange(len(codes)))
         self.group_folds = None if groups is None else folds_of(groups)
         if self.group_folds is None:
-            self.one_row[self.guessed.is_frequent & (self.one_row > 1)] = 1
-            self.of_rows = self.guessed.of_rows
+            self.one_row[self.folds.is_frequent & (self.one_row > 1)] = 1
+            self.of_rows = self.folds.of_rows
         else:
             self.of_rows = self.group_folds[pool.positions]
         self.numbers = np.unique(self.of_rows[self.of_rows != STAYS]).tolist()
@@ -101,16 +95,16 @@ class HeldOut:
         in_loss = self._has_rows(self.sizes, self.fewest_rows) & (tally.baseline().scores > -np.inf)
         self.n_rows = self.sizes[in_loss[codes]].sum()
         self.weights = prior_weights(tally, codes, pool.weights * pool.stand_for * in_loss[codes])
-        self._folds: dict[int, Fold] = {}
+        self._counted_folds: dict[int, Fold] = {}
 
     @functools.cached_property
-    def guessed(self) -> Folds:
+    def folds(self) -> Folds:
         return Folds.of(self.pool, naive_part(self.tally.parts))
 
     @property
     def n_equals(self) -> float:
         """How many times a row comes on average, where chance does not explain that."""
-        return self.guessed.n_rows / self.guessed.n_unequal
+        return self.folds.n_rows / self.folds.n_unequal
 
     def alone(self, settings: Settings) -> Scores:
         logs = self._leaving.scores(settings, LOG_PROBA, keeps_reading=True)
@@ -133,14 +127,14 @@ class HeldOut:
     def probe(self, settings: Settings, alone: Scores) -> list[Scores]:
         """Some rows' scores from `alone`, and the same rows' without their fold. Or nothing."""
         # Rows that repeat show less, and are the likeliest to vouch for each other.
-        repeats = self.guessed.n_rows / self.guessed.n_distinct
-        n_folds = 1 if self.guessed.n_distinct >= PLENTY_ROWS else round(2 * repeats**2)
+        repeats = self.folds.n_rows / self.folds.n_distinct
+        n_folds = 1 if self.folds.n_distinct >= PLENTY_ROWS else round(2 * repeats**2)
         pairs = []
         for fold in map(self._fold, self.numbers[:n_folds]):
             before = alone.take(fold.places).possible()
             if before.weights.any():
                 logs = self._scores_in(fold, settings).logs
-                before = _without_worst(self.guessed.clusters[fold.places], logs, before)
+                before = _without_worst(self.folds.clusters[fold.places], logs, before)
                 pairs.append((before, before._replace(logs=logs)))
         return [Scores.joined(pieces) for pieces in zip(*pairs, strict=True)]
 
@@ -170,14 +164,16 @@ class HeldOut:
         return recount(self.tally, [self._outside], self.n_threads) if self._outside else None
 
     def _fold(self, number: int) -> Fold:
-        if number not in self._folds:
+        if number not in self._counted_folds:
             is_member, pool = self.of_rows == number, self.pool
             # So many stay when a row of the smallest class in the loss leaves alone.
             has_class = self._has_rows(self.sizes * ~is_member, self.fewest_rows - 1)
             places = np.flatnonzero(is_member & has_class[pool.rows.codes])
             rest, rows = self._rest(number), pool.rows.take(places)
-            self._folds[number] = Fold(rest, rows, places, _outlier_shifts(self.tally, rest))
-        return self._folds[number]
+            self._counted_folds[number] = Fold(
+                rest, rows, places, _outlier_shifts(self.tally, rest)
+            )
+        return self._counted_folds[number]
 
     def _rest(self, number: int) -> Tally:
         """Counted afresh, as a subtraction can lose all digits to one outlier."""
@@ -205,16 +201,9 @@ class HeldOut:
 def _outlier_shifts(whole: Tally, rest: Tally) -> Reals:
     """An outlier takes its class's variance with it, which raises that class in all of the fold's
     rows. New rows will meet the whole tally, so that is no fault of the probabilities."""
-    shifts = np.zeros(len(whole.classes))
     pairs = zip(naive_part(whole.parts).families(), naive_part(rest.parts).families(), strict=True)
-    for (family, counts), (_, left) in pairs:
-        if isinstance(family, Gaussian):
-            before = family.curves(counts).variances
-            after = family.curves(left, 1, counts).variances
-            has_fallen = (after > 0) & (after < OUTLIER_FALL * before)
-            falls = np.divide(after, before, out=np.ones(after.shape), where=has_fallen)
-            shifts -= np.log(falls).sum(axis=1) / 2
-    return shifts
+    shifts = [family.outlier_shifts(counts, left) for (family, counts), (_, left) in pairs]
+    return sum(shifts, np.zeros(len(whole.classes)))
 
 
 def _without_worst(clusters: Codes, logs: Reals, before: Scores) -> Scores:

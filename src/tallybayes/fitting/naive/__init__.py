@@ -1,0 +1,1 @@
+"""Leave-one-out and tuning for the plain classifiers, whose one part is the naive one."""
