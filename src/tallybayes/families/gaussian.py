@@ -141,7 +141,7 @@ class Gaussian(Family):
         before, after = self.curves(counts).variances, self.curves(rest, 1, counts).variances
         has_fallen = (after > 0) & (after < OUTLIER_FALL * before)
         falls = np.divide(after, before, out=np.ones(after.shape), where=has_fallen)
-        return -np.log(falls).sum(axis=1) / 2
+        return np.sum(-np.log(falls) / 2, axis=1)
 
     def left_out(self, counts: Moments, likelihood: Quadratic, weights: Reals | None) -> Term:
         curves, overall = self.curves(counts), counts.overall()
