@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Positions, Reals
+from ..arrays import Codes, Positions, Reals
 from ..encoders.levels import runs
 from ..kernels.reading.distinct import number_values
 from ..parts.patterns import LookAlikes, Patterns
@@ -28,6 +28,8 @@ ALIKE_SHARE = 0.5
 PER_HUNDRED = 2
 # The most of all weight that leaves as a row's equals.
 EQUALS_SHARE = 0.05
+# In standard errors.
+BEYOND_CHANCE = 2.5
 
 
 class Leaving(NamedTuple):
@@ -52,7 +54,9 @@ def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: Lo
     leaving = Leaving(numbers, own, equal_shares)
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
-        near = [_nearest(alike), _beside(patterns, scored)]
+        near = [_nearest(alike)]
+        if _classes_come_together(pool.rows.codes):
+            near.append(_beside(patterns, scored))
         shares = copied + (1 - copied) * patterns.one_row / patterns.weights
         places, near_patterns = map(np.concatenate, zip(*near, strict=True))
         others = _within(places, near_patterns, own, shares * patterns.weights / budget)
@@ -77,6 +81,18 @@ def _nearest(alike: LookAlikes) -> tuple[Positions, Positions]:
     numbers, others = alike.places[close], alike.others[close]
     is_near = np.arange(len(numbers)) - numbers.searchsorted(numbers) < LOOK_ALIKES
     return numbers[is_near], others[is_near]
+
+
+def _classes_come_together(codes: Codes) -> bool:
+    """If rows side by side share their class only by chance, they vouch for nothing, and taking
+    them out would only cost time."""
+    shares = np.bincount(codes) / len(codes)
+    chances = shares.take(codes) - shares @ shares / 2
+    sums, squares = np.zeros((2, BESIDE))
+    for step in range(1, BESIDE + 1):
+        surplus = (codes[step:] == codes[:-step]) - chances[step:] - chances[:-step]
+        sums[step - 1], squares[step - 1] = surplus.sum(), np.square(surplus).sum()
+    return bool((sums.cumsum() > BEYOND_CHANCE * np.sqrt(squares.cumsum())).any())
 
 
 def _beside(patterns: Patterns, scored: Positions) -> tuple[Positions, Positions]:

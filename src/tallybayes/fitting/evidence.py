@@ -61,14 +61,21 @@ def without_companions(
     # A row and those of its copies that are scored too are no more evidence than one.
     copies = drawn_share * (patterns.multiplicities(own, alike, pool.rows.codes) - 1)
     weights *= (weights / (1 + copies)).sum() / n_rows
-    n_alone = max(len(scored) // ROWS_PER_ALONE, FEWEST_ALONE)
-    some, stand_for = draw(pool.rows.codes[scored], weights, n_alone)
-    all_runs = [with_companions(pool, patterns, scored, alike), alone(pool, scored[some])]
-    weights = np.concatenate([(1 - ALONE_SHARE) * weights, ALONE_SHARE * stand_for * weights[some]])
+    all_runs, weights = _and_alone(pool, with_companions(pool, patterns, scored, alike), weights)
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
     odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))
     return Evidence(odds, codes, weights * (has_class & has_evidence))
+
+
+def _and_alone(pool: Pool, runs: Runs, weights: Reals) -> tuple[list[Runs], Reals]:
+    """Some of the rows that have companions once more without, and the weights of all runs."""
+    gone = np.add.reduceat(runs.weights, runs.bounds[:-1])
+    has_companions = gone > (1 + ROUNDING) * pool.one_row(runs.scored)
+    rows, own = runs.scored[has_companions], weights[has_companions]
+    some, stand_for = draw(pool.rows.codes[rows], own, max(len(rows) // ROWS_PER_ALONE, FEWEST_ALONE))
+    weights = np.append(weights * (1 - ALONE_SHARE * has_companions), ALONE_SHARE * stand_for * own[some])
+    return [runs, alone(pool, rows[some])], weights
 
 
 def without_groups(
