@@ -52,7 +52,7 @@ def test_scores_follow_the_formula(terms, n_classes, rng):
     weights = rng.random(150) + 0.1
     model = tb.TextNB(terms).fit(texts, y, weights)
     expected = np.log(np.bincount(y, weights) / weights.sum()) + offsets_of(model)
-    by_type = weights_of(model).reshape(3, 2, 2, 3)
+    by_type = weights_of(model).reshape(3, *twin.SHAPE)
     for token_type in map(("words", "pairs", "characters").index, terms):
         known = twin.counts(texts, y, weights, token_type, n_classes)
         bases = [twin.bases(text, token_type, known, n_classes) for text in texts[:40]]

@@ -182,8 +182,9 @@ def data_sets(rng):
 def test_every_curve_rises_with_the_rate(seed):
     rates = np.append(0, np.geomspace(1e-4, 1e6, 200))
     for texts, y in data_sets(np.random.default_rng(seed)):
-        weights = weighting_of(tb.TextNB().fit(texts, y)).weights[0].reshape(-1, 3)
-        curves = weights @ np.log1p(rates / np.array(ALPHAS)[:, None])
+        weights = weighting_of(tb.TextNB().fit(texts, y)).weights[0].reshape(-1, 4)
+        assert weights[:, 3].min() >= 0
+        curves = weights[:, :3] @ np.log1p(rates / np.array(ALPHAS)[:, None])
         assert np.diff(curves).min() > -1e-9
 
 
@@ -298,7 +299,7 @@ def test_a_few_rows_leave_the_answers_near(n_rows, rng):
 def test_saved_weights_of_either_sign_are_where_calibration_starts(rng):
     model = tb.TextNB().fit(*articles(rng, 600))
     (weights,), offsets, *_ = weighting_of(model)
-    with_weighting(model, Weighting((weights + rng.normal(0, 0.1, 36),), offsets))
+    with_weighting(model, Weighting((weights + rng.normal(0, 0.1, len(weights)),), offsets))
     expected = model.predict_proba(NEW)
     assert np.abs(model.calibrate(NEW[:2], NEW_Y[:2]).predict_proba(NEW) - expected).mean() < 0.02
 

@@ -1,17 +1,78 @@
 """TextNB's tokens and scores in plain Python: slow, dense and easy to check."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 
 import numpy as np
 
-from tallybayes.kernels.text.texts import UNSPACED
+from tallybayes.kernels.text.texts import INVISIBLE, UNSPACED
 from tallybayes.kernels.text.token_scores import ALPHAS
+
+START, OPENING = -1, -2
+SHAPE = (3, 2, 4)
+UNSEEN = {code: None for low, high in INVISIBLE for code in range(low, high + 1)}
+BASE64 = "[a-z0-9+/=_-]"
+LAST_LINE = f"[ >]*[a-z]*[0-9+/=_-]{BASE64}*"
+SIGNS = r"[ -/:-@\[-`{-~]"
+HEX_WORDS = "|".join(
+    f"(?:{word}(?:{SIGNS}+{word}){{{math.ceil(32 / width) - 1},}})"
+    for width in range(2, 11)
+    for word in [f"(?<![a-z0-9])[0-9a-fx]{{{width}}}(?![a-z0-9])"]
+)
 
 
 def fold(text):
+    text = text.translate(UNSEEN)
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
+
+
+def is_data(block, judged):
+    digits, letters = (len(re.findall(kind, judged)) for kind in ("[0-9]", "[a-z]"))
+    return len(block) >= 80 and 64 * min(digits, letters) >= digits + letters
+
+
+def blank_base64(match):
+    block, runs = match[0], re.findall("[a-z0-9]+", match[0])
+    if not (runs and is_data(block, block) and len("".join(runs)) >= 12 * len(runs)):
+        return block
+    return re.match("(?:[a-z]{0,11}[+/=_-])*", block)[0].ljust(len(block))
+
+
+def blank_dumps(line):
+    blocks = []
+    for match in re.finditer(HEX_WORDS, line):
+        if not blocks or match.start() - blocks[-1][-1].end() > 40:
+            blocks.append([])
+        blocks[-1].append(match)
+    for block in blocks:
+        start, stop = block[0].start(), block[-1].end()
+        if is_data(line[start:stop], "".join(match[0] for match in block)):
+            line = line[:start].ljust(stop) + line[stop:]
+    return line
+
+
+def blank_full_lines(line):
+    place = 0
+    while match := re.compile("[!-~]{60,}").search(line, place):
+        width = len(match[0])
+        lines = re.compile(f"[!-~]+(?: [!-~]{{{width}}}(?![!-~]))*").match(line, match.start())
+        block, place = lines[0], lines.end()
+        if block.count(" ") >= 3 and is_data(block, block) and re.search("[0-9]", block):
+            line = line[: match.start()].ljust(place) + line[place:]
+    return line
+
+
+def tidy(text):
+    """Without encoded data, which is measured in bytes."""
+    line = " ".join(fold(text).split())
+    if len(line) < 80:
+        return line
+    line = line.encode("utf-8", "surrogatepass").decode("latin-1")
+    wrapped = f"{BASE64}{{32,}}(?:(?:[ >]+{BASE64}{{32,}})+(?:{LAST_LINE}){{0,2}})?"
+    line = blank_full_lines(blank_dumps(re.sub(wrapped, blank_base64, line)))
+    return " ".join(line.encode("latin-1").decode("utf-8", "surrogatepass").split())
 
 
 def joins(character):
@@ -22,7 +83,7 @@ def joins(character):
 
 def words(text):
     found, is_open = [], False
-    for character in fold(text):
+    for character in tidy(text):
         was_open, is_open = is_open, joins(character)
         if is_open and was_open:
             found[-1] += character
@@ -32,15 +93,21 @@ def words(text):
 
 
 def bags(text):
-    found, line = words(text), f" {' '.join(fold(text).split())} "
+    found, line = words(text), f" {tidy(text)} "
+    pairs = [*zip([START, *found], found, strict=False), *((OPENING, word) for word in found[:5])]
     triples = [line[k : k + 3] for k in range(len(line) - 2)]
-    return [Counter(found), Counter(zip([None, *found], found, strict=False)), Counter(triples)]
+    letters = [c for c in set(line) if unicodedata.category(c) in ("Ll", "Lo", "Lu")]
+    scripts = {unicodedata.name(letter, "")[:3] for letter in letters} - {"LAT", ""}
+    return [Counter(found), Counter(pairs), Counter([*triples, *scripts])]
 
 
 def values(text, token_type):
     damped = {token: 1 + math.log(n) for token, n in bags(text)[token_type].items()}
-    length = math.hypot(*damped.values())
-    return {token: value / length for token, value in damped.items()}
+    opening = [token for token in damped if token[0] == OPENING]
+    scripts = [token for token in damped if token_type == 2 and re.match("[A-Z]", token)]
+    plain = math.hypot(*(damped[token] for token in damped.keys() - {*opening, *scripts}))
+    lengths = dict.fromkeys(opening, math.hypot(*map(damped.get, opening)))
+    return {token: value / lengths.get(token, plain) for token, value in damped.items()}
 
 
 def counts(texts, codes, weights, token_type, n_classes):
@@ -54,19 +121,22 @@ def counts(texts, codes, weights, token_type, n_classes):
 def grade(token, token_type):
     if token_type == 2:
         return int(token[1] == " ")
+    if token[0] == OPENING:
+        return 2
     word = token[1] if token_type == 1 else token
     return int(len(word.encode()) <= 4)
 
 
 def bases(text, token_type, known, n_classes):
-    """(grades, powers, alphas, classes)"""
-    result, totals = np.zeros((2, 2, len(ALPHAS), n_classes)), sum(known.values())
+    """(grades, powers, curves, classes)"""
+    result, totals = np.zeros((*SHAPE, n_classes)), sum(known.values())
     for token, value in values(text, token_type).items():
         if token in known and known[token].any():
             rates = len(known) * known[token] / totals
             excess = (n_classes * (rates**2).sum() / rates.sum() ** 2 - 1) / (n_classes - 1)
-            logs = np.log1p(rates / np.array(ALPHAS)[:, None])
-            both = np.array([logs, math.sqrt(max(excess, 0)) * logs])
+            claims = known[token] / (known[token].sum() + totals.sum() / (4 * len(known)))
+            curves = np.vstack([np.log1p(rates / np.array(ALPHAS)[:, None]), claims**2])
+            both = np.array([curves, math.sqrt(max(excess, 0)) * curves])
             result[grade(token, token_type)] += value * both
     return result
 

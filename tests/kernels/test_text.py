@@ -26,7 +26,7 @@ def bags(X):
         tokeniser.bags_of(texts, rows, vocabulary, token_type, grow=True, weighed=False)
         for token_type in range(3)
     ]
-    words = [*map(vocabulary.word, range(vocabulary.sizes[0])), None]
+    words = [*map(vocabulary.word, range(vocabulary.sizes[0])), twin.OPENING, twin.START]
     pairs = token_types.words_of_pairs(vocabulary.keys(token_types.PAIRS)).tolist()
     letters = token_types.letters_of_triples(vocabulary.keys(token_types.CHARACTERS))
     triples = [letters[k : k + 3] for k in range(0, len(letters), 3)]
@@ -44,9 +44,9 @@ def test_known_tokens():
     text = "Don't  PAY £5,\tStraße 你好 ﬁn"
     words = [word for word, _ in Tokeniser([True] * 3).words_of(read_texts([text]), 0)]
     assert words == ["don", "'", "t", "pay", "£", "5", ",", "strasse", "你", "好", "fin"]
-    assert bags(["Ab ab"]) == [
-        [{"ab": 2}, {(None, "ab"): 1, ("ab", "ab"): 1}, {" ab": 2, "ab ": 2, "b a": 1}]
-    ]
+    pairs = {(twin.START, "ab"): 1, ("ab", "ab"): 1, (twin.OPENING, "ab"): 2}
+    assert bags(["Ab ab"]) == [[{"ab": 2}, pairs, {" ab": 2, "ab ": 2, "b a": 1}]]
+    assert bags(["Ωé한"])[0][2] == {" ωé": 1, "ωé한": 1, "é한 ": 1, "GRE": 1, "HAN": 1}
 
 
 @pytest.mark.parametrize(

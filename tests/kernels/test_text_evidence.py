@@ -12,7 +12,7 @@ from tallybayes.kernels.text import sketches
 from tallybayes.parts.reading import Runs
 from tests.helpers import text_twin as twin
 
-N_WEIGHTS = 36
+N_WEIGHTS = 72
 
 
 def reading_of(texts, y, weights=None):
@@ -42,7 +42,7 @@ def test_evidence_equals_counting_without_the_members(n_classes, n_members, rng)
         for token_type, own in enumerate(np.split(found[:, run], 3)):
             rest = [texts[k] for k in kept], y[kept], left[kept]
             known = twin.counts(*rest, token_type, n_classes)
-            expected = twin.bases(texts[row], token_type, known, n_classes).reshape(12, -1)
+            expected = twin.bases(texts[row], token_type, known, n_classes).reshape(24, -1)
             assert_allclose(own, expected[:, :-1] - expected[:, -1:], rtol=1e-4, atol=1e-4)
 
 

@@ -92,7 +92,7 @@ class TextNB(ClassShares, Classifier, Weighted, Incremental):
         return explain_text(tally, _text_part(tally), texts, label, against)
 
     def top_terms(self, label: Any, n: int = 20) -> list[str]:
-        """The `n` words and pairs that speak most for a class against any other, best first."""
+        """The `n` words and pairs that do most to tell a class's texts from others, best first."""
         n_wanted, tally = Parameters("top_terms", {"n": n}).count("n", 0), self._fitted_tally()
         return top_tokens(tally, _text_part(tally), label, n_wanted)
 

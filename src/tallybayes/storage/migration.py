@@ -64,10 +64,12 @@ def _tuned(header: dict[str, Any], arrays: Arrays) -> Snapshot:
 
 def _text_part(column: int, arrays: Arrays) -> Snapshot:
     counts = _split(arrays)[1]
-    is_pruned = counts.pop("pruned", None) is not None
-    # Both grades of each of the three token types had the same weights.
-    counts["weights"] = counts["weights"].reshape(3, -1).repeat(2, axis=0).ravel()
-    return {"type": "text", "column": column, "pruned": is_pruned}, counts
+    counts.pop("pruned", None)
+    # The first two grades of each token type had the same weights, and there were only logs.
+    weights = np.zeros((3, 3, 2, 4))
+    weights[:, :2, :, :3] = counts["weights"].reshape(3, 1, 2, 3)
+    # Like pruned counts, these lack some of the tokens that their texts would be forgotten with.
+    return {"type": "text", "column": column, "pruned": True}, counts | {"weights": weights.ravel()}
 
 
 def _text(header: dict[str, Any], arrays: Arrays) -> Snapshot:

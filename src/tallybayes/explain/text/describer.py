@@ -10,7 +10,9 @@ from ...parts.text.term import TextTerm
 from ...parts.text.token_types import (
     CHARACTERS,
     NAMES,
+    OPENING,
     PAIRS,
+    START,
     WORDS,
     letters_of_triples,
     words_of_pairs,
@@ -103,10 +105,10 @@ def _tokens(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
     """Each token's type and text."""
     words = np.fromiter(map(vocabulary.word, range(vocabulary.sizes[WORDS])), object)
     first, second = words_of_pairs(vocabulary.keys(PAIRS)).T
-    # A text's first word follows word -1, which is nothing.
-    pairs = np.where(first < 0, "", (words + " ")[first]) + words[second]
+    pairs = np.append(words + " ", ["", ""])[first] + words[second]
     letters = letters_of_triples(vocabulary.keys(CHARACTERS))
     triples = np.fromiter((letters[k : k + 3] for k in range(0, len(letters), 3)), object)
     names = np.array(NAMES, dtype=object).repeat(vocabulary.sizes)
-    names[len(words) + np.flatnonzero(first < 0)] = "first word"
+    names[len(words) + np.flatnonzero(first == START)] = "first word"
+    names[len(words) + np.flatnonzero(first == OPENING)] = "opening word"
     return names, np.concatenate([words, pairs, triples])

@@ -8,13 +8,14 @@ from ...arrays import Mask, Positions, Reals, frozen
 from ...inputs.cells import plain_list
 from ...kernels.reading.distinct import number_objects
 from ...kernels.scoring.odds import pick_pairs
-from ...kernels.text.texts import Texts
-from ...kernels.text.tokeniser import Tokeniser
+from ...kernels.text.texts import Texts, script_of
+from ...kernels.text.tokeniser import N_OPENING_WORDS, Tokeniser
 from ...model.tally import Tally
+from ...parts.text.arrays import Cells
 from ...parts.text.components import plain_weights
 from ...parts.text.part import TextPart
 from ...parts.text.term import joint_scores, starts_of
-from ...parts.text.token_types import NAMES, PAIRS, WORDS, words_of_pairs
+from ...parts.text.token_types import NAMES, OPENING, PAIRS, START, WORDS, words_of_pairs
 from ...threads import lock_for
 from ..common.explanation import Explanation
 from ..common.pairs import class_place, given_classes, prior_odds
@@ -62,17 +63,23 @@ def _occurrences(
 ) -> list[tuple[list[Any], Positions, Positions]]:
     """By token type: the tokens as they come, and for each the two words that share its credit.
 
-    A triple belongs to the word of its middle character, or to both words around a space.
+    A triple belongs to the word of its middle character, or to both words around a space. A
+    script belongs to the words of its letters.
     """
     words, places = [word for word, _ in spaced_words], np.arange(len(spaced_words))
     pieces = [f" {word}" if is_spaced else word for word, is_spaced in spaced_words]
     line = "".join(pieces) + " "
     owners = places.repeat([len(piece) for piece in pieces])[1:]
     is_space = np.array([character == " " for character in line[1:-1]], dtype=bool)
+    opening = places[:N_OPENING_WORDS]
+    pairs = [*zip([START, *words], words, strict=False), *((OPENING, words[k]) for k in opening)]
+    scripts = [] if line.isascii() else list(map(script_of, line[1:-1]))
+    triples = [line[k : k + 3] for k in range(len(line) - 2)] + list(filter(None, scripts))
+    of_scripts = owners[[k for k, script in enumerate(scripts) if script]]
     return [
         (words, places, places),
-        (list(zip([None, *words], words, strict=False)), np.maximum(places - 1, 0), places),
-        ([line[k : k + 3] for k in range(len(line) - 2)], owners - is_space, owners),
+        (pairs, np.append(np.maximum(places - 1, 0), opening), np.append(places, opening)),
+        (triples, np.append(owners - is_space, of_scripts), np.append(owners, of_scripts)),
     ]
 
 
@@ -83,15 +90,26 @@ def _odds_by_occurrence(odds: Reals, tokens: list[Any]) -> tuple[Reals, Mask]:
     return np.nan_to_num(each), ~np.isnan(each)
 
 
+def _counts_in(part: TextPart, token_type: int, place: int) -> Reals:
+    cells = Cells(*part.counts.cells(token_type))
+    is_own = cells.labels == place
+    return np.bincount(cells.tokens()[is_own], cells.counts[is_own], len(cells.lengths))
+
+
 def top_tokens(tally: Tally, part: TextPart, label: Any, n: int | None) -> list[str]:
-    """Learned weights may cancel between token types, so tokens go by their plain scores."""
+    """Each token goes by what it adds to the class's own texts, against the best other class.
+
+    Plain weights are used, as learned ones may leave all the say to the characters.
+    """
     place = class_place(tally.classes, "label", label)
     with lock_for(tally):
         vocabulary, scorer = part.counts.vocabulary, part.scorer(plain_weights((1, 1, 1)))
         pairs = words_of_pairs(vocabulary.keys(PAIRS))
         of_words = scorer.margins(WORDS, place)
-        # A text's first word makes a pair with nothing, which would only repeat the word.
+        # A pair with the start or the opening would only repeat its word.
         of_pairs = np.where(pairs[:, 0] < 0, 0, scorer.margins(PAIRS, place))
+        of_words *= _counts_in(part, WORDS, place)
+        of_pairs *= _counts_in(part, PAIRS, place)
         margins, n_words = np.concatenate([of_words, of_pairs]), len(of_words)
         found = np.flatnonzero(margins > 0)
         return [

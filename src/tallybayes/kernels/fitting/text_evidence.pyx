@@ -7,7 +7,7 @@ Of the tokens that vanish from the vocabulary with the members, only the scored 
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport INFINITY
+from libc.float cimport DBL_MIN
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -17,7 +17,7 @@ from ..text.key_table cimport LOOKAHEAD, reserve
 from ..text.texts cimport Texts
 from ..text.token_counts cimport Cell, Chains, TokenCounts
 from ..text.token_rates cimport (
-    N_ALPHAS, N_BASES, N_GRADES, N_POWERS, ROUNDING, grade_of, per_alpha, unevenness,
+    N_ALPHAS, N_BASES, N_CURVES, N_POWERS, ROUNDING, grade_of, per_alpha, unclaimed, unevenness,
 )
 from ..text.tokeniser cimport Bag, Tokeniser
 from ..text.vocabulary cimport N_TOKEN_TYPES
@@ -27,10 +27,8 @@ import numpy as np
 cdef enum:
     # Cells are scored in batches of about this many, which stay in the fastest cache.
     BATCH = 256
-    # A cell's logs, filled up to a whole vector.
-    WIDTH = 4
-    # The sums of one class.
-    CLASS_WIDTH = N_GRADES * N_POWERS * WIDTH
+    # The sums of one class and grade, which fill a vector.
+    WIDTH = N_POWERS * N_CURVES
 
 cdef struct Entry:
     # A token of a text, numbered among those of the scored texts.
@@ -52,7 +50,8 @@ cdef struct Bags:
     int32_t* numbers
     intp* starts
     Count* cells
-    intp n_tokens, entry_room, bound_room, total_room, number_room, start_room, cell_room
+    intp n_tokens, n_grades
+    intp entry_room, bound_room, total_room, number_room, start_room, cell_room
 
 cdef struct Run:
     intp scored, n_members
@@ -61,9 +60,9 @@ cdef struct Run:
     const double* weights
 
 cdef struct Place:
-    # A class while a run's members are out: its total, and where in `taken` its losses are.
-    # A class with nothing left has an infinite total, which gives shares of 0 without a branch.
-    double total
+    # A class while a run's members are out: one over its total, or 0 if it has nothing left, and
+    # where in `taken` its losses are.
+    double per_total
     intp start
 
 cdef struct Rated:
@@ -71,8 +70,9 @@ cdef struct Rated:
     int32_t offset, entry
 
 cdef struct Sums:
-    # Over the classes of a scored token.
-    double shares, squares
+    # Of a scored token, over its classes: the shares of their totals, the squares of those, and
+    # the shares of all counts.
+    double shares, squares, of_all
 
 
 cdef inline float log_from_one(float x) noexcept nogil:
@@ -127,22 +127,29 @@ cdef int copy_cells(Bags* bags, TokenCounts counts, intp token_type) except -1 n
         reserve(&bags.cells, &bags.cell_room, n + counts.n_classes, sizeof(Count))
         bags.starts[token], cell = n, chains.heads[bags.numbers[token]]
         grade = grade_of(counts.vocabulary, token_type, bags.numbers[token])
+        bags.n_grades = max(bags.n_grades, grade + 1)
         while cell >= 0:
-            offset = cells[cell].label * <intp>CLASS_WIDTH + grade * N_POWERS * WIDTH
+            offset = cells[cell].label * <intp>N_BASES + grade * WIDTH
             bags.cells[n] = Count(cells[cell].count, cells[cell].label, <int32_t>offset)
             cell, n = cells[cell].next, n + 1
     bags.starts[bags.n_tokens] = n
     return 0
 
 
-cdef inline void add_logs(const float* logs, const float* factors, float* sums) noexcept nogil:
+cdef inline void add_curves(const float* curves, const float* factors, float* sums) noexcept nogil:
     """By way of a local array, so that the compiler need not fear that the others overlap."""
-    cdef float added[N_POWERS * WIDTH]
-    cdef intp power, a
+    cdef float added[WIDTH]
+    cdef intp power, k
     for power in range(N_POWERS):
-        for a in range(WIDTH):
-            added[power * WIDTH + a] = sums[power * WIDTH + a] + factors[power] * logs[a]
+        for k in range(N_CURVES):
+            added[power * N_CURVES + k] = (
+                sums[power * N_CURVES + k] + factors[power * N_CURVES + k] * curves[k]
+            )
     memcpy(sums, added, sizeof(added))
+
+
+cdef inline double reciprocal(double total) noexcept nogil:
+    return 1 / total if total > DBL_MIN else 0
 
 
 @cython.final
@@ -161,21 +168,25 @@ cdef class TextEvidence:
     # row has zeros, for all other classes.
     cdef double* taken
     cdef Place* places
+    # What is left of each class's texts, and one over what is left of all counts of a type.
+    cdef double* totals
+    cdef double per_all
     # By cell of the scored text, and by its token.
     cdef float* shares
+    cdef float* of_all
     cdef Rated* rated
     cdef Sums* sums
     cdef float* factors
-    # (classes, grades, powers, WIDTH): the sums of one batch.
+    # (classes, grades, powers, curves): the sums of one batch.
     cdef float* partial
     cdef intp gone_room, taken_room, place_room, share_room, rated_room, sum_room, factor_room
-    cdef intp partial_room
+    cdef intp partial_room, total_room, of_all_room
 
     def __cinit__(
         self, TokenCounts counts not None, wanted, Texts texts not None,
         const intp[::1] rows not None, intp n_scored,
     ):
-        require(0 <= n_scored <= rows.shape[0] and counts.n_classes < INT32_MAX // CLASS_WIDTH)
+        require(0 <= n_scored <= rows.shape[0] and counts.n_classes < INT32_MAX // N_BASES)
         self.counts, self.n_classes = counts, counts.n_classes
         self.n_texts, self.n_scored = rows.shape[0], n_scored
         cdef Tokeniser tokeniser = Tokeniser(wanted)
@@ -204,7 +215,8 @@ cdef class TextEvidence:
                 reserve(&self.gone, &self.gone_room, bags.n_tokens + 1, sizeof(double))
             memset(self.gone, 0, self.gone_room * sizeof(double))
             reserve(&self.places, &self.place_room, self.n_classes, sizeof(Place))
-            reserve(&self.partial, &self.partial_room, self.n_classes * CLASS_WIDTH, sizeof(float))
+            reserve(&self.partial, &self.partial_room, self.n_classes * N_BASES, sizeof(float))
+            reserve(&self.totals, &self.total_room, self.n_classes, sizeof(double))
 
     def __dealloc__(self):
         cdef intp token_type
@@ -218,7 +230,9 @@ cdef class TextEvidence:
         PyMem_RawFree(self.gone)
         PyMem_RawFree(self.taken)
         PyMem_RawFree(self.places)
+        PyMem_RawFree(self.totals)
         PyMem_RawFree(self.shares)
+        PyMem_RawFree(self.of_all)
         PyMem_RawFree(self.rated)
         PyMem_RawFree(self.sums)
         PyMem_RawFree(self.factors)
@@ -227,16 +241,15 @@ cdef class TextEvidence:
     cdef intp count_classes_left(self, Run run) noexcept nogil:
         cdef const double* whole = &self.counts.sums[N_TOKEN_TYPES, 0]
         cdef intp c, k, n_left = 0
-        for c in range(self.n_classes):
-            self.places[c].total = whole[c]
+        memcpy(self.totals, whole, self.n_classes * sizeof(double))
         for k in range(run.n_members):
-            self.places[run.labels[k]].total -= run.weights[k]
+            self.totals[run.labels[k]] -= run.weights[k]
         for c in range(self.n_classes):
-            n_left += self.places[c].total > ROUNDING * whole[c]
+            n_left += self.totals[c] > ROUNDING * whole[c]
         return n_left
 
     cdef int take_members(self, intp token_type, Run run) except -1 nogil:
-        """Fill `places` and `taken`."""
+        """Fill `places`, `taken` and `per_all`."""
         cdef const Bags* bags = &self.bags[token_type]
         cdef const double* whole = &self.counts.sums[token_type, 0]
         cdef const Entry* entries = bags.entries
@@ -244,12 +257,12 @@ cdef class TextEvidence:
         cdef double* gone = self.gone
         cdef intp n_own = bags.bounds[run.scored + 1] - bags.bounds[run.scored], start = 0
         cdef intp c, i, k, first, member
-        cdef double weight, total
+        cdef double weight, total, all_left = 0
         cdef intp n_rows = min(run.n_members, self.n_classes) + 1
         reserve(&self.taken, &self.taken_room, n_rows * n_own, sizeof(double))
         memset(self.taken, 0, n_own * sizeof(double))
         for c in range(self.n_classes):
-            self.places[c] = Place(whole[c] if whole[c] > 0 else INFINITY, 0)
+            self.places[c] = Place(reciprocal(whole[c]), 0)
         for first in range(run.n_members):
             c = run.labels[first]
             if self.places[c].start:
@@ -267,13 +280,17 @@ cdef class TextEvidence:
             start += n_own
             for i in range(n_own):
                 self.taken[start + i] = gone[own[i].token]
-            self.places[c] = Place(total if total > ROUNDING * whole[c] else INFINITY, start)
+            total = total if total > ROUNDING * whole[c] else 0
+            self.places[c], all_left = Place(reciprocal(total), start), all_left + total
+        for c in range(self.n_classes):
+            all_left += 0 if self.places[c].start else whole[c]
+        self.per_all = reciprocal(all_left)
         return 0
 
     cdef intp write_shares(self, const Bags* bags, const Entry* own, intp n_own) except -1 nogil:
-        """Fill `shares`, `rated` and `sums` from what is left. Returns the number of cells."""
+        """Fill `shares`, `of_all`, `rated` and `sums` from what is left. Returns how many cells."""
         cdef intp i, k, n = 0
-        cdef double left, share, shares, squares
+        cdef double left, share, shares, squares, lefts, per_all = self.per_all
         cdef const Place* places = self.places
         cdef const double* taken = self.taken
         cdef const Count* cells = bags.cells
@@ -282,30 +299,53 @@ cdef class TextEvidence:
             prefetch(bags.cells + bags.starts[own[i].token])
             n += bags.starts[own[i].token + 1] - bags.starts[own[i].token]
         reserve(&self.shares, &self.share_room, n, sizeof(float))
+        reserve(&self.of_all, &self.of_all_room, n, sizeof(float))
         reserve(&self.rated, &self.rated_room, n, sizeof(Rated))
         reserve(&self.sums, &self.sum_room, n_own, sizeof(Sums))
         cdef float* by_cell = self.shares
+        cdef float* of_all = self.of_all
         cdef Rated* rated = self.rated
         n = 0
         for i in range(n_own):
-            shares = squares = 0
+            shares = squares = lefts = 0
             for k in range(bags.starts[own[i].token], bags.starts[own[i].token + 1]):
                 cell = cells[k]
                 left = cell.count - taken[places[cell.label].start + i]
                 left = left if left > ROUNDING * cell.count else 0
-                share = left / places[cell.label].total
-                share = share if share < 1.0 else 1.0
-                shares, squares = shares + share, squares + share * share
-                by_cell[n], rated[n] = <float>share, Rated(cell.offset, <int32_t>i)
+                share, left = left * places[cell.label].per_total, left * per_all
+                share, left = share if share < 1.0 else 1.0, left if left < 1.0 else 1.0
+                shares, squares, lefts = shares + share, squares + share * share, lefts + left
+                by_cell[n], of_all[n] = <float>share, <float>left
+                rated[n] = Rated(cell.offset, <int32_t>i)
                 n += 1
-            self.sums[i] = Sums(shares, squares)
+            self.sums[i] = Sums(shares, squares, lefts)
         return n
+
+    cdef int write_factors(
+        self, const Entry* own, intp n_own, intp n_used, intp n_tokens
+    ) except -1 nogil:
+        """What multiplies a token's curves. The last also turns a share of all into a claim."""
+        cdef intp i, power, k
+        cdef double factor, whole, uneven, spare = unclaimed(1, n_tokens)
+        cdef float* factors
+        reserve(&self.factors, &self.factor_room, WIDTH * n_own, sizeof(float))
+        for i in range(n_own):
+            uneven = unevenness(self.sums[i].shares, self.sums[i].squares, n_used)
+            factor, whole = own[i].value, 1 / (self.sums[i].of_all + spare)
+            for power in range(N_POWERS):
+                factors = self.factors + WIDTH * i + N_CURVES * power
+                for k in range(N_ALPHAS):
+                    factors[k] = <float>factor
+                factors[N_ALPHAS] = <float>(factor * whole * whole)
+                factor *= uneven
+        return 0
 
     cdef void add_cells(self, intp start, intp stop, intp n_tokens) noexcept nogil:
         """Add at most a batch of cells to `partial`."""
-        cdef float logs[BATCH][WIDTH]
-        cdef float planes[N_ALPHAS][BATCH]
+        cdef float curves[BATCH][N_CURVES]
+        cdef float logs[N_ALPHAS][BATCH]
         cdef const float* shares = self.shares + start
+        cdef const float* of_all = self.of_all + start
         cdef const Rated* rated = self.rated + start
         cdef const float* factors = self.factors
         cdef float* partial = self.partial
@@ -314,45 +354,40 @@ cdef class TextEvidence:
         for a in range(N_ALPHAS):
             scale = <float>(n_tokens * per_alpha(a))
             for k in range(stop - start):
-                planes[a][k] = log_from_one(<float>1 + scale * shares[k])
+                logs[a][k] = log_from_one(<float>1 + scale * shares[k])
         for k in range(stop - start):
-            for a in range(WIDTH):
-                logs[k][a] = planes[a][k] if a < N_ALPHAS else 0
+            for a in range(N_ALPHAS):
+                curves[k][a] = logs[a][k]
+            curves[k][N_ALPHAS] = of_all[k] * of_all[k]
         for k in range(stop - start):
-            add_logs(logs[k], factors + N_POWERS * rated[k].entry, partial + rated[k].offset)
+            add_curves(curves[k], factors + WIDTH * rated[k].entry, partial + rated[k].offset)
 
-    cdef intp add_bases(self, intp token_type, Run run, intp n_used, double* bases) except -1 nogil:
+    cdef intp add_bases(self, intp token_type, Run run, intp n_used, float* bases) except -1 nogil:
         """Add to (bases, classes). Returns how many of the text's tokens are still known."""
         cdef const Bags* bags = &self.bags[token_type]
         cdef const Entry* own = bags.entries + bags.bounds[run.scored]
         cdef intp n_own = bags.bounds[run.scored + 1] - bags.bounds[run.scored]
-        cdef intp i, c, factor, a, n_cells, n_tokens, start = 0, n_known = 0
-        cdef intp n_classes = self.n_classes
+        cdef intp i, c, base, n_cells, n_tokens, start = 0, n_known = 0
+        cdef intp n_classes = self.n_classes, n_bases = WIDTH * bags.n_grades
+        cdef float* partial = self.partial
         if not n_own:
             return 0
         self.take_members(token_type, run)
         n_cells = self.write_shares(bags, own, n_own)
-        reserve(&self.factors, &self.factor_room, N_POWERS * n_own, sizeof(float))
         for i in range(n_own):
             n_known += self.sums[i].shares > 0
-            self.factors[N_POWERS * i] = <float>own[i].value
-            self.factors[N_POWERS * i + 1] = <float>(
-                own[i].value * unevenness(self.sums[i].shares, self.sums[i].squares, n_used)
-            )
         n_tokens = self.counts.chains[token_type].n_heads - (n_own - n_known)
+        self.write_factors(own, n_own, n_used, n_tokens)
         while start < n_cells:
             # Single precision is enough for the sum of about a batch of cells a class.
-            memset(self.partial, 0, n_classes * CLASS_WIDTH * sizeof(float))
+            memset(partial, 0, n_classes * N_BASES * sizeof(float))
             for _ in range(n_classes):
                 if start < n_cells:
                     self.add_cells(start, min(start + BATCH, n_cells), n_tokens)
                     start += BATCH
-            for factor in range(N_GRADES * N_POWERS):
-                for a in range(N_ALPHAS):
-                    for c in range(n_classes):
-                        bases[(factor * N_ALPHAS + a) * n_classes + c] += self.partial[
-                            c * CLASS_WIDTH + factor * WIDTH + a
-                        ]
+            for base in range(n_bases):
+                for c in range(n_classes):
+                    bases[base * n_classes + c] += partial[c * N_BASES + base]
         return n_known
 
     def write(
@@ -376,10 +411,17 @@ cdef class TextEvidence:
             require(0 <= bounds[k] <= bounds[k + 1] <= members.shape[0])
         for k in range(members.shape[0]):
             require(is_index(members[k], self.n_texts) and is_index(labels[k], n_classes))
-        cdef double[:, ::1] bases = np.empty((N_TOKEN_TYPES * N_BASES, n_classes))
-        cdef double[::1] scores = np.empty(n_classes)
+        cdef float[:, ::1] bases = np.empty((N_TOKEN_TYPES * N_BASES, n_classes), np.float32)
+        cdef float[::1] scores = np.empty(n_classes, np.float32)
         cdef uint8_t[::1] is_known = np.zeros(n_runs, np.uint8)
-        cdef intp token_type, n_used, component
+        # Each component has few bases: those that are listed for it, up to a -1.
+        cdef intp[:, ::1] listed = np.full((mix.shape[0], mix.shape[1] + 1), -1, np.intp)
+        cdef intp token_type, n_used, component, base
+        for component in range(mix.shape[0]):
+            k = 0
+            for base in range(mix.shape[1]):
+                if mix[component, base] != 0:
+                    listed[component, k], k = base, k + 1
         cdef Run run = Run(0, 0, NULL, NULL, NULL)
         with nogil:
             for k in range(n_runs):
@@ -387,27 +429,34 @@ cdef class TextEvidence:
                 if run.n_members:
                     run.members, run.labels = &members[bounds[k]], &labels[bounds[k]]
                     run.weights = &weights[bounds[k]]
+                for component in range(mix.shape[0]):
+                    prefetch(&out[component, places[k], 0])
                 n_used = self.count_classes_left(run)
-                memset(&bases[0, 0], 0, bases.shape[0] * n_classes * sizeof(double))
+                memset(&bases[0, 0], 0, bases.shape[0] * n_classes * sizeof(float))
                 for token_type in range(N_TOKEN_TYPES):
                     if self.add_bases(token_type, run, n_used, &bases[token_type * N_BASES, 0]):
                         is_known[k] = True
                 for component in range(mix.shape[0]):
                     write_odds(
-                        &mix[component, 0], &bases[0, 0], n_classes, &scores[0],
-                        &out[component, places[k], 0],
+                        &mix[component, 0], &listed[component, 0], &bases[0, 0], n_classes,
+                        &scores[0], &out[component, places[k], 0],
                     )
         return is_known.base.view(bool)
 
 
 cdef inline void write_odds(
-    const double* weights, const double* bases, intp n_classes, double* scores, float* odds
+    const double* weights, const intp* listed, const float* bases, intp n_classes, float* scores,
+    float* odds,
 ) noexcept nogil:
-    cdef intp base, c
-    memset(scores, 0, n_classes * sizeof(double))
-    for base in range(N_TOKEN_TYPES * N_BASES):
-        if weights[base] != 0:
-            for c in range(n_classes):
-                scores[c] += weights[base] * bases[base * n_classes + c]
+    cdef const float* own
+    cdef float weight, last
+    cdef intp c
+    memset(scores, 0, n_classes * sizeof(float))
+    while listed[0] >= 0:
+        weight, own = <float>weights[listed[0]], bases + listed[0] * n_classes
+        for c in range(n_classes):
+            scores[c] += weight * own[c]
+        listed += 1
+    last = scores[n_classes - 1]
     for c in range(n_classes - 1):
-        odds[c] = <float>(scores[c] - scores[n_classes - 1])
+        odds[c] = scores[c] - last

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from ..common.vector cimport intp
 
@@ -10,10 +10,13 @@ cdef enum:
     JOINS = 2
     SPACE = 4
     MARK = 8
+    IGNORABLE = 16
     N_CODE_POINTS = 0x110000
 
 # Those flags by code point, filled in for each character that a `Texts` has held.
 cdef uint8_t character_flags[N_CODE_POINTS]
+# And the three bytes of their `script_of`, the first one highest, or 0.
+cdef uint32_t scripts[N_CODE_POINTS]
 
 cdef struct Text:
     const uint8_t* start

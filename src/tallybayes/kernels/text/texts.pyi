@@ -5,7 +5,10 @@ import numpy as np
 
 from ...arrays import Positions
 
+INVISIBLE: tuple[tuple[int, int], ...]
 UNSPACED: tuple[tuple[int, int], ...]
+
+def script_of(character: str) -> str: ...
 
 class Texts:
     def __len__(self) -> int: ...

@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 from ..common.checks cimport require
 from .key_table cimport reserve
 
-from unicodedata import category, normalize
+from unicodedata import category, name, normalize
 
 import numpy as np
 
@@ -31,6 +31,13 @@ UNSPACED = (
     (0x3005, 0x3007), (0x3021, 0x3029), (0x3038, 0x303B), (0x3400, 0x4DBF), (0x4E00, 0x9FFF),
     (0xF900, 0xFAFF), (0x20000, 0x3FFFF),  # Han
 )
+# Unicode's Default_Ignorable_Code_Point, which Python does not have: what is never shown.
+INVISIBLE = (
+    (0x00AD, 0x00AD), (0x034F, 0x034F), (0x061C, 0x061C), (0x115F, 0x1160), (0x17B4, 0x17B5),
+    (0x180B, 0x180F), (0x200B, 0x200F), (0x202A, 0x202E), (0x2060, 0x206F), (0x3164, 0x3164),
+    (0xFE00, 0xFE0F), (0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0), (0xFFF0, 0xFFF8), (0x1BCA0, 0x1BCA3),
+    (0x1D173, 0x1D17A), (0xE0000, 0xE0FFF),
+)
 # Normalising sorts each run of combining marks in quadratic time, so longer runs are cut.
 cdef intp MAX_MARKS = 64
 
@@ -41,6 +48,12 @@ cdef enum:
     IN_CONTEXT = 255
 
 
+def script_of(str character not None):
+    """For a letter that is not Latin, the start of its name, such as "GRE". Else nothing."""
+    cdef str script = name(character, "")[:3]
+    return script if category(character) in ("Ll", "Lo", "Lu") and script != "LAT" else ""
+
+
 cdef uint8_t look_up(Py_UCS4 character) except 0:
     cdef str text = character
     cdef long code = character
@@ -49,6 +62,9 @@ cdef uint8_t look_up(Py_UCS4 character) except 0:
         flags |= JOINS
     if category(normalize("NFKD", text)[0])[0] == "M":
         flags |= MARK
+    if any([low <= code <= high for low, high in INVISIBLE]):
+        flags = KNOWN | IGNORABLE
+    scripts[code] = int.from_bytes(script_of(text).encode())
     character_flags[code] = flags
     return flags
 
@@ -65,12 +81,21 @@ cdef str fold_piece(str text):
     return normalize("NFKC", normalize("NFKD", text).casefold())
 
 
+cdef str visible(str text):
+    cdef Py_UCS4 character, other
+    for character in text:
+        if flags_of(character) & IGNORABLE:
+            return "".join([other for other in text if not flags_of(other) & IGNORABLE])
+    return text
+
+
 cdef str fold(str text):
-    """One spelling for all cases and normal forms, in which all spaces are ASCII."""
+    """One spelling for all cases and normal forms, with ASCII's spaces and nothing invisible."""
     cdef Py_UCS4 character
     cdef intp start = 0, place = 0, n_marks = 0
     cdef list pieces = []
     cdef bint has_odd_space = False
+    text = visible(text)
     for character in text:
         n_marks = n_marks + 1 if flags_of(character) & MARK else 0
         if n_marks > MAX_MARKS:
@@ -98,8 +123,10 @@ cdef uint64_t fold_alone(Py_UCS4 character) except 0:
     cdef str first = normalize("NFKD", character)[0]
     cdef bytes utf8 = fold(f"a{character}a").encode("utf-8", "surrogatepass")
     cdef uint64_t size = len(utf8) - 2, entry = 0
+    if flags_of(character) & IGNORABLE:
+        entry = 1  # no bytes, but known
     # Marks merge, and so do Hangul's jamo and a few letters outside the basic plane.
-    if (
+    elif (
         flags_of(character) & MARK or 0x1160 <= ord(first) <= 0x11FF or size > 7
         or (ord(first) > 0xFFFF and category(first)[0] == "L")
     ):

@@ -4,13 +4,17 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 
 from ..common.vector cimport intp
-from .vocabulary cimport CHARACTERS, CODE_POINT_BITS, PAIRS, Vocabulary, second_of_pair
+from .vocabulary cimport (
+    CHARACTERS, CODE_POINT_BITS, OPENING, PAIRS, Vocabulary, first_of_pair, second_of_pair,
+)
 
 cdef enum:
-    N_GRADES = 2
+    N_GRADES = 3
     N_POWERS = 2
     N_ALPHAS = 3
-    N_BASES = N_GRADES * N_POWERS * N_ALPHAS
+    # A log for each alpha, and the squared claim.
+    N_CURVES = N_ALPHAS + 1
+    N_BASES = N_GRADES * N_POWERS * N_CURVES
     # Most words of up to so many bytes are signs, or hold a sentence together.
     SHORT_WORD = 4
 
@@ -25,17 +29,27 @@ cdef inline double per_alpha(intp a) noexcept nogil:
 
 
 cdef inline intp grade_of(Vocabulary vocabulary, intp token_type, intp number) noexcept nogil:
-    """1 for a short word, a pair that ends in one, and a triple around a space. Else 0."""
+    """1 for a short word, a pair that ends in one, and a triple around a space.
+
+    2 for an opening word, and else 0.
+    """
     cdef uint64_t key = vocabulary.tables[token_type].keys[number]
     if token_type == CHARACTERS:
         return (key >> <int>CODE_POINT_BITS) % (1 << <int>CODE_POINT_BITS) == ord(" ")
     if token_type == PAIRS:
+        if first_of_pair(key) == OPENING:
+            return 2
         number = second_of_pair(key)
     return vocabulary.bounds[number + 1] - vocabulary.bounds[number] <= SHORT_WORD
 
 
 cdef inline double share_of(double count, double total) noexcept nogil:
     return min(count / total, 1) if total > 0 else 0
+
+
+cdef inline double unclaimed(double total, intp n_tokens) noexcept nogil:
+    """What of each token belongs to no class: a quarter of the mean, so a rare one claims less."""
+    return total / (4 * max(n_tokens, 1))
 
 
 cdef inline double unevenness(double rate_sum, double square_sum, intp n_classes) noexcept nogil:

@@ -2,11 +2,14 @@
 
     rate[t, c]    = V * count[t, c] / total[c]
     unevenness[t] = sqrt((C * sum(rate[t] ** 2) / sum(rate[t]) ** 2 - 1) / (C - 1))
-    basis[t, c, p, a] = unevenness[t] ** p * log(1 + rate[t, c] / ALPHAS[a])
-    score[text, c] = the sum over types, t, p, a of value[t] * weight[type, grade, p, a] * basis
+    claim[t, c]   = count[t, c] / (sum(count[t]) + sum(total) / (4 * V))
+    curves[t, c]  = log(1 + rate[t, c] / alpha) for each of the ALPHAS, and claim[t, c] ** 2
+    score[text, c] = the sum over types, t, p, k of
+        value[t] * weight[type, grade, p, k] * unevenness[t] ** p * curves[t, c][k]
 
 Unevenness runs from 0, for a token that all classes use alike, to 1, for one that only one uses.
-Short words, and tokens like them, are of a grade that has weights of its own.
+Short words, and tokens like them, are of a grade that has weights of its own, and so are opening
+words. Rates favour small classes, whose every token is a large share of them, and claims do not.
 A class that never had the token gets 0, so scores are as sparse as the counts.
 """
 
@@ -22,7 +25,7 @@ from .key_table cimport reserve
 from .texts cimport Texts
 from .token_counts cimport Chains, TokenCounts
 from .token_rates cimport (
-    N_ALPHAS, N_GRADES, N_POWERS, grade_of, per_alpha, share_of, unevenness,
+    N_ALPHAS, N_CURVES, N_GRADES, N_POWERS, grade_of, per_alpha, share_of, unclaimed, unevenness,
 )
 from .tokeniser cimport Bag, Tokeniser
 from .vocabulary cimport N_TOKEN_TYPES
@@ -36,14 +39,15 @@ cdef enum:
     FETCHED = 32
 
 ALPHAS = tuple([1 / per_alpha(a) for a in range(N_ALPHAS)])
-WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_GRADES, N_POWERS, N_ALPHAS)
+WEIGHTS_SHAPE = (N_TOKEN_TYPES, N_GRADES, N_POWERS, N_CURVES)
 
 cdef struct Token:
     # One entry per cell.
     int32_t* labels
+    double* counts
     double* rates
     intp n
-    double rate_sum, square_sum
+    double count_sum, rate_sum, square_sum
 
 
 cdef inline double smoothed_log(double rate, intp a) noexcept nogil:
@@ -59,9 +63,10 @@ cdef class Scratch:
     cdef intp room
 
     def __cinit__(self, intp n_classes):
-        reserve(&self.listing, &self.room, 4 * n_classes + 2, sizeof(double))
+        reserve(&self.listing, &self.room, 5 * n_classes + 2, sizeof(double))
         self.token.rates = self.listing + 2 * n_classes + 2
-        self.token.labels = <int32_t*>(self.token.rates + n_classes)
+        self.token.counts = self.token.rates + n_classes
+        self.token.labels = <int32_t*>(self.token.counts + n_classes)
 
     def __dealloc__(self):
         PyMem_RawFree(self.listing)
@@ -91,7 +96,8 @@ cdef class TextScorer:
 
     cdef TokenCounts counts
     cdef object wanted
-    cdef double weights[N_TOKEN_TYPES][N_GRADES][N_POWERS][N_ALPHAS]
+    cdef double weights[N_TOKEN_TYPES][N_GRADES][N_POWERS][N_CURVES]
+    cdef double unclaimed[N_TOKEN_TYPES]
     cdef intp n_classes, n_used
     cdef intp n_tokens[N_TOKEN_TYPES]
     # Each token's listing, or NULL for one that is not in the table.
@@ -108,10 +114,15 @@ cdef class TextScorer:
         memcpy(self.weights, &weights[0], sizeof(self.weights))
         self.counts, self.wanted, self.n_classes = counts, wanted, counts.n_classes
         cdef intp token_type, c, room, size
+        cdef double total
         for c in range(self.n_classes):
             self.n_used += counts.sums[N_TOKEN_TYPES, c] > 0
         for token_type in range(N_TOKEN_TYPES):
             self.n_tokens[token_type], room = counts.chains[token_type].n_heads, 0
+            total = 0
+            for c in range(self.n_classes):
+                total += counts.sums[token_type, c]
+            self.unclaimed[token_type] = unclaimed(total, self.n_tokens[token_type])
             if with_table:
                 size = self.n_tokens[token_type] + 1
                 reserve(&self.listings[token_type], &room, size, sizeof(double*))
@@ -167,15 +178,17 @@ cdef class TextScorer:
     cdef inline void gather(self, intp token_type, intp number, Token* token) noexcept nogil:
         cdef const Chains* chains = &self.counts.chains[token_type]
         cdef int32_t label, cell = chains.heads[number]
-        cdef double count, rate, rate_sum = 0, square_sum = 0
+        cdef double count, rate, count_sum = 0, rate_sum = 0, square_sum = 0
         cdef intp n = 0
         while cell >= 0:
             label, count = chains.cells[cell].label, chains.cells[cell].count
             rate = share_of(count, self.counts.sums[token_type, label]) * self.n_tokens[token_type]
-            token.labels[n], token.rates[n] = label, rate
+            token.labels[n], token.counts[n], token.rates[n] = label, count, rate
+            count_sum += count
             rate_sum, square_sum = rate_sum + rate, square_sum + rate * rate
             cell, n = chains.cells[cell].next, n + 1
-        token.n, token.rate_sum, token.square_sum = n, rate_sum, square_sum
+        token.n, token.count_sum = n, count_sum
+        token.rate_sum, token.square_sum = rate_sum, square_sum
 
     cdef intp write_listing(
         self, intp token_type, intp number, Token* token, double* listing
@@ -183,11 +196,12 @@ cdef class TextScorer:
         """Returns its length, of at most classes + 2."""
         self.gather(token_type, number, token)
         cdef double score, uneven = unevenness(token.rate_sum, token.square_sum, self.n_used)
-        cdef double weights[N_ALPHAS]
+        cdef double claim, whole = token.count_sum + self.unclaimed[token_type]
+        cdef double weights[N_CURVES]
         cdef intp a, k, n = token.n, grade = grade_of(self.counts.vocabulary, token_type, number)
         # Adding a few zeros in vectors is faster than adding the others one by one.
         cdef bint is_dense = 3 * n >= self.n_classes
-        for a in range(N_ALPHAS):
+        for a in range(N_CURVES):
             weights[a] = self.weights[token_type][grade][0][a]
             weights[a] += uneven * self.weights[token_type][grade][1][a]
         if is_dense:
@@ -195,7 +209,8 @@ cdef class TextScorer:
         else:
             memcpy(listing + 1 + n, token.labels, n * sizeof(int32_t))
         for k in range(n):
-            score = 0
+            claim = share_of(token.counts[k], whole)
+            score = weights[N_ALPHAS] * claim * claim
             for a in range(N_ALPHAS):
                 if weights[a] != 0:
                     score += weights[a] * smoothed_log(token.rates[k], a)

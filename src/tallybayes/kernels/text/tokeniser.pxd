@@ -18,6 +18,8 @@ cdef class Tokeniser:
     cdef readonly Vocabulary tokens
     cdef Bag bags[N_TOKEN_TYPES]
     cdef bint wanted[N_TOKEN_TYPES]
+    # How many tokens of each bag come before its opening words or scripts.
+    cdef intp n_plain[N_TOKEN_TYPES]
     # The text in lower case, with one space at each end and for each run of spaces.
     cdef uint8_t* line
     cdef intp size, line_room
@@ -27,5 +29,6 @@ cdef class Tokeniser:
     cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil
     cdef int read_words(self) except -1 nogil
     cdef int read_characters(self) except -1 nogil
+    cdef int read_scripts(self) except -1 nogil
     cdef void weigh(self) noexcept nogil
     cdef int look_up(self, Vocabulary vocabulary, bint grow) except -1 nogil

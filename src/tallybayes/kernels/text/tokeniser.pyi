@@ -4,6 +4,8 @@ from ...arrays import Codes, Positions, Reals
 from .texts import Texts
 from .vocabulary import Vocabulary
 
+N_OPENING_WORDS: int
+
 class Tokeniser:
     tokens: Vocabulary
     def __init__(self, wanted: Sequence[bool]) -> None: ...

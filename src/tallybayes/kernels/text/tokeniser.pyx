@@ -2,6 +2,8 @@
 
 A word is a run of letters, digits and marks, or any other single character but a space. Each word
 makes a pair with the one before it, or with the start of the text. Triples run across spaces.
+The first few words also make a pair with the opening, as they often tell what a text is about.
+Each script of the text is one more triple, in capitals, which tells the language of a short word.
 The text's own tokens are numbered first, so a large vocabulary is asked once for each of them.
 """
 
@@ -12,14 +14,22 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..common.checks cimport require
+from .encoded cimport (
+    BASE64_SIGN, BLANK, BREAK, DIGIT, HEX, LETTER, SIGN, VISIBLE, blank_encoded,
+)
 from .key_table cimport add_keys, reserve
-from .texts cimport JOINS, N_CODE_POINTS, SPACE, character_flags
-from .vocabulary cimport CHARACTERS, CODE_POINT_BITS, PADDING, PAIRS, WORDS, pair_key
+from .texts cimport JOINS, N_CODE_POINTS, SPACE, character_flags, scripts
+from .vocabulary cimport (
+    CHARACTERS, CODE_POINT_BITS, OPENING, PADDING, PAIRS, START, WORDS, pair_key,
+)
+
+import string
 
 import numpy as np
 
 cdef enum:
-    BLANK = 32
+    # Enough for the start of a question, a command or a headline.
+    OPENING_WORDS = 5
     # Tokens are numbered in batches of this many.
     BATCH = 256
     # A text's tables start roomy, as collisions are slow, but still within the cache.
@@ -27,13 +37,42 @@ cdef enum:
     # The logs of smaller counts come from a table.
     N_DAMPED = 64
 
+N_OPENING_WORDS = OPENING_WORDS
 cdef uint8_t lowered[256]
+cdef uint8_t byte_kinds[256]
 cdef double damped[N_DAMPED]
 lowered = [
     BLANK if byte < 128 and character_flags[byte] & SPACE else bytes([byte]).lower()[0]
     for byte in range(256)
 ]
 damped = [0, *[1 + log(n) for n in range(1, N_DAMPED)]]
+for kind, members in {
+    DIGIT: string.digits,
+    LETTER: string.ascii_lowercase,
+    HEX: string.digits + "abcdefx",
+    SIGN: string.punctuation + " ",
+    VISIBLE: string.digits + string.ascii_lowercase + string.punctuation,
+    BASE64_SIGN: "+/=-_",
+    BREAK: " >",
+}.items():
+    for member in members.encode():
+        byte_kinds[member] |= kind
+
+
+cdef inline intp write_line(const uint8_t* text, intp size, uint8_t* line) noexcept nogil:
+    """Returns its size. The text may be the line itself, from its second byte on."""
+    cdef uint8_t byte, last = BLANK
+    cdef intp k, n = 1
+    line[0] = BLANK
+    for k in range(size):
+        byte = line[n] = lowered[text[k]]
+        # Only a blank after a blank is overwritten. A branch would be mispredicted.
+        n += (byte ^ BLANK | last ^ BLANK) != 0
+        last = byte
+    line[n] = BLANK
+    n += last != BLANK
+    memset(line + n, 0, 2 * PADDING)
+    return n
 
 
 cdef inline uint32_t continued(uint32_t code, uint8_t byte) noexcept nogil:
@@ -75,6 +114,19 @@ cdef inline intp end_of_word(const uint8_t* line, intp start, intp size) noexcep
     return min(stop, size)
 
 
+cdef inline double normalise(double* values, intp start, intp stop) noexcept nogil:
+    """Returns what a count of 1 has become."""
+    cdef double scale, squares = 0
+    cdef intp k
+    for k in range(start, stop):
+        values[k] = damped[<intp>values[k]] if values[k] < N_DAMPED else 1 + log(values[k])
+        squares += values[k] * values[k]
+    scale = 1 / sqrt(max(squares, 1))
+    for k in range(start, stop):
+        values[k] *= scale
+    return scale
+
+
 @cython.final
 cdef class Tokeniser:
     """For one thread. `wanted` says for words, pairs and characters whether to fill their bag."""
@@ -105,7 +157,7 @@ cdef class Tokeniser:
             self.tokens.clear(
                 token_type, min(buckets_per_byte * self.size, <intp>MAX_FIRST_BUCKETS)
             )
-            self.bags[token_type].n = 0
+            self.bags[token_type].n = self.n_plain[token_type] = 0
         # Pairs are made of words' numbers, so they need the words, if not their counts.
         if self.wanted[WORDS] or self.wanted[PAIRS]:
             self.read_words()
@@ -115,18 +167,9 @@ cdef class Tokeniser:
 
     cdef int tidy(self, const uint8_t* text, intp size) except -1 nogil:
         reserve(&self.line, &self.line_room, size + 2 + 2 * PADDING, 1)
-        cdef uint8_t* line = self.line
-        cdef uint8_t byte, last = BLANK
-        cdef intp k, n = 1
-        line[0] = BLANK
-        for k in range(size):
-            byte = line[n] = lowered[text[k]]
-            # Only a blank after a blank is overwritten. A branch would be mispredicted.
-            n += (byte ^ BLANK | last ^ BLANK) != 0
-            last = byte
-        line[n] = BLANK
-        self.size = n + (last != BLANK)
-        memset(line + self.size, 0, 2 * PADDING)
+        self.size = write_line(text, size, self.line)
+        if blank_encoded(byte_kinds, self.line, self.size):
+            self.size = write_line(self.line + 1, self.size - 1, self.line)
         return 0
 
     cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil:
@@ -144,9 +187,10 @@ cdef class Tokeniser:
     cdef int read_words(self) except -1 nogil:
         cdef int32_t numbers[BATCH]
         cdef uint64_t pairs[BATCH]
-        cdef int32_t last = -1
+        cdef uint64_t opening[OPENING_WORDS]
+        cdef int32_t last = START
         cdef const uint8_t* line = self.line
-        cdef intp n, stop, start = 1, size = self.size
+        cdef intp k, n, stop, n_opening = 0, start = 1, size = self.size
         while start < size:
             n = 0
             while start < size and n < BATCH:
@@ -156,15 +200,23 @@ cdef class Tokeniser:
                 start, n = stop + (line[stop] == BLANK), n + 1
             self.count(WORDS, numbers, n)
             if self.wanted[PAIRS]:
+                if not n_opening:
+                    n_opening = min(n, <intp>OPENING_WORDS)
+                    for k in range(n_opening):
+                        opening[k] = pair_key(OPENING, numbers[k])
                 add_keys(&self.tokens.tables[PAIRS], pairs, n, numbers)
                 self.count(PAIRS, numbers, n)
+        self.n_plain[WORDS], self.n_plain[PAIRS] = self.bags[WORDS].n, self.bags[PAIRS].n
+        if n_opening:
+            add_keys(&self.tokens.tables[PAIRS], opening, n_opening, numbers)
+            self.count(PAIRS, numbers, n_opening)
         return 0
 
     cdef int read_characters(self) except -1 nogil:
         cdef int32_t numbers[BATCH]
         cdef uint64_t triples[BATCH]
         cdef const uint8_t* line = self.line
-        cdef intp n, place = 1, size = self.size
+        cdef intp n, n_triples = 0, place = 1, size = self.size
         cdef uint64_t key = next_triple(BLANK, next_character(line, &place))
         while place < size:
             n = 0
@@ -174,21 +226,43 @@ cdef class Tokeniser:
                 n += 1
             add_keys(&self.tokens.tables[CHARACTERS], triples, n, numbers)
             self.count(CHARACTERS, numbers, n)
+            n_triples += n
+        self.n_plain[CHARACTERS] = self.bags[CHARACTERS].n
+        # With a triple for each byte between its two ends, the line is ASCII.
+        return self.read_scripts() if n_triples < size - 2 else 0
+
+    cdef int read_scripts(self) except -1 nogil:
+        """Each counts once, however many letters it has."""
+        cdef intp place = 1
+        cdef uint32_t script, last = 0
+        cdef uint64_t key
+        cdef int32_t number
+        while place < self.size:
+            script = scripts[next_character(self.line, &place)]
+            if script and script != last:
+                key = next_triple(next_triple(script >> 16, script >> 8 & 0xFF), script & 0xFF)
+                add_keys(&self.tokens.tables[CHARACTERS], &key, 1, &number)
+                self.count(CHARACTERS, &number, number == self.bags[CHARACTERS].n)
+                last = script
         return 0
 
     cdef void weigh(self) noexcept nogil:
-        """Turn each count n into 1 + log(n), and scale each bag to a Euclidean length of 1."""
-        cdef intp token_type, k
+        """Turn each count n into 1 + log(n), and scale each bag to a Euclidean length of 1.
+
+        The opening words have a length of their own, and a script is like a triple that came once.
+        """
+        cdef intp token_type, k, n, n_plain
         cdef double* values
-        cdef double squares, scale
+        cdef double scale
         for token_type in range(N_TOKEN_TYPES):
-            values, squares = self.bags[token_type].values, 0
-            for k in range(self.bags[token_type].n):
-                values[k] = damped[<intp>values[k]] if values[k] < N_DAMPED else 1 + log(values[k])
-                squares += values[k] * values[k]
-            scale = 1 / sqrt(max(squares, 1))
-            for k in range(self.bags[token_type].n):
-                values[k] *= scale
+            values, n = self.bags[token_type].values, self.bags[token_type].n
+            n_plain = self.n_plain[token_type]
+            scale = normalise(values, 0, n_plain)
+            if token_type == PAIRS:
+                normalise(values, n_plain, n)
+            else:
+                for k in range(n_plain, n):
+                    values[k] = scale
 
     cdef int look_up(self, Vocabulary vocabulary, bint grow) except -1 nogil:
         """Fill in the bags' numbers. An unknown token is added, or else gets -1."""

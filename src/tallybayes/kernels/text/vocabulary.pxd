@@ -12,15 +12,18 @@ cdef enum:
     PADDING = 8
     # Enough for any code point, and three of them fit a key.
     CODE_POINT_BITS = 21
+    # In place of a pair's first word: the start of the text, and its first few words as a whole.
+    START = -1
+    OPENING = -2
 
 
 cdef inline uint64_t pair_key(int32_t first, int32_t second) noexcept nogil:
-    """From the numbers of two words. A first word of -1 is the start of the text."""
-    return <uint64_t>(first + 1) << 32 | <uint64_t>second
+    """From the numbers of two words."""
+    return <uint64_t><uint32_t>(first + 1) << 32 | <uint64_t>second
 
 
 cdef inline intp first_of_pair(uint64_t key) noexcept nogil:
-    return <intp>(key >> 32) - 1
+    return <intp><int32_t>(key >> 32) - 1
 
 
 cdef inline intp second_of_pair(uint64_t key) noexcept nogil:

@@ -193,7 +193,7 @@ cdef class Vocabulary:
                     if second < 0 or (first >= 0 and words[first] < 0):
                         renumbered[k] = <uint64_t>-1  # no pair's key
                     else:
-                        renumbered[k] = pair_key(words[first] if first >= 0 else -1, second)
+                        renumbered[k] = pair_key(words[first] if first >= 0 else first, second)
             else:
                 batch = keys
             if grow:
@@ -254,7 +254,7 @@ cdef class Vocabulary:
         cdef Vocabulary self = Vocabulary()
         cdef const uint8_t[::1] padded = np.append(letters, np.zeros(PADDING + 1, np.uint8))
         cdef int32_t[::1] numbers = np.empty(max(pairs.shape[0], triples.shape[0]) + 1, np.int32)
-        cdef intp k, start = 0, n_words = sizes.shape[0]
+        cdef intp k, first, start = 0, n_words = sizes.shape[0]
         if np.max(letters, initial=0) == 0xFF:
             raise ValueError("the words are not UTF-8")
         self.expect_words(n_words, letters.shape[0])
@@ -266,7 +266,8 @@ cdef class Vocabulary:
         if start != letters.shape[0]:
             raise ValueError("some letters belong to no word")
         for k in range(pairs.shape[0]):
-            if first_of_pair(pairs[k]) >= n_words or second_of_pair(pairs[k]) >= n_words:
+            first = first_of_pair(pairs[k])
+            if not OPENING <= first < n_words or second_of_pair(pairs[k]) >= n_words:
                 raise ValueError("a pair has a word that is not listed")
         if pairs.shape[0]:
             add_keys(&self.tables[PAIRS], &pairs[0], pairs.shape[0], &numbers[0])

@@ -7,7 +7,16 @@ import numpy as np
 
 from ...arrays import Codes, Mask, Reals
 from ...kernels.text.token_counts import TokenCounts, counts_from_arrays
-from .token_types import CHARACTERS, NAMES, PAIRS, WORDS, keys_of_pairs, words_of_pairs
+from .token_types import (
+    CHARACTERS,
+    NAMES,
+    OPENING,
+    PAIRS,
+    START,
+    WORDS,
+    keys_of_pairs,
+    words_of_pairs,
+)
 
 # Pruning frees this share of the limit, so that it is not needed again at the next text.
 HEADROOM = 1 / 8
@@ -37,7 +46,8 @@ class Tokens(NamedTuple):
         """`kept` is by token type. A pair can be kept only with its words."""
         letters, sizes, pairs = self.letters, self.sizes, self.pairs[kept[PAIRS]]
         if not kept[WORDS].all():
-            new_numbers = np.append(kept[WORDS].cumsum(dtype=np.int32) - 1, np.int32(-1))
+            # Negative numbers index from the end, and so stay what they are.
+            new_numbers = np.append(kept[WORDS].cumsum() - 1, [OPENING, START]).astype(np.int32)
             letters, sizes = letters[kept[WORDS].repeat(sizes)], sizes[kept[WORDS]]
             pairs = keys_of_pairs(new_numbers.take(words_of_pairs(pairs)))
         return type(self)(letters, sizes, pairs, self.triples[kept[CHARACTERS]])
@@ -80,10 +90,10 @@ def pruned(counts: TokenCounts, max_tokens: int) -> TokenCounts:
 
 def _commonest(masses: list[np.ndarray], pair_words: np.ndarray, n_kept: int) -> list[Mask]:
     """By token type, which tokens to keep. A word outweighs its pairs, so it stays with them."""
-    words = np.append(masses[WORDS], 0.0)
+    words = np.append(masses[WORDS], [0.0, 0.0])  # for OPENING and START
     for side in pair_words.T:
         np.maximum.at(words, side, np.nextafter(masses[PAIRS], np.inf))
-    mass = np.concatenate([words[:-1], masses[PAIRS], masses[CHARACTERS]])
+    mass = np.concatenate([words[:-2], masses[PAIRS], masses[CHARACTERS]])
     least = np.partition(mass, -n_kept)[-n_kept]
     kept, ties = mass > least, np.flatnonzero(mass == least)
     # Tokens are numbered class by class, so to keep the first of the ties would favour a class.

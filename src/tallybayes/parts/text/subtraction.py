@@ -80,10 +80,10 @@ def _find(cells: Cells, tokens: Codes, classes: Positions) -> Positions:
 
 
 def _keep_pairs_with_words(kept: list[Mask], pair_words: np.ndarray, *, counts_words: bool) -> None:
-    """A pair is stored as the numbers of its words, with -1 for the start of a text."""
-    is_kept = np.append(kept[WORDS], True)
+    """A pair is stored as the numbers of its words, or with OPENING or START for the first."""
+    is_kept = np.append(kept[WORDS], [True, True])
     if not counts_words:
         is_kept[pair_words[kept[PAIRS]]] = True
-        kept[WORDS] = is_kept[:-1]
+        kept[WORDS] = is_kept[:-2]
     elif not is_kept.all():
         kept[PAIRS] &= is_kept[pair_words[:, 0]] & is_kept[pair_words[:, 1]]
