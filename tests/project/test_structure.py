@@ -30,7 +30,7 @@ LAYERS = {
         "estimators",
         "dask export functions plot",
     ],
-    "tallybayes.explain": ["common", "naive network text"],
+    "tallybayes.explain": ["common", "joint naive network text"],
     "tallybayes.fitting": ["naive"],
     "tallybayes.inputs": ["frames value_types", "records"],
     "tallybayes.kernels": [
@@ -38,9 +38,9 @@ LAYERS = {
         "reading text",
         "counting scoring",
         "likelihoods",
-        "fitting leave_one_out network",
+        "fitting joint leave_one_out network",
     ],
-    "tallybayes.parts": ["naive network text"],
+    "tallybayes.parts": ["joint naive network text"],
 }
 
 

@@ -15,6 +15,7 @@ from ..inputs.value_types.times import UNIT_BY_TYPE
 from ..model.settings import Settings, by_name
 from ..model.tally import Tally
 from ..parts.base import Part
+from ..parts.joint.part import JointSettings
 from ..parts.network.part import NetworkSettings
 from ..parts.network.survey import BINARY_KIND, CATEGORY_KIND, NUMBER_KINDS
 from ..parts.text.part import TextSettings
@@ -67,6 +68,8 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
         schema = dataclasses.replace(schema, by_name=True, ignored=kinds.declared_as(IGNORE))
         network = NetworkSettings(schema, max_parents, kinds.declared_as(BINARY_KIND))
         parts = by_name(network, TextSettings(schema, stands_alone=False))
+        if max_parents:
+            parts |= by_name(JointSettings(schema, NUMBER_KINDS))
         return Settings(given.values, schema, kinds, parts, given.class_prior("class_prior"))
 
     def __sklearn_tags__(self) -> Any:

@@ -10,6 +10,7 @@ from ..inputs.cells import plain
 from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
 from ..model.tally import Tally
+from ..parts.joint.part import JointPart
 from ..parts.naive.part import NaivePart
 from ..parts.network.part import NetworkPart
 from ..parts.text.part import TextPart
@@ -21,10 +22,12 @@ from .common.profiles import Profiles
 from .common.scorecard import Card, joined, scorecard, with_plain_types
 from .common.separations import Gains, Separations, as_shares
 from .contributions import dense_contributions, sparse_contributions
+from .joint.describer import JointDescriber
 from .naive.describer import NaiveDescriber
 from .network.describer import NetworkDescriber
 from .text.describer import TextDescriber
 
+describer_of.register(JointPart, JointDescriber)
 describer_of.register(NaivePart, NaiveDescriber)
 describer_of.register(NetworkPart, NetworkDescriber)
 describer_of.register(TextPart, TextDescriber)

@@ -100,9 +100,45 @@ class Curves(NamedTuple):
     heights: Reals
 
 
+class Density(NamedTuple):
+    """For each class, with clarities q and r = point - means[c], a row adds `weight` times
+
+    -(freedom + sum(q)) / 2 * log(1 + q @ sides**2 / freedom) + q @ log_diagonals[c]
+
+    The sides are (q * r) @ roots[c]. Without roots they are r, and the last summand is 0.
+    """
+
+    weight: float
+    freedom: float
+    means: Reals
+    roots: Reals | None
+
+    @property
+    def log_diagonals(self) -> Reals:
+        assert self.roots is not None
+        return np.log(self.roots.diagonal(axis1=1, axis2=2))
+
+
+class Projection(NamedTuple):
+    """A cell is a gap unless it is within its bounds, and then counts as its centre.
+
+    point = clip((x - centres) @ axes, -reach, reach)
+    clarities = 1 - minimum(is_gap @ gap_blurs, 1)
+    """
+
+    columns: Positions
+    lows: Reals
+    highs: Reals
+    centres: Reals
+    axes: Reals
+    gap_blurs: Reals
+    reach: float
+    densities: list[Density]
+
+
 @dataclass
 class Formula:
-    """scores = prior + the sum of all tables, lines and curves. Columns are positions in X."""
+    """scores = prior + all tables, lines, curves and densities. Columns are positions in X."""
 
     labels: np.ndarray
     log_prior: Reals
@@ -115,6 +151,7 @@ class Formula:
     tables: list[Table] = field(default_factory=list)
     lines: list[Lines] = field(default_factory=list)
     curves: list[Curves] = field(default_factory=list)
+    projection: Projection | None = None
     # Whether scores have the second lanes.
     counts_zeros: bool = False
     # The size of the constants that scores are made of, which decides what is a tie.

@@ -11,11 +11,13 @@ from .formula import (
     TIE,
     ZEROS_TIE,
     Curves,
+    Density,
     Domain,
     Formula,
     Key,
     Lines,
     Matches,
+    Projection,
     Table,
     missing_level,
 )
@@ -32,9 +34,9 @@ NARROW_FLOATS: dict[int, type] = {TensorProto.FLOAT: np.float32, TensorProto.FLO
 REFUSAL = "X_holds_a_value_that_predict_proba_refuses"
 
 
-def _steps(n_columns: int, formula: Formula) -> Iterator[slice]:
-    step = max(STEP_CELLS // formula.n_classes, 1)
-    return (slice(start, start + step) for start in range(0, n_columns, step))
+def _steps(length: int, cells_each: int) -> Iterator[slice]:
+    step = max(STEP_CELLS // cells_each, 1)
+    return (slice(start, start + step) for start in range(0, length, step))
 
 
 def _starts(sizes: list[int]) -> Positions:
@@ -125,7 +127,7 @@ def _first_cells(graph: Graph, tables: list[Table], keys: str, places: dict[Key,
 def _tables(graph: Graph, formula: Formula) -> Iterator[str]:
     op, keys = graph.op, _keys(graph, formula)
     places = {key: place for place, key in enumerate(formula.keys)}
-    for step in _steps(len(formula.tables), formula):
+    for step in _steps(len(formula.tables), formula.n_classes):
         tables = formula.tables[step]
         cells = graph.pick(keys, len(places), [places[table.key] for table in tables])
         if any(table.parents for table in tables):
@@ -157,13 +159,42 @@ def _lines(graph: Graph, formula: Formula, lines: Lines) -> Iterator[str]:
 
 def _curves(graph: Graph, formula: Formula, curves: Curves) -> Iterator[str]:
     op = graph.op
-    for step in _steps(len(curves.columns), formula):
+    for step in _steps(len(curves.columns), formula.n_classes):
         x, has_value = _filled(graph, graph.columns(curves.columns[step].tolist()))
         distances = op("Sub", op("Unsqueeze", x, [2]), curves.centres[step])
         distances = op("Mul", distances, op("Unsqueeze", has_value, [2]))
         scaled = op("Mul", distances, curves.scales[step])
         squares = graph.reduce("ReduceSum", op("Mul", scaled, scaled), keepdims=0)
         yield op("Sub", op("MatMul", has_value, curves.heights[step]), squares)
+
+
+def _densities(graph: Graph, projection: Projection) -> Iterator[str]:
+    op, x, reach = graph.op, graph.columns(projection.columns.tolist()), float(projection.reach)
+    is_outside = op("Or", op("Less", x, projection.lows), op("Greater", x, projection.highs))
+    is_gap = op("Or", is_outside, op("IsNaN", x))
+    centred = op("Where", is_gap, 0.0, op("Sub", x, projection.centres))
+    points = op("Max", op("Min", op("MatMul", centred, projection.axes), reach), -reach)
+    blurs = op("Min", op("MatMul", graph.cast(is_gap), projection.gap_blurs), 1.0)
+    clarities = op("Sub", 1.0, blurs)
+    for density in projection.densities:
+        yield op("Mul", _log_density(graph, density, points, clarities), density.weight)
+
+
+def _log_density(graph: Graph, density: Density, points: str, clarities: str) -> str:
+    op, by_step = graph.op, []
+    # Classes come first, so that each multiplies all rows by its own matrix.
+    for step in _steps(len(density.means), density.means.shape[1]):
+        sides = op("Sub", points, density.means[step, None])
+        if density.roots is not None:
+            sides = op("MatMul", op("Mul", sides, clarities), density.roots[step])
+        squares = op("Mul", op("Mul", sides, sides), clarities)
+        by_step.append(op("Transpose", op("ReduceSum", squares, [2], keepdims=0)))
+    logs = op("Log", op("Add", op("Div", graph.side_by_side(by_step), density.freedom), 1.0))
+    powers = op("Mul", op("Add", graph.reduce("ReduceSum", clarities), density.freedom), -0.5)
+    scores = op("Mul", logs, powers)
+    if density.roots is None:
+        return scores
+    return op("Add", scores, op("MatMul", clarities, density.log_diagonals.T))
 
 
 def _faults(graph: Graph, domain: Domain, columns: list[int]) -> str:
@@ -187,6 +218,8 @@ def _scores(graph: Graph, formula: Formula) -> str:
         summands += _lines(graph, formula, lines)
     for curves in formula.curves:
         summands += _curves(graph, formula, curves)
+    if formula.projection:
+        summands += _densities(graph, formula.projection)
     prior = formula.lanes(formula.log_prior)
     # Even a model that reads no column answers once for each row.
     any_source, _ = next(iter(graph.places.values()))

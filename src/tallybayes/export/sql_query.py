@@ -9,6 +9,7 @@ from sqlglot import ErrorLevel, exp
 from .classifiers import formula_of
 from .formula import Formula
 from .sql_dialects import DIALECTS, Dialect
+from .sql_projection import size_in_numbers
 from .sql_scores import SOURCE, Layer, layers, source_column
 from .sql_syntax import Tree, column, quoted
 
@@ -36,6 +37,8 @@ def _check_size(formula: Formula) -> None:
     n_numbers += sum(
         NUMBERS_PER_CURVE * int(np.count_nonzero(curves.scales)) for curves in formula.curves
     )
+    if formula.projection:
+        n_numbers += size_in_numbers(formula.projection)
     if n_numbers > MAX_NUMBERS:
         raise ValueError(
             f"This model is too large for SQL: it needs {n_numbers:,} numbers, and the limit is "

@@ -27,6 +27,7 @@ from .formula import (
     missing_level,
 )
 from .sql_dialects import Cell, Dialect, divided
+from .sql_projection import projection_layers
 from .sql_syntax import (
     Tree,
     binary,
@@ -222,6 +223,8 @@ def _summands(formula: Formula, lane: int, dialect: Dialect) -> Iterator[Tree]:
             if scale := float(curves.scales[place, lane]):
                 centre, height = curves.centres[place, lane], curves.heights[place, lane]
                 yield _curve(_cell(f"v{j}"), float(centre), scale, float(height))
+    if formula.projection:
+        yield column(f"j{lane}")
 
 
 def _sum(formula: Formula, lane: int, start: float, dialect: Dialect) -> Tree:
@@ -282,10 +285,14 @@ def _answer_layers(formula: Formula, possible: list[int], dialect: Dialect) -> I
 
 def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
     """The last one has `label`, and then pc for the probability of each class."""
-    yield _cells(formula, dialect)
-    yield _values(formula, dialect)
+    possible, densities = np.flatnonzero(formula.is_possible).tolist(), []
+    yield (cells := _cells(formula, dialect))
+    if formula.projection:
+        for layer in projection_layers(formula.projection, possible, dialect):
+            yield layer | _carried(cells)
+        densities = list(layer)
+    yield _values(formula, dialect) | _carried(densities)
     if _has_contexts(formula):
-        yield from _key_layers(formula, dialect)
-    possible = np.flatnonzero(formula.is_possible).tolist()
+        yield from (layer | _carried(densities) for layer in _key_layers(formula, dialect))
     yield from _score_layers(formula, possible, dialect)
     yield from _answer_layers(formula, possible, dialect)

@@ -26,9 +26,12 @@ class Model:
         """The first term has the baseline, and the others start from 0."""
         self.schema, self.classes, self.baseline, self.terms = schema, classes, baseline, terms
         self.sole_term = terms[0] if len(terms) == 1 else None
-        self.record_reader: RecordReader | None = None
-        if self.sole_term and schema.names and (layout := self.sole_term.record_layout()):
-            self.record_reader = schema.record_reader(*layout)
+        # For each term, or empty unless all have one.
+        self.record_readers: list[tuple[Term, RecordReader]] = []
+        layouts = [own for term in terms if schema.names and (own := term.record_layout())]
+        if len(layouts) == len(terms):
+            readers = (schema.record_reader(*layout) for layout in layouts)
+            self.record_readers = list(zip(terms, readers, strict=True))
 
     def for_rows(self, data: Input, n_threads: int | None) -> Model:
         """One for these rows alone, to be asked for both their scores and their odds."""
@@ -39,17 +42,18 @@ class Model:
 
     def score_few(self, X: Any, mode: int) -> np.ndarray | None:
         """The short ways. None for X that needs the long one, or its messages."""
-        if (term := self.sole_term) is None:
-            return None
-        if (scores := term.score_directly(X, mode)) is not None:
+        if (term := self.sole_term) and (scores := term.score_directly(X, mode)) is not None:
             return scores
-        if self.record_reader is None or not (records := as_records(X)):
+        if not self.record_readers or not (records := as_records(X)):
             return None
-        if len(records) > term.most_records or (cells := self.record_reader.read(records)) is None:
-            return None
-        if len(records) >= SIZEABLE_ROWS and _has_unknown_column(cells):
-            return None
-        return term.score_cells(cells, mode)
+        if term:
+            return _score_records(*self.record_readers[0], records, mode)
+        joint: Any = None
+        for term, reader in self.record_readers:
+            if (added := _score_records(term, reader, records, JOINT)) is None:
+                return None
+            joint = added if joint is None else joint + added
+        return from_joint(joint, mode)
 
     def score(self, data: Input, mode: int, n_threads: int | None) -> np.ndarray:
         n_classes = len(self.classes)
@@ -70,6 +74,14 @@ class Model:
         parallel_map(score_span, max((term.spans(data) for term in self.terms), key=len), n_threads)
         warn_of_unknown_columns(data, matched)
         return out
+
+
+def _score_records(term: Term, reader: RecordReader, records: Any, mode: int) -> np.ndarray | None:
+    if len(records) > term.most_records or (cells := reader.read(records)) is None:
+        return None
+    if len(records) >= SIZEABLE_ROWS and _has_unknown_column(cells):
+        return None
+    return term.score_cells(cells, mode)
 
 
 def _has_unknown_column(cells: Reals) -> bool:

@@ -1,0 +1,1 @@
+"""Explain the part for all numbers jointly."""
