@@ -8,10 +8,11 @@ Of the tokens that vanish from the vocabulary with the members, only the scored 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.float cimport DBL_MIN
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from ..common.checks cimport is_index, require
+from ..common.single cimport log_from_one
 from ..common.vector cimport intp, prefetch
 from ..text.key_table cimport LOOKAHEAD, reserve
 from ..text.texts cimport Texts
@@ -73,21 +74,6 @@ cdef struct Sums:
     # Of a scored token, over its classes: the shares of their totals, the squares of those, and
     # the shares of all counts.
     double shares, squares, of_all
-
-
-cdef inline float log_from_one(float x) noexcept nogil:
-    """log(x) for finite x >= 1, as `log_positive` takes it, but twice as many to a vector."""
-    cdef uint32_t bits, root_half = 0x3F3504F3, one = 0x3F800000, mantissa = 0x7FFFFF
-    cdef float f, s, z, series, k
-    memcpy(&bits, &x, 4)
-    bits += one - root_half
-    k = <float>(<int32_t>(bits >> 23) - 127)
-    bits = (bits & mantissa) + root_half
-    memcpy(&f, &bits, 4)
-    s = (f - <float>1) / (f + <float>1)
-    z = s * s
-    series = <float>(2.0 / 3.0) + z * (<float>(2.0 / 5.0) + z * <float>(2.0 / 7.0))
-    return k * <float>0.6931471805599453 + s * (<float>2 + z * series)
 
 
 cdef int append_bag(Bags* bags, Bag bag, int32_t* tokens, intp k, bint is_scored) except -1 nogil:

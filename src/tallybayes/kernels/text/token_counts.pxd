@@ -16,6 +16,24 @@ cdef struct Chains:
     intp n_heads, n_cells, head_room, cell_room
 
 
+cdef int extend(Chains* chains, intp n_tokens, intp n_more) except -1 nogil
+
+
+cdef inline int32_t* add_count(
+    Chains* chains, int32_t* link, int32_t label, double count
+) noexcept nogil:
+    """Add to the class's cell in the list from `link` on. Returns the link to that cell."""
+    while link[0] >= 0 and chains.cells[link[0]].label > label:
+        link = &chains.cells[link[0]].next
+    if link[0] >= 0 and chains.cells[link[0]].label == label:
+        chains.cells[link[0]].count += count
+    else:
+        chains.cells[chains.n_cells] = Cell(count, label, link[0])
+        link[0] = <int32_t>chains.n_cells
+        chains.n_cells += 1
+    return link
+
+
 @cython.final
 cdef class TokenCounts:
     cdef readonly Vocabulary vocabulary
