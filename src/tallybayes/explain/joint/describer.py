@@ -46,7 +46,7 @@ class JointDescriber(Describer[JointPart, JointTerm]):
     def _by_chance(self) -> Reals:
         """What each column would get from the luck in the classes' means and covariances."""
         shared, own = self.term.weights
-        size, n_classes = self.part.directions.size, np.count_nonzero(self.part.class_count)
+        size, n_classes = self.part.directions.size, np.count_nonzero(self.part.sums[:, 0, 0])
         per_class = shared + own * (size + 3) / 2
         in_rows = max(n_classes - 1, 0) * per_class * np.square(self.term.shares.turn).sum(axis=0)
         return self.part.row_weight.mean * in_rows
@@ -63,6 +63,6 @@ class JointDescriber(Describer[JointPart, JointTerm]):
         cells = {"given": np.full(len(ranges), GIVEN, object), "mean": means.T}
         cells |= {
             "variance": variances.T,
-            "count": np.tile(self.part.class_count, (len(ranges), 1)),
+            "count": np.tile(self.part.sums[:, 0, 0], (len(ranges), 1)),
         }
         return [scorecard([Section(term.columns, cells)], names, self.tally.classes, log_prior)]

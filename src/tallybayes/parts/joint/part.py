@@ -1,6 +1,5 @@
 """The sums and sums of products of the numbers, which show what only several say together."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +14,7 @@ from ...families.histogram import ANY_FINITE
 from ...inputs import Input
 from ...inputs.rows import Rows
 from ...inputs.sampling import Sample
+from ...kernels.counting.grouping import class_weights
 from ...limits import require
 from ...snapshots import Snapshot, restored_array
 from ...threads import parallel_map, plan
@@ -54,7 +54,8 @@ class JointSettings(PartSettings):
         if (directions := survey(encoder, sample)) is None:
             return Draft([])
         sums = np.zeros((1, directions.size + 1, directions.size + 1))
-        return Draft([JointPart(self, directions, sums, RowWeight.of_new_rows(sample.row_weight))])
+        row_weight = RowWeight.of_new_rows(sample.row_weight)
+        return Draft([JointPart(self, directions, sums, np.zeros(1), row_weight)])
 
     def restored(
         self, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray], class_count: Reals
@@ -68,7 +69,7 @@ class JointSettings(PartSettings):
         sums = restored_array(arrays, "sums", (len(class_count), side, side))
         require_sums(sums, class_count)
         row_weight = RowWeight.restored(facts["row_weight"], class_count)
-        return JointPart(self, directions, sums, row_weight)
+        return JointPart(self, directions, sums, class_count.copy(), row_weight)
 
 
 @dataclass(eq=False)
@@ -77,23 +78,21 @@ class JointPart(Part):
     directions: Directions
     # As `count_sums` gives them.
     sums: Reals
+    # By class, the weight of all rows, also of those with gaps.
+    class_count: Reals
     row_weight: RowWeight
 
     @property
     def n_cells(self) -> int:
         return self.sums.size
 
-    @property
-    def class_count(self) -> Reals:
-        """Of the rows without gaps."""
-        return self.sums[:, 0, 0]
-
-    def _with_sums(self, sums: Reals, row_weight: RowWeight) -> Self:
-        return dataclasses.replace(self, sums=sums, row_weight=row_weight)
+    def _with(self, sums: Reals, class_count: Reals, row_weight: RowWeight) -> Self:
+        return type(self)(self.settings, self.directions, sums, class_count, row_weight)
 
     def count(self, rows: Rows, n_threads: int | None, *, is_all_data: bool) -> Self:
         sums = count_sums(self.directions, rows, self.settings.schema.owner, n_threads)
-        return self._with_sums(sums, RowWeight.of_new_rows(self.row_weight.fresh))
+        class_count = class_weights(rows.codes, rows.weights, rows.n_classes)
+        return self._with(sums, class_count, RowWeight.of_new_rows(self.row_weight.fresh))
 
     def plus(
         self,
@@ -102,20 +101,24 @@ class JointPart(Part):
         n_classes: int,
         n_threads: int | None,
     ) -> Self:
-        sums = np.zeros((n_classes, *self.sums.shape[1:]))
+        sums, class_count = np.zeros((n_classes, *self.sums.shape[1:])), np.zeros(n_classes)
         for piece, own in zip([self, *others], places, strict=True):
             sums[own] += piece.sums
+            class_count[own] += piece.class_count
         totals = [float(piece.class_count.sum()) for piece in (self, *others)]
-        return self._with_sums(sums, self.row_weight.plus([o.row_weight for o in others], totals))
+        row_weight = self.row_weight.plus([other.row_weight for other in others], totals)
+        return self._with(sums, class_count, row_weight)
 
     def minus(self, rows: Rows, removal: Removal, n_threads: int | None) -> Self:
         gone = count_sums(self.directions, rows, self.settings.schema.owner, n_threads)
         row_weight = self.row_weight.minus(float(self.class_count.sum()), rows)
-        return self._with_sums(subtracted(self.sums, gone, removal), row_weight)
+        left = subtracted(self.sums, gone, removal)
+        return self._with(left, removal.class_count[removal.kept], row_weight)
 
     def scaled(self, factors: Reals) -> Self:
         row_weight = self.row_weight.scaled(self.class_count, factors)
-        return self._with_sums(self.sums * factors[:, None, None], row_weight)
+        sums = self.sums * factors[:, None, None]
+        return self._with(sums, self.class_count * factors, row_weight)
 
     def snapshot(self) -> Snapshot:
         facts, arrays = self.directions.snapshot()
