@@ -34,8 +34,11 @@ N_WEIGHTS = len(FREEDOMS)
 READ_CELLS = 2**22
 # The rows that two weights need.
 SCORED_ROWS = 2048
-# How hard a weight is pulled to its start, in rows, and how many standard errors it must earn.
-PULL, DOUBT = 3.0, 0.5
+# How hard a weight is pulled to its start, in rows.
+PULL = 3.0
+# Among so many rows a weight must earn its standard error, or it is not worth the time that it
+# takes to score. Fewer rows ask less.
+PLENTY_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,5 +162,6 @@ class JointPart(Part):
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
         mix, none = scipy.sparse.eye_array(N_WEIGHTS, format="csr"), np.zeros(N_WEIGHTS)
         if weights is None:
-            return Components(mix, np.arange(N_WEIGHTS), none, none, none + PULL, none + DOUBT)
+            doubts = none + min(n_rows / PLENTY_ROWS, 1)
+            return Components(mix, np.arange(N_WEIGHTS), none, none, none + PULL, doubts)
         return Components(mix, np.zeros(N_WEIGHTS, np.intp), weights, none, none + PULL, none)

@@ -9,10 +9,10 @@ from ...kernels.joint.ellipsoids import Ellipsoids
 from ...threads.blas import one_blas_thread
 
 # Student's degrees of freedom, for the term of the shared covariance and for that of a class's own.
-FREEDOMS = (1e6, 8.0)
+FREEDOMS = (64.0, 4.0)
 # A class's mean starts from so many rows at the centre, and its covariance from so many rows for
 # each direction that have the shared one.
-MEAN_ROWS, ROWS_PER_DIRECTION = 0.1, 0.5
+MEAN_ROWS, ROWS_PER_DIRECTION = 0.1, 0.25
 # More than rounding can have taken from any variance, as a share of the sum of all.
 SLACK = 1e-9
 

@@ -18,12 +18,12 @@ from .directions import Directions
 # number, would pass these budgets, which bound the cost of a row.
 MOST_DIRECTIONS, CLASS_CELLS, AXIS_CELLS = 64, 2**18, 2**16
 # Each direction needs so many rows.
-ROWS_PER_DIRECTION = 4
+ROWS_PER_DIRECTION = 2
 # So many rows are surveyed, or cells, but never fewer rows than the last number.
-SURVEY_ROWS, SURVEY_CELLS, FEWEST_ROWS = 2**12, 2**20, 2**9
+SURVEY_ROWS, SURVEY_CELLS, FEWEST_ROWS = 2**11, 2**20, 2**9
 # A column's range leaves out this share at each end. Its bounds lie so many ranges further out.
 TAIL, MARGIN = 0.005, 1.0
-# Among too many columns, one is left out if all but this share of it is one value.
+# A column is left out if it is one value but for this share at each end. It has no bell's shape.
 RARE = 0.05
 # Columns with gaps are taken for as long as this share of the rows has none.
 WHOLE_SHARE = 0.5
@@ -31,8 +31,12 @@ WHOLE_SHARE = 0.5
 SPARE_DIRECTIONS, N_ROUNDS = 8, 2
 # A variance under this, of columns that each have 1, is rounding error.
 NO_VARIANCE = 1e-12
-RIDGE, MOST_INFLATION, BETWEEN = 0.5, 10.0, 20.0
-SCALE_POWER = 0.0
+# Each variance is raised by this times the directions per row, but by no more than so many times
+# itself, or the small difference of two large columns would be lost.
+RIDGE, MOST_INFLATION = 0.25, 10.0
+# No row leaves the shared covariance, so it must not learn the classes of few rows. It keeps the
+# spread between the classes in proportion to the directions per row, times this.
+BETWEEN = 5.0
 
 
 class Whole(NamedTuple):
@@ -83,9 +87,7 @@ def _bounds(values: Reals, sizes: Reals) -> tuple[Reals, Reals, Positions]:
     """Each column's bounds, and the columns that vary enough."""
     quantiles = _quantiles(values, sizes, [TAIL, RARE, 1 - RARE, 1 - TAIL])
     low, common_low, common_high, high = quantiles.clip(-MAX_VALUE / 4, MAX_VALUE / 4)
-    is_varied = high - low > 1 / MAX_VALUE
-    if np.count_nonzero(is_varied) > MOST_DIRECTIONS:
-        is_varied &= common_high > common_low
+    is_varied = common_high - common_low > 1 / MAX_VALUE
     margin = MARGIN * (high - low)
     return low - margin, high + margin, np.flatnonzero(is_varied)
 
@@ -126,8 +128,7 @@ def _fit_axes(whole: Whole, lows: Reals, highs: Reals, size: int) -> tuple[Reals
     values -= means[:, None]
     variances = np.square(values) @ shares
     if size < len(values):
-        scale = (variances[:, None] + 1e-9) ** -SCALE_POWER
-        basis = _main_directions(values * scale, shares, size) * scale
+        basis = _main_directions(values, shares, size)
         axes = basis @ _whitening(whole._replace(values=basis.T @ values))
     else:
         axes = _whitening(whole._replace(values=values))
