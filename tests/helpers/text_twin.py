@@ -9,18 +9,11 @@ import numpy as np
 
 from tallybayes.kernels.text.texts import INVISIBLE, UNSPACED
 from tallybayes.kernels.text.token_scores import ALPHAS
+from tests.helpers.encoded_twin import without_encoded
 
 START, OPENING = -1, -2
 SHAPE = (3, 2, 4)
 UNSEEN = {code: None for low, high in INVISIBLE for code in range(low, high + 1)}
-BASE64 = "[a-z0-9+/=_-]"
-LAST_LINE = f"[ >]*[a-z]*[0-9+/=_-]{BASE64}*"
-SIGNS = r"[ -/:-@\[-`{-~]"
-HEX_WORDS = "|".join(
-    f"(?:{word}(?:{SIGNS}+{word}){{{math.ceil(32 / width) - 1},}})"
-    for width in range(2, 11)
-    for word in [f"(?<![a-z0-9])[0-9a-fx]{{{width}}}(?![a-z0-9])"]
-)
 
 
 def fold(text):
@@ -28,51 +21,8 @@ def fold(text):
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
 
 
-def is_data(block, judged):
-    digits, letters = (len(re.findall(kind, judged)) for kind in ("[0-9]", "[a-z]"))
-    return len(block) >= 80 and 64 * min(digits, letters) >= digits + letters
-
-
-def blank_base64(match):
-    block, runs = match[0], re.findall("[a-z0-9]+", match[0])
-    if not (runs and is_data(block, block) and len("".join(runs)) >= 12 * len(runs)):
-        return block
-    return re.match("(?:[a-z]{0,11}[+/=_-])*", block)[0].ljust(len(block))
-
-
-def blank_dumps(line):
-    blocks = []
-    for match in re.finditer(HEX_WORDS, line):
-        if not blocks or match.start() - blocks[-1][-1].end() > 40:
-            blocks.append([])
-        blocks[-1].append(match)
-    for block in blocks:
-        start, stop = block[0].start(), block[-1].end()
-        if is_data(line[start:stop], "".join(match[0] for match in block)):
-            line = line[:start].ljust(stop) + line[stop:]
-    return line
-
-
-def blank_full_lines(line):
-    place = 0
-    while match := re.compile("[!-~]{60,}").search(line, place):
-        width = len(match[0])
-        lines = re.compile(f"[!-~]+(?: [!-~]{{{width}}}(?![!-~]))*").match(line, match.start())
-        block, place = lines[0], lines.end()
-        if block.count(" ") >= 3 and is_data(block, block) and re.search("[0-9]", block):
-            line = line[: match.start()].ljust(place) + line[place:]
-    return line
-
-
 def tidy(text):
-    """Without encoded data, which is measured in bytes."""
-    line = " ".join(fold(text).split())
-    if len(line) < 80:
-        return line
-    line = line.encode("utf-8", "surrogatepass").decode("latin-1")
-    wrapped = f"{BASE64}{{32,}}(?:(?:[ >]+{BASE64}{{32,}})+(?:{LAST_LINE}){{0,2}})?"
-    line = blank_full_lines(blank_dumps(re.sub(wrapped, blank_base64, line)))
-    return " ".join(line.encode("latin-1").decode("utf-8", "surrogatepass").split())
+    return " ".join(without_encoded(fold(text)).split())
 
 
 def joins(character):

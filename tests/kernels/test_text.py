@@ -16,6 +16,7 @@ from tallybayes.kernels.text.tokeniser import Tokeniser
 from tallybayes.kernels.text.vocabulary import Vocabulary, set_hashing
 from tallybayes.parts.text import token_types
 from tests.helpers import text_twin as twin
+from tests.helpers.encodings import ENCODINGS
 
 
 def bags(X):
@@ -89,6 +90,66 @@ def test_case_and_normal_form_change_nothing():
 )
 def test_any_strings(texts):
     assert bags(texts) == list(map(twin.bags, texts))
+
+
+def test_invisible_characters_are_those_of_unicode():
+    regex = pytest.importorskip("regex")
+    everything = "".join(map(chr, range(sys.maxunicode + 1)))
+    found = regex.findall(r"\p{Default_Ignorable_Code_Point}", everything)
+    assert list(map(ord, found)) == list(twin.UNSEEN)
+
+
+@pytest.mark.parametrize("text", ["free prize", "cafe\u0301 £5", "\u1112\u1161\u11ab", "ไม่ดี"])
+def test_invisible_characters_change_nothing(text):
+    disguised = [chr(code).join(["", *text, ""]) for code in twin.UNSEEN]
+    assert bags(disguised) == bags([text]) * len(disguised)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_encoded_data_leaves_at_most_a_few_words(encoding, rng):
+    """A last line of only letters may be a word, and so may the start of a short run."""
+    sizes = [*rng.integers(200, 3000, 40), 30_000]
+    texts = [f"See the filé:\n{ENCODINGS[encoding](rng.bytes(n))}\nBye now" for n in sizes]
+    found, (plain,) = bags(texts), bags(["See the filé: Bye now"])
+    assert sum(own == plain for own in found) >= 33
+    assert all(plain[0].keys() <= own[0].keys() and len(own[0]) <= 10 for own in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://example.org/2024/05/how-to-keep-a-long-address-in-one-piece-12345?utm_source=mail",
+        "/usr/lib/python3/dist-packages/sklearn/ensemble/_hist_gradient_boosting/grower.py\n" * 3,
+        "at org/springframework/aop/framework/AbstractSingletonProxyFactoryBean/afterPropertiesSet",
+        f"the commit {'3f9a1c0b' * 5} FAILED {'7e2d' * 16} and was taken back",
+        "2024-01-05 12:00:00 550e8400-e29b-41d4-a716-446655440000 ERROR 192.168.10.11:8080 " * 3,
+        "GATTACAGGCTTAGCCATGCATTTAGGCATCAGGATCCATTGACGGTACGATCAGTTACG\n" * 6,
+        "Boston 10 12 14 16 18 20 22 24 26 28 30 32 34 36 38 40 42\n" * 4,
+        "=" * 90 + "\nDonaudampfschifffahrtselektrizitaetenhauptbetriebswerkbauunterbeamter",
+        '{"user":"ann","action":"login","ok":false,"tries":3,"from":"10.0.0.1","agent":"curl/8"}',
+    ],
+)
+def test_what_only_looks_like_encoded_data_stays(text):
+    words = Tokeniser([True] * 3).words_of(read_texts([text]), 0)
+    assert "".join(word for word, _ in words) == "".join(text.lower().split())
+
+
+def test_the_name_before_a_key_stays(rng):
+    assert bags([f"scan_{rng.bytes(60).hex()}.pdf"]) == bags(["scan_ .pdf"])
+
+
+def test_fuzzed_pieces_of_encoded_data(rng):
+    glue = ["", " ", "\n", "\r\n", "\n> ", "é", "\0", "\u2028", "-----", "Hash: ", "\n0010 ", "ab/"]
+    encodings, texts = list(ENCODINGS.values()), []
+    for _ in range(1500):
+        pieces = []
+        for _ in range(rng.integers(1, 4)):
+            whole = encodings[rng.integers(len(encodings))](rng.bytes(rng.integers(300)))
+            start, stop = rng.integers(len(whole) + 1, size=2) * (rng.random(2) < 0.3)
+            pieces += whole[start : len(whole) - stop], glue[rng.integers(len(glue))]
+        texts.append("".join(pieces))
+    for text, found in zip(texts, bags(texts), strict=True):
+        assert found == twin.bags(text), text
 
 
 def test_long_texts_and_words_of_every_length(rng):

@@ -23,6 +23,8 @@ ROUNDING = 1e-9
 # It is enough to score one in so many rows alone. With fewer than the second number, the luck of
 # the draw would show in the weights.
 ROWS_PER_ALONE, FEWEST_ALONE = 5, 1024
+# So many rows are scored while they are counted, for parts that expect rows to come again.
+RECURRING_ROWS = 128
 
 
 class Evidence(NamedTuple):
@@ -62,6 +64,10 @@ def without_companions(
     copies = drawn_share * (patterns.multiplicities(own, alike, pool.rows.codes) - 1)
     weights *= (weights / (1 + copies)).sum() / n_rows
     all_runs, weights = _and_alone(pool, with_companions(pool, patterns, scored, alike), weights)
+    if share := min(part.recurring_share for part in tally.parts):
+        some, stand_for = draw(pool.rows.codes[scored], weights[: len(scored)], RECURRING_ROWS)
+        all_runs.append(Runs.of_strangers(scored[some]))
+        weights = np.append(weights, share * stand_for * weights[some])
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
     odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))

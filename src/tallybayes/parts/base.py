@@ -144,6 +144,11 @@ class Part(ABC):
 
     # Fitting its weights
 
+    @property
+    def recurring_share(self) -> float:
+        """How many new rows are expected to repeat a counted one, even if none has so far."""
+        return 0.0
+
     def most_read_rows(self, data: Input) -> int:
         """How many rows like these a `Reading` can afford to hold."""
         raise NotImplementedError

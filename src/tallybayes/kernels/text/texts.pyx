@@ -14,6 +14,7 @@ from libc.string cimport memcpy
 from ..common.checks cimport require
 from .key_table cimport reserve
 
+import re
 from unicodedata import category, name, normalize
 
 import numpy as np
@@ -38,6 +39,7 @@ INVISIBLE = (
     (0xFE00, 0xFE0F), (0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0), (0xFFF0, 0xFFF8), (0x1BCA0, 0x1BCA3),
     (0x1D173, 0x1D17A), (0xE0000, 0xE0FFF),
 )
+ODD_SPACE = re.compile(r"[^\S\0-\x7f]")
 # Normalising sorts each run of combining marks in quadratic time, so longer runs are cut.
 cdef intp MAX_MARKS = 64
 
@@ -106,7 +108,7 @@ cdef str fold(str text):
     for character in text:
         if flags_of(character) & SPACE and <long>character >= 128:
             has_odd_space = True
-    return " ".join(text.split()) if has_odd_space else text
+    return ODD_SPACE.sub(" ", text) if has_odd_space else text
 
 
 # What `fold` makes of each character wherever it stands, or 0 until that is known: up to seven

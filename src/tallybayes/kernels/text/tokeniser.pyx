@@ -11,11 +11,12 @@ cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.math cimport log, sqrt
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..common.checks cimport require
 from .encoded cimport (
-    BASE64_SIGN, BLANK, BREAK, DIGIT, HEX, LETTER, SIGN, VISIBLE, blank_encoded,
+    BASE64_SIGN, BLANK, BREAK, DIGIT, HEX, LETTER, SHORTEST_BLOCK, SIGN, VISIBLE, WHITE,
+    blank_encoded,
 )
 from .key_table cimport add_keys, reserve
 from .texts cimport JOINS, N_CODE_POINTS, SPACE, character_flags, scripts
@@ -48,12 +49,13 @@ lowered = [
 damped = [0, *[1 + log(n) for n in range(1, N_DAMPED)]]
 for kind, members in {
     DIGIT: string.digits,
-    LETTER: string.ascii_lowercase,
-    HEX: string.digits + "abcdefx",
-    SIGN: string.punctuation + " ",
-    VISIBLE: string.digits + string.ascii_lowercase + string.punctuation,
+    LETTER: string.ascii_letters,
+    HEX: string.hexdigits + "xX",
+    SIGN: string.punctuation + string.whitespace,
+    VISIBLE: string.digits + string.ascii_letters + string.punctuation,
     BASE64_SIGN: "+/=-_",
-    BREAK: " >",
+    BREAK: string.whitespace + ">",
+    WHITE: string.whitespace,
 }.items():
     for member in members.encode():
         byte_kinds[member] |= kind
@@ -167,9 +169,12 @@ cdef class Tokeniser:
 
     cdef int tidy(self, const uint8_t* text, intp size) except -1 nogil:
         reserve(&self.line, &self.line_room, size + 2 + 2 * PADDING, 1)
+        if size >= SHORTEST_BLOCK:
+            self.line[0] = BLANK
+            text = <const uint8_t*>memcpy(self.line + 1, text, size)
+            memset(self.line + 1 + size, 0, PADDING)
+            blank_encoded(byte_kinds, self.line, 1 + size)
         self.size = write_line(text, size, self.line)
-        if blank_encoded(byte_kinds, self.line, self.size):
-            self.size = write_line(self.line + 1, self.size - 1, self.line)
         return 0
 
     cdef int count(self, intp token_type, const int32_t* numbers, intp n) except -1 nogil:

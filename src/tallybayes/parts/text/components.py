@@ -6,10 +6,9 @@ of the rate in that polynomial gives one curve, and no curve's coefficient is ne
 squared claim is a fourth curve.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 
 from ...arrays import Mask, Reals, frozen
 from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
@@ -26,19 +25,21 @@ CURVE_PULLS = (0.5, 2.0, 0.3, 0.3)
 # With no default to stay near, the pull is slight, and each coefficient must earn so many standard
 # errors. In a column that tells nothing, one of the many would by luck earn fewer.
 SLIGHT_PULL, DOUBT = 0.3, 2.5
-# Only pairs have this grade. By default it gets a share of their weight.
-OPENING_GRADE, OPENING_SHARE = 2, 0.3
+# What so few rows say of a curve that has no default holds least of all.
+UNTRIED_PULL = 30
+# Only pairs have this grade.
+OPENING_GRADE = 2
 
 
-def plain_weights(by_token_type: Sequence[float]) -> Reals:
-    """Weights for the one log of each type that has unevenness and an alpha of 1."""
+def plain_weights(by_grade: ArrayLike) -> Reals:
+    """For the one log that has unevenness and an alpha of 1, from (token types, grades) or one."""
     weights = np.zeros(WEIGHTS_SHAPE)
-    weights[:, :, 1, ALPHAS.index(1)] = np.array(by_token_type)[:, None]
-    weights[:, OPENING_GRADE] *= OPENING_SHARE * (np.arange(len(weights)) == PAIRS)[:, None, None]
+    weights[:, :, 1, ALPHAS.index(1)] = by_grade
     return frozen(weights.ravel())
 
 
-DEFAULT_WEIGHTS = plain_weights((1.5, 1.0, 0.7))
+# Rounded from one fit to the left-out training rows of fifteen sets.
+DEFAULT_WEIGHTS = plain_weights([(2.2, 2.0, 0), (0.7, 0.7, 0.3), (1.1, 0.3, 0)])
 
 
 def _rising_curves() -> Reals:
@@ -50,7 +51,10 @@ def _rising_curves() -> Reals:
 
 
 def _fitted_curves() -> Mask:
+    """Without those that cost time in every fit, and were next to no help on any set."""
     is_fitted = np.ones(WEIGHTS_SHAPE, bool)
+    is_fitted[:, :, 0, 1] = is_fitted[[WORDS, PAIRS], :, 0, 2] = False
+    is_fitted[CHARACTERS, :, :, -1] = False
     is_fitted[[WORDS, CHARACTERS], OPENING_GRADE] = False
     return is_fitted.ravel()
 
@@ -78,4 +82,6 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
         floors = least_say(n_rows) * (DEFAULT_WEIGHTS @ np.linalg.inv(curves))[kept].round(9)
         return Components(mix, groups, none, floors, none + SLIGHT_PULL, none + DOUBT)
     pulls = np.resize(CURVE_PULLS, len(kept))[kept] * PULL * (PLENTY_ROWS / max(n_rows, 1)) ** 2
+    if n_rows < PLENTY_ROWS:
+        pulls[defaults[kept] == 0] *= UNTRIED_PULL
     return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)

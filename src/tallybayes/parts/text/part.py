@@ -42,6 +42,8 @@ READ_BYTES = 2**26
 SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 2**21, 2**17
 # So many rows are read and scored whatever they cost.
 FEWEST_ROWS = 200
+# In a list of payees, no text tells anything about another. Weights must still keep what is learned.
+RECURRING_SHARE = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +154,10 @@ class TextPart(Part):
         ]
         parallel_map(lambda task: scorer.fill_table(*task), tasks, n_threads)
         return TextTerm(self.column, scorer, self._own(baseline))
+
+    @property
+    def recurring_share(self) -> float:
+        return RECURRING_SHARE if self.settings.stands_alone else 0.0
 
     def _rows_in(self, n_bytes: int, data: Input) -> int:
         """How many rows like these have so much text."""
