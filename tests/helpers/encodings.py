@@ -4,8 +4,8 @@ import base64
 import binascii
 
 
-def wrapped(text, width, margin=""):
-    return "\n".join(margin + text[k : k + width] for k in range(0, len(text), width))
+def wrapped(text, width):
+    return "\n".join(text[k : k + width] for k in range(0, len(text), width))
 
 
 def in_base64(data):
@@ -44,7 +44,7 @@ ENCODINGS = {
     "base64": in_base64,
     "base64 for URLs": lambda data: base64.urlsafe_b64encode(data).decode(),
     "MIME": lambda data: wrapped(in_base64(data), 76).replace("\n", "\r\n"),
-    "quoted MIME": lambda data: wrapped(in_base64(data), 76, "> "),
+    "quoted MIME": lambda data: wrapped(in_base64(data), 76).replace("\n", "\n> "),
     "base32": lambda data: base64.b32encode(data).decode(),
     "base85": lambda data: wrapped(base64.b85encode(data).decode(), 65),
     "uuencode": uuencoded,

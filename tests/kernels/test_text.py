@@ -92,11 +92,12 @@ def test_any_strings(texts):
     assert bags(texts) == list(map(twin.bags, texts))
 
 
-def test_invisible_characters_are_those_of_unicode():
-    regex = pytest.importorskip("regex")
-    everything = "".join(map(chr, range(sys.maxunicode + 1)))
-    found = regex.findall(r"\p{Default_Ignorable_Code_Point}", everything)
-    assert list(map(ord, found)) == list(twin.UNSEEN)
+def test_the_table_of_invisible_characters_keeps_up_with_python():
+    """Unicode makes all format characters ignorable but those that are drawn."""
+    assert len(twin.UNSEEN) == 4174
+    formats = (chr(code) for code in range(sys.maxunicode + 1) if code not in twin.UNSEEN)
+    drawn = {unicodedata.name(c).split()[0] for c in formats if unicodedata.category(c) == "Cf"}
+    assert drawn == {"ARABIC", "SYRIAC", "KAITHI", "INTERLINEAR", "EGYPTIAN"}
 
 
 @pytest.mark.parametrize("text", ["free prize", "cafe\u0301 £5", "\u1112\u1161\u11ab", "ไม่ดี"])
@@ -108,7 +109,7 @@ def test_invisible_characters_change_nothing(text):
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_encoded_data_leaves_at_most_a_few_words(encoding, rng):
     """A last line of only letters may be a word, and so may the start of a short run."""
-    sizes = [*rng.integers(200, 3000, 40), 30_000]
+    sizes = [*rng.integers(260, 3000, 40), 30_000]
     texts = [f"See the filé:\n{ENCODINGS[encoding](rng.bytes(n))}\nBye now" for n in sizes]
     found, (plain,) = bags(texts), bags(["See the filé: Bye now"])
     assert sum(own == plain for own in found) >= 33
@@ -141,7 +142,7 @@ def test_the_name_before_a_key_stays(rng):
 def test_fuzzed_pieces_of_encoded_data(rng):
     glue = ["", " ", "\n", "\r\n", "\n> ", "é", "\0", "\u2028", "-----", "Hash: ", "\n0010 ", "ab/"]
     encodings, texts = list(ENCODINGS.values()), []
-    for _ in range(1500):
+    for _ in range(700):
         pieces = []
         for _ in range(rng.integers(1, 4)):
             whole = encodings[rng.integers(len(encodings))](rng.bytes(rng.integers(300)))

@@ -62,7 +62,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
 
     def _configure(self, given: Parameters, schema: Schema) -> Settings:
         by_type = KIND_BY_TYPE | dict.fromkeys([NUMBER, *UNIT_BY_TYPE], "histogram")
-        kinds = given.kinds(KINDS, by_type, schema)
+        kinds = dataclasses.replace(given.kinds(KINDS, by_type, schema), reads_names=True)
         if (max_parents := given.count("max_parents", 0)) is None:
             given.refuse("max_parents", "an int of at least 0")
         schema = dataclasses.replace(schema, by_name=True, ignored=kinds.declared_as(IGNORE))

@@ -8,13 +8,14 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Positions
+from ..kernels.reading.records import all_keys
 from ..kernels.text.texts import Texts
 from ..threads import plan
 from .base import Input, Names
 from .cells import TEXT, plain, type_name
 from .frames import ARROW, POLARS, recognise_frame, recognise_series
 from .label_column import split_labels, without_column
-from .records import RecordsInput, as_records
+from .records import Records, RecordsInput, as_records
 from .records.spelling import spelling_of
 from .streams import is_stream, refuse_stream
 
@@ -114,7 +115,8 @@ def texts_in(X: Any, text: str | None, label: str | None) -> Any:
     """The texts under the name that a fit found, or else X without the column of labels."""
     if type(X) is list and X and type(X[0]) is str:
         return X
-    if text is not None and (records := as_records(X)):
+    if records := as_records(X):
+        text = _key_of_text(records, label) if text is None else text
         spelling = spelling_of((text,), () if label is None else (label,))
         return RecordsInput(records).with_names(spelling).values[:, 0].tolist()
     if text is not None and (found := recognise_frame(X)):
@@ -130,13 +132,23 @@ def texts_in(X: Any, text: str | None, label: str | None) -> Any:
     return without_column(X, label)
 
 
+def _key_of_text(records: Records, label: str | None) -> Any:
+    keys = [key for key in all_keys(records)[0] if key != label]
+    _require_one_column(len(keys))
+    return keys[0]
+
+
 def labelled_texts(
     X: Any, y: Any, text: str | None = None, label: str | None = None
 ) -> tuple[Any, Any, str | None]:
     """The texts, the labels that y holds or names, and the name of the texts' column."""
     features, labels = split_labels(X, y)
-    texts = texts_in(features, text, y if isinstance(y, str) else label)
-    names = found[0].labels(found[1]) if (found := recognise_frame(texts)) else []
+    label = y if isinstance(y, str) else label
+    texts = texts_in(features, text, label)
+    if text is None and (records := as_records(features)):
+        names = [_key_of_text(records, label)]
+    else:
+        names = found[0].labels(found[1]) if (found := recognise_frame(texts)) else []
     return texts, labels, names[0] if len(names) == 1 and isinstance(names[0], str) else None
 
 
@@ -157,7 +169,7 @@ def _require_one_column(n_columns: int) -> None:
     if n_columns != 1:
         raise ValueError(
             f"X has {n_columns} columns, but must be {WANTED}. Pick the column of text, join "
-            "several into one, or use MixedNB."
+            "several into one, or use AutoNB, which weighs each."
         )
 
 

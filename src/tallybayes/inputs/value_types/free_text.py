@@ -12,6 +12,7 @@ from ...kernels.text.tokeniser import Tokeniser
 from ...kernels.text.vocabulary import Vocabulary
 from ..base import Input
 from ..cells import Distinct
+from ..rows import Rows
 from ..texts import read_texts
 from .quantities import is_quantity
 
@@ -60,6 +61,8 @@ class Verdict(NamedTuple):
     is_free_text: bool = False
     # Whether there are too few values to tell.
     is_doubtful: bool = False
+    # Whether they are too short for free text, but mostly distinct, as file names and codes are.
+    are_names: bool = False
 
 
 def judge_text(runs: Iterable[Distinct]) -> Verdict:
@@ -82,9 +85,19 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
     words = map(vocabulary.word, range(bags.shape[1]))
     lengths = bags @ np.array([any(map(str.isalpha, word)) for word in words], dtype=float)
     n_tokens = lengths.mean() if do_repeat else (lengths * list(times.values())).sum() / n_values
-    if n_tokens < (DOUBTFUL_TOKENS if is_few or do_repeat else MIN_TOKENS):
+    is_long = n_tokens >= (DOUBTFUL_TOKENS if is_few or do_repeat else MIN_TOKENS)
+    if not is_long and (is_few or do_repeat):
         return Verdict()
     # As categories, values such as "US$12 per day" meet the refusal that they need.
     if 2 * sum(map(is_quantity, times)) > len(times):
         return Verdict()
-    return Verdict(not is_few, is_few)
+    return Verdict(not is_few, is_few) if is_long else Verdict(are_names=True)
+
+
+def is_mostly_distinct(rows: Rows, column: int) -> bool:
+    """Among all the column's cells that count and are not missing or empty."""
+    codes, values = rows.data.distinct(column)
+    codes = codes if rows.weights is None else codes[rows.weights > 0]
+    times = np.bincount(codes[codes >= 0], minlength=len(values))
+    times = times[[value not in (None, "") for value in values]]
+    return bool(2 * np.count_nonzero(times) > times.sum())

@@ -12,7 +12,7 @@ from ..cells import TEXT
 from ..columns import plain_name
 from ..rows import Rows
 from .date_text import DATES, holds_dates
-from .free_text import FREE_TEXT, MIN_VALUES, first_values, judge_text
+from .free_text import FREE_TEXT, MIN_VALUES, first_values, is_mostly_distinct, judge_text
 
 # The kind of a column that is never read.
 IGNORE = "ignore"
@@ -27,6 +27,8 @@ class KindRules:
     declared: Mapping[int, str] | None = None
     # What the columns of strings hold that are no categories, if other rows have shown that.
     text_types: Mapping[int, str] | None = None
+    # Whether mostly distinct strings are free text however short they are.
+    reads_names: bool = False
 
     @property
     def can_be_declared(self) -> bool:
@@ -72,7 +74,7 @@ class KindRules:
         by_type = rows.data.value_types(np.flatnonzero(is_open), rows.weights)
         if TEXT in by_type and self.finds_free_text:
             for column in by_type.pop(TEXT):
-                value_type = _type_of_text(rows, column, is_all_data, self.text_types)
+                value_type = _type_of_text(rows, column, is_all_data, self)
                 by_type.setdefault(value_type, []).append(column)
         return by_type
 
@@ -124,12 +126,10 @@ def _position(key: Any, positions: Mapping[Any, int], n_columns: int) -> int:
     )
 
 
-def _type_of_text(
-    rows: Rows, column: int, is_all_data: bool, text_types: Mapping[int, str] | None
-) -> str:
+def _type_of_text(rows: Rows, column: int, is_all_data: bool, rules: KindRules) -> str:
     """Whether a column of strings holds DATES, FREE_TEXT or plain TEXT, which is categories."""
-    if text_types is not None:
-        return text_types.get(column, TEXT)
+    if rules.text_types is not None:
+        return rules.text_types.get(column, TEXT)
     runs = first_values(rows.data, column, rows.weights)
     if holds_dates(runs, rows.data.describe(column)):
         return DATES
@@ -140,4 +140,6 @@ def _type_of_text(
             "from categories. Give the column the kind 'text' or 'categorical' in kinds, or "
             f"start with at least {MIN_VALUES} values."
         )
-    return FREE_TEXT if verdict.is_free_text else TEXT
+    # A category of very many levels starts out as distinct values too.
+    are_names = rules.reads_names and verdict.are_names and is_mostly_distinct(rows, column)
+    return FREE_TEXT if verdict.is_free_text or are_names else TEXT

@@ -15,8 +15,8 @@ from ...kernels.text.token_scores import ALPHAS, WEIGHTS_SHAPE
 from ..reading import Components, least_say
 from .token_types import CHARACTERS, PAIRS, WORDS, Wanted
 
-# What fewer rows say of the weights does not hold once `partial_fit` has brought more. So they fit
-# one factor for all token types, and the pull on each coefficient grows as they get fewer.
+# What fewer rows say of the weights does not hold once `partial_fit` has brought more. So the pull
+# on each coefficient grows as they get fewer, until only one factor for all of them is fitted.
 PLENTY_ROWS = 1000
 # How hard so many rows pull a coefficient towards its group's value, in rows.
 PULL = 0.7
@@ -25,8 +25,10 @@ CURVE_PULLS = (0.5, 2.0, 0.3, 0.3)
 # With no default to stay near, the pull is slight, and each coefficient must earn so many standard
 # errors. In a column that tells nothing, one of the many would by luck earn fewer.
 SLIGHT_PULL, DOUBT = 0.3, 2.5
-# What so few rows say of a curve that has no default holds least of all.
-UNTRIED_PULL = 30
+MIDDLE_CURVE = 1
+# In fewer rows it grows by a further power. What they say of how much a token type tells holds
+# better than what they say of the shape of its curve.
+MAIN_POWER, SHAPE_POWER = 1.5, 5
 # Only pairs have this grade.
 OPENING_GRADE = 2
 
@@ -73,15 +75,15 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     # Saved weights may have a curve that falls. It may shrink, and nothing else makes one.
     curves[defaults < 0] *= -1
     kept = np.array(wanted)[types] & (FITTED | (defaults != 0))
-    groups = np.unique(types[kept], return_inverse=True)[1]
-    if n_rows < PLENTY_ROWS:
-        groups[:] = 0
-    none = np.zeros(len(groups))
-    mix = scipy.sparse.csr_array(curves[kept])
+    none, mix = np.zeros(kept.sum()), scipy.sparse.csr_array(curves[kept])
+    groups = np.zeros(len(none), np.intp)
     if not defaults.any():
+        if n_rows >= PLENTY_ROWS:
+            groups = np.unique(types[kept], return_inverse=True)[1]
         floors = least_say(n_rows) * (DEFAULT_WEIGHTS @ np.linalg.inv(curves))[kept].round(9)
         return Components(mix, groups, none, floors, none + SLIGHT_PULL, none + DOUBT)
-    pulls = np.resize(CURVE_PULLS, len(kept))[kept] * PULL * (PLENTY_ROWS / max(n_rows, 1)) ** 2
-    if n_rows < PLENTY_ROWS:
-        pulls[defaults[kept] == 0] *= UNTRIED_PULL
-    return Components(mix, groups, np.abs(defaults[kept]), none, pulls, none)
+    scarcity = PLENTY_ROWS / max(n_rows, 1)
+    pulls = np.resize(CURVE_PULLS, len(kept)) * PULL * scarcity**2
+    is_main = (defaults != 0) & (np.arange(len(kept)) % len(CURVES) == MIDDLE_CURVE)
+    pulls *= max(scarcity, 1) ** np.where(is_main, MAIN_POWER, SHAPE_POWER)
+    return Components(mix, groups, np.abs(defaults[kept]), none, pulls[kept], none)
