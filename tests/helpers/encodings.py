@@ -21,7 +21,9 @@ def shown(data):
 
 
 def xxd(data):
-    return "\n".join(f"{k:08x}: {own.hex(' ', -2):39}  {shown(own)}" for k, own in lines_of(data, 16))
+    return "\n".join(
+        f"{k:08x}: {own.hex(' ', -2):39}  {shown(own)}" for k, own in lines_of(data, 16)
+    )
 
 
 def hexdump(data):

@@ -79,8 +79,12 @@ def _and_alone(pool: Pool, runs: Runs, weights: Reals) -> tuple[list[Runs], Real
     gone = np.add.reduceat(runs.weights, runs.bounds[:-1])
     has_companions = gone > (1 + ROUNDING) * pool.one_row(runs.scored)
     rows, own = runs.scored[has_companions], weights[has_companions]
-    some, stand_for = draw(pool.rows.codes[rows], own, max(len(rows) // ROWS_PER_ALONE, FEWEST_ALONE))
-    weights = np.append(weights * (1 - ALONE_SHARE * has_companions), ALONE_SHARE * stand_for * own[some])
+    some, stand_for = draw(
+        pool.rows.codes[rows], own, max(len(rows) // ROWS_PER_ALONE, FEWEST_ALONE)
+    )
+    weights = np.append(
+        weights * (1 - ALONE_SHARE * has_companions), ALONE_SHARE * stand_for * own[some]
+    )
     return [runs, alone(pool, rows[some])], weights
 
 

@@ -13,6 +13,8 @@ GROUP_PULL, OFFSET_PULL = 0.1, 1.0
 RENEWING_ROWS = 500
 # The nats that a group of components gains by luck.
 LUCKY_GAIN = 1.5
+# A component whose curvature and squared slope are below this, over all rows, has no evidence.
+SILENT = 0.1
 # The start is close and the pulls are strong, so more steps than these change no answer by much.
 N_STEPS = 15
 
@@ -38,7 +40,12 @@ def regress(
     start = _by_group(evidence, components, centre, pulls, n_threads)
     loss = LogLoss(*evidence, n_threads)
     curvature = loss.at(start, with_curvature=True).curvature
-    prices = _odd_row(loss, centre) + components.doubts * np.sqrt(curvature)
+    odd_row = _odd_row(loss, centre)
+    # What must earn its weight, and has no evidence to do so, would else keep its group's luck.
+    is_silent = np.maximum(curvature, (odd_row * evidence.weights.sum()) ** 2) < SILENT
+    is_silent &= components.doubts > 0
+    start = start._replace(weights=np.where(is_silent, components.floors, start.weights))
+    prices = odd_row + components.doubts * np.sqrt(curvature)
     penalty = Penalty(
         Coefficients(start.weights, centre), Coefficients(components.pulls, pulls), prices
     )

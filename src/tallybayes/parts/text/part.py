@@ -15,6 +15,7 @@ from ...inputs import Input
 from ...inputs.rows import Rows
 from ...inputs.sampling import Sample
 from ...inputs.texts import column_texts, text_bytes
+from ...inputs.value_types.free_text import first_values, judge_text
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.token_counts import TokenCounts
 from ...kernels.text.token_scores import TextScorer
@@ -22,7 +23,7 @@ from ...limits import require
 from ...snapshots import Snapshot
 from ...threads import parallel_map, plan
 from ..base import Addition, Draft, Part, PartSettings
-from ..reading import Components
+from ..reading import FEW_ROWS, Components
 from ..term import Baseline
 from .arrays import from_arrays, pruned, to_arrays
 from .components import DEFAULT_WEIGHTS, components_of
@@ -42,7 +43,7 @@ READ_BYTES = 2**26
 SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 2**21, 2**17
 # So many rows are read and scored whatever they cost.
 FEWEST_ROWS = 200
-# In a list of payees, no text tells anything about another. Weights must still keep what is learned.
+# In a list of payees, no text tells anything about another. The weights must not vanish then.
 RECURRING_SHARE = 0.06
 
 
@@ -55,9 +56,19 @@ class TextSettings(PartSettings):
     # Whether the text is all there is. It is then taken to tell the class, and a text with no known
     # token gets the prior. A column among others must earn any weight.
     stands_alone: bool = True
+    # Whether the column was only taken for text as its values are distinct. It may then be an
+    # identifier, and gets no benefit of the doubt however few the rows are.
+    holds_names: bool = False
 
     def draft(self, sample: Sample, n_threads: int | None) -> Draft:
-        return Draft([self.empty(int(column)) for column in sample.kinds.get(self.name, ())])
+        parts: list[Part] = []
+        for column in map(int, sample.kinds.get(self.name, ())):
+            holds_names = sample.is_inferred[column] and sample.n_rows < FEW_ROWS
+            if holds_names:
+                values = first_values(sample.drawn.data, column, sample.drawn.weights)
+                holds_names = judge_text(values).are_names
+            parts.append(dataclasses.replace(self, holds_names=bool(holds_names)).empty(column))
+        return Draft(parts)
 
     def empty(self, column: int = 0) -> TextPart:
         return TextPart(self, column, TokenCounts(1))
@@ -168,7 +179,8 @@ class TextPart(Part):
 
     def most_scored_rows(self, data: Input, n_classes: int) -> int:
         affordable = min(self._rows_in(SCORED_BYTES, data), SCORED_CELLS // n_classes)
-        return max(min(SCORED_ROWS, affordable), FEWEST_ROWS)
+        # One token type has a third of the weights, for which half of the rows are enough.
+        return max(min(SCORED_ROWS, affordable) * (1 + sum(self.settings.wanted)) // 4, FEWEST_ROWS)
 
     def read(self, data: Input, n_threads: int | None) -> TextReading:
         texts = column_texts(data, self.column)
@@ -178,7 +190,8 @@ class TextPart(Part):
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
         if weights is None:
             weights = DEFAULT_WEIGHTS if self.settings.stands_alone else 0 * DEFAULT_WEIGHTS
-        return components_of(self.settings.wanted, weights, n_rows)
+        found = components_of(self.settings.wanted, weights, n_rows)
+        return found._replace(floors=0 * found.floors) if self.settings.holds_names else found
 
     def takes_in_place(self, data: Input) -> bool:
         return True
