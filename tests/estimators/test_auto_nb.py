@@ -116,8 +116,8 @@ def test_an_identifier_costs_no_memory(weights):
     named = X.assign(id=[f"customer-{k}" for k in range(len(X))])
     model = tb.AutoNB().fit(named, Y, weights)
     model.save(file := io.BytesIO())
-    assert model.kinds_["id"] == "categorical"
-    assert b"customer-1" not in file.getvalue()
+    assert model.kinds_["id"] == "text"
+    assert b"customer" not in file.getvalue()
 
 
 def test_a_gap_is_evidence_only_where_training_had_gaps(rng):

@@ -94,6 +94,10 @@ def judge_text(runs: Iterable[Distinct]) -> Verdict:
     return Verdict(not is_few, is_few) if is_long else Verdict(are_names=True)
 
 
+def are_names(rows: Rows, column: int) -> bool:
+    return judge_text(first_values(rows.data, column, rows.weights)).are_names
+
+
 def is_mostly_distinct(rows: Rows, column: int) -> bool:
     """Among all the column's cells that count and are not missing or empty."""
     codes, values = rows.data.distinct(column)

@@ -15,7 +15,7 @@ from ...inputs import Input
 from ...inputs.rows import Rows
 from ...inputs.sampling import Sample
 from ...inputs.texts import column_texts, text_bytes
-from ...inputs.value_types.free_text import first_values, judge_text
+from ...inputs.value_types.free_text import are_names
 from ...kernels.scoring.scorer import from_joint
 from ...kernels.text.token_counts import TokenCounts
 from ...kernels.text.token_scores import TextScorer
@@ -23,7 +23,7 @@ from ...limits import require
 from ...snapshots import Snapshot
 from ...threads import parallel_map, plan
 from ..base import Addition, Draft, Part, PartSettings
-from ..reading import FEW_ROWS, Components
+from ..reading import Components
 from ..term import Baseline
 from .arrays import from_arrays, pruned, to_arrays
 from .components import DEFAULT_WEIGHTS, components_of
@@ -45,6 +45,8 @@ SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 3000, 2**21, 2**17
 FEWEST_ROWS = 200
 # In a list of payees, no text tells anything about another. The weights must not vanish then.
 RECURRING_SHARE = 0.06
+# An identifier that stayed by luck would fill the model, so names need this much more evidence.
+DOUBT_OF_NAMES = 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +63,11 @@ class TextSettings(PartSettings):
     holds_names: bool = False
 
     def draft(self, sample: Sample, n_threads: int | None) -> Draft:
-        parts: list[Part] = []
-        for column in map(int, sample.kinds.get(self.name, ())):
-            holds_names = sample.is_inferred[column] and sample.n_rows < FEW_ROWS
-            if holds_names:
-                values = first_values(sample.drawn.data, column, sample.drawn.weights)
-                holds_names = judge_text(values).are_names
-            parts.append(dataclasses.replace(self, holds_names=bool(holds_names)).empty(column))
-        return Draft(parts)
+        def part_for(column: int) -> Part:
+            holds_names = bool(sample.is_inferred[column]) and are_names(sample.drawn, column)
+            return dataclasses.replace(self, holds_names=holds_names).empty(column)
+
+        return Draft([part_for(int(column)) for column in sample.kinds.get(self.name, ())])
 
     def empty(self, column: int = 0) -> TextPart:
         return TextPart(self, column, TokenCounts(1))
@@ -191,7 +190,9 @@ class TextPart(Part):
         if weights is None:
             weights = DEFAULT_WEIGHTS if self.settings.stands_alone else 0 * DEFAULT_WEIGHTS
         found = components_of(self.settings.wanted, weights, n_rows)
-        return found._replace(floors=0 * found.floors) if self.settings.holds_names else found
+        if not self.settings.holds_names:
+            return found
+        return found._replace(floors=0 * found.floors, doubts=DOUBT_OF_NAMES * found.doubts)
 
     def takes_in_place(self, data: Input) -> bool:
         return True
