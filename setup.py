@@ -20,6 +20,7 @@ RUNTIME = "cython_runtime_support"
 BUILT_ONCE = {
     RUNTIME,
     *(pyx.stem for pyx in KERNELS.glob("text/*.pyx")),
+    "bin_joining",
     "cell_codes",
     "cpu",
     "distinct",

@@ -39,22 +39,19 @@ def tables(folder, rows_per_class=None, split=0):
 
 
 def grouped_tables(folder, rows_per_class=None, split=0):
-    """The same, each with the "group" of its training rows, or None.
+    """The same, each with the "group" of its training rows, or None."""
+    return {
+        path.name.partition(".")[0]: grouped_table(path, rows_per_class, split)
+        for path in sorted(Path(folder).glob("*.csv*"))
+    }
 
-    A row is for testing if a column "split" says "test", or else if its number % 3 is `split`.
-    """
-    splits = {}
-    for path in sorted(Path(folder).glob("*.csv*")):
-        frame = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
-        is_test = frame.pop("split") == "test" if "split" in frame else frame.index % 3 == split
-        train, test = frame[~is_test], frame[is_test]
-        if rows_per_class:
-            train = train.groupby("class").head(rows_per_class)
-        X, X_test = (
-            part.drop(columns=["class", "group"], errors="ignore") for part in (train, test)
-        )
-        splits[path.name.partition(".")[0]] = (
-            (X, X_test, train["class"], test["class"]),
-            train.get("group"),
-        )
-    return splits
+
+def grouped_table(path, rows_per_class=None, split=0):
+    """A row is for testing if its "split" says "test", or else if its number % 3 is `split`."""
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+    is_test = frame.pop("split") == "test" if "split" in frame else frame.index % 3 == split
+    train, test = frame[~is_test], frame[is_test]
+    if rows_per_class:
+        train = train.groupby("class").head(rows_per_class)
+    X, X_test = (part.drop(columns=["class", "group"], errors="ignore") for part in (train, test))
+    return (X, X_test, train["class"], test["class"]), train.get("group")

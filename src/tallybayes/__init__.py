@@ -17,11 +17,13 @@ from .estimators import (
     MixedNB,
     MultinomialNB,
     NaiveBayesCV,
+    ScorecardNB,
     TextNB,
 )
 from .explain.common.explanation import Explanation
 from .families.priors import Beta, Dirichlet
 from .functions.config import show_config
+from .functions.drift import drift
 from .functions.features import mutual_information, quantize
 from .functions.leave_one_out import loo_predict_proba
 from .functions.loading import load
@@ -41,7 +43,9 @@ __all__ = [
     "MixedNB",
     "MultinomialNB",
     "NaiveBayesCV",
+    "ScorecardNB",
     "TextNB",
+    "drift",
     "load",
     "logsumexp",
     "loo_predict_proba",

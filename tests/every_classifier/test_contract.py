@@ -49,12 +49,21 @@ def subjects(where=lambda subject: True, *, variants=None):
 
     if variants is None:
         return pytest.mark.parametrize("subject", [case(name) for name in names])
-    cases = [case(name, variant) for name in names for variant in variants]
+    cases = [
+        case(name, variant)
+        for name in names
+        for variant in variants
+        if variant != "forget a class" or has_any_classes(SUBJECTS[name])
+    ]
     return pytest.mark.parametrize(("subject", "variant"), cases)
 
 
 def has_partial_fit(subject):
     return hasattr(subject.make(), "partial_fit")
+
+
+def has_any_classes(subject):
+    return subject.classes == CLASSES
 
 
 def joined(*batches):
@@ -82,8 +91,8 @@ def test_it_learns_the_classes(subject):
     """Otherwise the models that the other tests compare could all be the prior."""
     model, (X, y) = subject.fitted(), subject.rows(300, seed=5)
     proba = model.predict_proba(X)
-    assert model.classes_.tolist() == list(CLASSES)
-    assert model.score(X, y) == np.mean(model.predict(X) == y) > 0.42
+    assert model.classes_.tolist() == list(subject.classes)
+    assert model.score(X, y) == np.mean(model.predict(X) == y) > 1.26 / len(subject.classes)
     assert model.predict(X).tolist() == model.classes_[proba.argmax(axis=1)].tolist()
     assert_close(np.exp(model.predict_log_proba(X)), proba)
     joint = np.exp(model.predict_joint_log_proba(X))
@@ -128,7 +137,7 @@ def test_any_batches_are_one_batch(subject):
     for rows in (slice(0, 1), slice(1, 3), slice(3, 20), slice(20, None)):
         answers(model, subject.probe)
         assert learn(model, X[rows], y[rows]) is model
-    assert class_count(model).tolist() == [60] * 3
+    assert class_count(model).tolist() == [180 / len(subject.classes)] * len(subject.classes)
     assert_alike(model, learn(subject.fitted(), X, y), subject.probe, ROUNDING)
     before = subject.copy().predict_proba(X)
     assert np.abs(model.predict_proba(X) - before).max() > 100 * ROUNDING
@@ -141,7 +150,7 @@ def test_batches_are_one_fit(subject):
     assert_alike(learn(subject.copy(), *later), expected, subject.probe, ROUNDING)
 
 
-@subjects()
+@subjects(has_any_classes)
 def test_a_class_that_comes_later_is_learned_and_forgotten(subject):
     X, y = subject.later_rows(90, classes=("cow", "ant", "bee", NEW_CLASS))
     model = learn(subject.copy(), X, y)
@@ -212,7 +221,7 @@ def test_forgetting_undoes_learning(subject):
     assert_alike(model, subject.copy(), subject.probe, ROUNDING)
 
 
-@subjects()
+@subjects(has_any_classes)
 def test_a_class_goes_with_its_last_row(subject):
     model, (X, y) = subject.copy(), subject.first_rows()
     leaves = y == "bee"
@@ -225,7 +234,7 @@ def test_a_class_goes_with_its_last_row(subject):
         assert_alike(model, subject.make().fit(X[~leaves], y[~leaves]), subject.probe, ROUNDING)
 
 
-@subjects()
+@subjects(has_any_classes)
 def test_a_model_without_its_last_class_starts_afresh(subject):
     model, (X, y) = subject.copy(), subject.first_rows()
     model.forget(X[y != "cow"], y[y != "cow"])
@@ -242,7 +251,7 @@ def test_decays_multiply(subject):
     model = subject.copy()
     assert model.decay(1) is model
     assert_alike(model, subject.copy(), subject.probe, 1e-12)
-    assert_close(class_count(model.decay(0.5).decay(0.6)), [15] * 3)
+    assert_close(class_count(model.decay(0.5).decay(0.6)), 0.3 * class_count(subject.copy()))
     assert_alike(model, subject.copy().decay(0.3), subject.probe, ROUNDING)
     if not subject.is_weighted:
         expected = subject.make().fit(*subject.first_rows(), np.full(150, 0.3))
@@ -437,7 +446,7 @@ def test_contributions_and_explanations_add_up(subject):
         pair = {"label": "cow", "against": "ant"}
         contributions = model.contributions(X, **pair)
         assert contributions.shape == (len(X), len(subject.columns) + 1)
-        assert_close(contributions.sum(axis=1), log_proba[:, 2] - log_proba[:, 0], ROUNDING)
+        assert_close(contributions.sum(axis=1), log_proba[:, -1] - log_proba[:, 0], ROUNDING)
         for row, wanted in ((X[:1], contributions[0]), (records(X)[1], contributions[1])):
             found = model.explain(row, **pair)
             assert_close(found.log_odds, wanted.sum(), ROUNDING)

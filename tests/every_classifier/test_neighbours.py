@@ -19,7 +19,7 @@ import tallybayes as tb
 from tests.helpers.cases import CLASSIFIERS, assert_close, assert_same_model, make_case
 from tests.helpers.text_twin import messages
 
-ALL_NINE = [
+ALL_TYPES = [
     tb.AutoNB,
     tb.BernoulliNB,
     tb.CategoricalNB,
@@ -28,19 +28,20 @@ ALL_NINE = [
     tb.MixedNB,
     tb.MultinomialNB,
     tb.NaiveBayesCV,
+    tb.ScorecardNB,
     tb.TextNB,
 ]
 
 
-@pytest.fixture(params=ALL_NINE, ids=lambda cls: cls.__name__)
+@pytest.fixture(params=ALL_TYPES, ids=lambda cls: cls.__name__)
 def problem(request, rng):
     """An unfitted classifier of each type, with X and y that suit it."""
     cls = request.param
     if cls is tb.TextNB:
         return cls(), *messages(rng, 90)
-    y = np.arange(90) % 3
+    y = np.arange(90) % (2 if cls is tb.ScorecardNB else 3)
     X = pd.DataFrame(rng.poisson(1 + y[:, None] * [0, 1, 2]), columns=[*"abc"])
-    if cls in (tb.AutoNB, tb.MixedNB):
+    if cls in (tb.AutoNB, tb.MixedNB, tb.ScorecardNB):
         X["real"] = rng.normal(y)
         X["word"] = rng.choice(["red", "green", None], len(y))
         X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(X["c"], unit="D")
@@ -50,7 +51,7 @@ def problem(request, rng):
 def own_types(model):
     """The names of the classifier's type, and of the type of one that is its parameter."""
     types = [type(each) for each in (model, *model.get_params().values())]
-    return sorted(f"{cls.__module__}.{cls.__name__}" for cls in types if cls in ALL_NINE)
+    return sorted(f"{cls.__module__}.{cls.__name__}" for cls in types if cls in ALL_TYPES)
 
 
 def through_skops(model):
@@ -188,7 +189,7 @@ def test_the_html_repr_shows_the_classes(problem):
 
 
 @pytest.mark.parametrize(
-    "problem", [cls for cls in ALL_NINE if hasattr(cls, "partial_fit")], indirect=True
+    "problem", [cls for cls in ALL_TYPES if hasattr(cls, "partial_fit")], indirect=True
 )
 def test_the_html_repr_after_a_batch_of_weight_0(problem):
     model, X, y = problem

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tallybayes as tb
@@ -22,7 +22,7 @@ from tests.helpers.forms import FORMS
 
 plain_models = pytest.mark.parametrize("name", MODELS)
 both_sparse_routes = pytest.mark.usefixtures("sparse_route")
-weighted_models = pytest.mark.parametrize("name", ["auto", "auto with text", "text"])
+weighted_models = pytest.mark.parametrize("name", ["auto", "auto with text", "scorecard", "text"])
 # Each example fits weights.
 fewer = settings(max_examples=settings().max_examples // 3)
 # AutoNB's log tables are float32.
@@ -152,6 +152,10 @@ def weighted_case(name, data, weights=(None, "whole", "fractional")):
     texts = random_texts(np.random.default_rng(data.draw(st.integers(0, 10**6))), len(case.y))
     if name == "text":
         model, case.values = tb.TextNB(), texts
+    elif name == "scorecard":
+        case.y = case.y == case.y[0]
+        assume(len(set(case.y[case.row_weights > 0])) == 2)
+        model = tb.ScorecardNB()
     elif name == "auto with text":
         model, case.values = tb.AutoNB({0: "text"}), np.column_stack([texts, case.values])
     else:
@@ -159,11 +163,12 @@ def weighted_case(name, data, weights=(None, "whole", "fractional")):
     return model.fit(**case.rows(slice(None))), case
 
 
+@pytest.mark.parametrize("name", ["auto", "scorecard"])
 @both_sparse_routes
 @fewer
 @given(data=st.data())
-def test_auto_learns_the_same_from_any_form(data):
-    model, case = weighted_case("auto", data)
+def test_tables_teach_the_same_in_any_form(name, data):
+    model, case = weighted_case(name, data)
     expected = model.predict_log_proba(case.values)
     for form in FORMS.values():
         X = form(case.values)

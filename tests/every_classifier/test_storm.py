@@ -219,6 +219,30 @@ def test_awkward_arrays_in_auto(rng, sparse_route):
     assert n_answers > 40
 
 
+def test_awkward_arrays_in_a_scorecard(rng, sparse_route):
+    n_answers = 0
+    for seed in range(50):
+        shape = rng.choice([h for h in HEIGHTS if h > 1]), rng.choice(WIDTHS[:11])
+        case = make_case("gaussian", *shape, 2, seed=seed, weights=rng.choice([None, "wild"]))
+        is_counted = case.row_weights > 0
+        model = tb.ScorecardNB(monotonic={0: int(rng.integers(-1, 2))}, special={0: [0, 1]})
+        if len(set(case.y[is_counted])) < 2:
+            continue
+        cells = cells_of(X := awkward_array(rng, case.values))[is_counted]
+        if not answer(auto_faults(cells), model.fit, X, case.y, case.weights):
+            continue
+        X = later_array(rng, case.values, model)
+        answer(auto_faults(cells_of(X)[is_counted]), model.update, X, case.y, case.weights)
+        X = later_array(rng, case.values, model)
+        if (proba := answer(auto_faults(cells_of(X)), model.predict_proba, X)) is not None:
+            assert_sound(proba, case)
+            assert np.isfinite(model.points(X)).all()
+            assert model.reasons(X).shape == (len(proba), 4)
+            assert np.isfinite(tb.drift(model, X)["psi"]).all()
+            n_answers += 1
+    assert n_answers > 15
+
+
 def awkward_texts(rng, n_rows):
     texts = np.full(n_rows, None)
     for row in np.flatnonzero(rng.random(n_rows) < 0.9):

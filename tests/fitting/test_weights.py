@@ -21,6 +21,7 @@ from tests.helpers.cases import assert_close
 pytestmark = pytest.mark.filterwarnings("ignore:No value in column 'name'")
 MODELS = {
     "AutoNB": tb.AutoNB,
+    "ScorecardNB": tb.ScorecardNB,
     "TextNB": tb.TextNB,
     "NaiveBayesCV": lambda **prior: tb.NaiveBayesCV(tb.MixedNB(**prior), [0.1, 1]),
 }
@@ -233,6 +234,7 @@ def test_a_failed_calibrate_changes_nothing(make):
     assert_close(model.predict_proba(X), before, 0)
 
 
+@pytest.mark.parametrize("make", [make for make in MODELS.values() if make is not tb.ScorecardNB])
 def test_a_new_class_has_an_offset_of_0(make):
     X, y, _ = rows_for(make, share=0.3)
     model = make().fit(X, 2 * y)

@@ -67,10 +67,12 @@ class Subject:
     # Its fit learns weights that later rows leave alone, so adding rows is not fitting on all.
     is_weighted: bool = False
     merges: bool = True
+    # One that has only two takes no others, and loses neither.
+    classes: tuple[str, ...] = CLASSES
 
-    def rows(self, n_rows=60, *, seed=0, classes=CLASSES, n_levels=3):
+    def rows(self, n_rows=60, *, seed=0, classes=None, n_levels=3):
         """A frame and its labels."""
-        rng = np.random.default_rng(seed)
+        rng, classes = np.random.default_rng(seed), classes or self.classes
         codes = rng.permutation(np.arange(n_rows) % len(classes))
         columns = every_column(rng, codes, n_levels)
         X = pd.DataFrame({name: columns[name] for name in self.columns})
@@ -114,6 +116,7 @@ SUBJECTS = {
     "AutoNB with text": Subject(
         lambda: tb.AutoNB({"note": "text"}), ("town", "note", "height"), **WEIGHTED_TABLE
     ),
+    "ScorecardNB": Subject(tb.ScorecardNB, TABLE, classes=("ant", "cow"), **WEIGHTED_TABLE),
     "TextNB": Subject(tb.TextNB, ("note",), is_weighted=True),
 }
 

@@ -30,7 +30,7 @@ LAYERS = {
         "estimators",
         "dask export functions plot",
     ],
-    "tallybayes.explain": ["common", "joint naive network text"],
+    "tallybayes.explain": ["common", "joint naive network text", "scorecard"],
     "tallybayes.fitting": ["naive"],
     "tallybayes.inputs": ["frames value_types", "records"],
     "tallybayes.kernels": [
@@ -40,7 +40,7 @@ LAYERS = {
         "likelihoods",
         "fitting joint leave_one_out network",
     ],
-    "tallybayes.parts": ["joint naive network text"],
+    "tallybayes.parts": ["joint naive network text", "scorecard"],
 }
 
 

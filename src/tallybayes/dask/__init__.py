@@ -45,8 +45,8 @@ def fit[Estimator: Classifier](
     Parameters
     ----------
     estimator : a tallybayes classifier, which is left as it is
-        `TextNB` also takes a series or a 1-D array as X. It and `AutoNB` read X twice: for a
-        sample, from which they learn their weights, and to count.
+        `TextNB` also takes a series or a 1-D array as X. Those with weights read X twice:
+        for a sample, from which they learn their weights, and to count.
     X : a Dask array, with dense or sparse blocks, or a Dask data frame
     y, sample_weight : for a data frame, columns of the frame that X was selected from, or the
         names of columns of X, which are then no features. For an array, Dask arrays or arrays in

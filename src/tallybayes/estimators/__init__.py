@@ -7,6 +7,7 @@ from .gaussian_nb import GaussianNB
 from .mixed_nb import MixedNB
 from .multinomial_nb import ComplementNB, MultinomialNB
 from .naive_bayes_cv import NaiveBayesCV
+from .scorecard_nb import ScorecardNB
 from .text_nb import TextNB
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "MixedNB",
     "MultinomialNB",
     "NaiveBayesCV",
+    "ScorecardNB",
     "TextNB",
 ]

@@ -15,7 +15,7 @@ from ..families.priors import Beta, Dirichlet
 from ..inputs.cells import plain_list
 from ..inputs.frames import to_native
 from ..inputs.schema import Schema
-from ..inputs.value_types.kinds import KindRules, declared_kinds
+from ..inputs.value_types.kinds import KindRules, by_position
 from ..inputs.warning import warn
 from ..limits import MAX_LEVELS, MAX_VALUE
 from ..model.settings import ClassPrior
@@ -122,7 +122,8 @@ class Parameters:
         ):
             self.refuse("kinds", f"a dict from columns' names or positions to one of {known}")
         given = {column: kind for column, kind in kinds.items() if kind}
-        return KindRules(self.owner, by_type, declared_kinds(given, schema.n_columns, schema.names))
+        declared = by_position("kinds", given, schema.n_columns, schema.names)
+        return KindRules(self.owner, by_type, declared)
 
     def class_prior(self, name: str) -> ClassPrior:
         given, labels = self.values[name], None

@@ -13,9 +13,11 @@ from ..model.tally import Tally
 from ..parts.joint.part import JointPart
 from ..parts.naive.part import NaivePart
 from ..parts.network.part import NetworkPart
+from ..parts.scorecard.part import ScorecardPart
 from ..parts.text.part import TextPart
 from ..threads import lock_for
 from .common.describer import Describer, RowNotes, describer_of
+from .common.drift import CountedLevels
 from .common.effect_curves import EffectCurve
 from .common.explanation import Explanation
 from .common.profiles import Profiles
@@ -25,11 +27,13 @@ from .contributions import dense_contributions, sparse_contributions
 from .joint.describer import JointDescriber
 from .naive.describer import NaiveDescriber
 from .network.describer import NetworkDescriber
+from .scorecard.describer import ScorecardDescriber
 from .text.describer import TextDescriber
 
 describer_of.register(JointPart, JointDescriber)
 describer_of.register(NaivePart, NaiveDescriber)
 describer_of.register(NetworkPart, NetworkDescriber)
+describer_of.register(ScorecardPart, ScorecardDescriber)
 describer_of.register(TextPart, TextDescriber)
 
 
@@ -82,6 +86,10 @@ class Explainer:
             log_prior = self.log_prior
             cards = [card for own in self._describers() for card in own.cards(names, log_prior)]
         return with_plain_types(joined(cards or [scorecard([], names, self.classes, log_prior)]))
+
+    def counted_levels(self) -> list[CountedLevels]:
+        with lock_for(self.tally):
+            return [counted for own in self._describers() for counted in own.counted_levels()]
 
     def importances(self) -> Reals:
         return as_shares(self._separations().by_feature())

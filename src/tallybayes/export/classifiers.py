@@ -20,6 +20,11 @@ for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):
 
 
 def formula_of(estimator: Any) -> Formula:
+    return formula_of_tally(exported_tally(estimator), estimator._checked_threads())
+
+
+def exported_tally(estimator: Any) -> Tally:
+    """Refuses anything but a fitted classifier of ours that predicts as its tally does."""
     if not isinstance(estimator, Classifier):
         raise TypeError(
             f"model must be one of tallybayes's classifiers, not {type(estimator).__name__} from "
@@ -30,10 +35,10 @@ def formula_of(estimator: Any) -> Formula:
             raise TypeError(
                 f"Cannot export {type(estimator).__name__}: it overrides {method} in Python."
             )
-    return _formula_of_tally(estimator._fitted_tally(), estimator._checked_threads())
+    return estimator._fitted_tally()
 
 
-def _formula_of_tally(tally: Tally, n_threads: int | None) -> Formula:
+def formula_of_tally(tally: Tally, n_threads: int | None) -> Formula:
     schema = tally.schema
     inputs = np.setdiff1d(range(schema.n_columns), schema.ignored).tolist()
     # Small batches are added in place, so only under the lock do parts and terms agree.

@@ -20,7 +20,7 @@ from .terms import add_term
 @add_term.register
 def _add_network(term: NetworkTerm, part: NetworkPart, tally: Tally, formula: Formula) -> None:
     network = term.network
-    formula.holds |= dict.fromkeys(_likely_text_columns(tally), TEXT)
+    formula.holds |= dict.fromkeys(likely_text_columns(tally), TEXT)
     fine_levels = _fine_levels(network, formula)
 
     def key(axis: int) -> Key:
@@ -35,7 +35,7 @@ def _add_network(term: NetworkTerm, part: NetworkPart, tally: Tally, formula: Fo
         formula.add_table(_table(network.sizes[axes], list(map(key, axes.tolist())), cells))
 
 
-def _likely_text_columns(tally: Tally) -> list[int]:
+def likely_text_columns(tally: Tally) -> list[int]:
     """Of a column that the fit dropped, only the kind is known."""
     declared = tally.settings.kinds.declared or {}
 

@@ -47,6 +47,14 @@ class Dialect(ABC):
             raise ValueError(f"Cannot export {what}: SQL has no way to write {name!r}. Rename it.")
         return name
 
+    def require_room(self, n_columns: int) -> None:
+        if n_columns > self.max_columns:
+            raise ValueError(
+                f"This model is too large for {self.title}: it needs {n_columns:,} columns in one "
+                f"SELECT, and the limit is {self.max_columns:,}. Use to_onnx, or fewer columns or "
+                "classes."
+            )
+
     def fence(self, select: Tree) -> None:
         """Keep the planner from pasting a subquery's expressions into each place that uses them."""
         select.set("offset", exp.Offset(expression=integer(0)))

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from sqlglot import ErrorLevel, exp
 
-from .classifiers import formula_of
+from ..estimators import ScorecardNB
+from ..explain.scorecard.card import Scorecard
+from .classifiers import exported_tally, formula_of_tally
 from .formula import Formula
 from .sql_dialects import DIALECTS, Dialect
 from .sql_projection import size_in_numbers
+from .sql_scorecard import POINTS, ScorecardQuery
 from .sql_scores import SOURCE, Layer, layers, source_column
 from .sql_syntax import Tree, column, quoted
 
@@ -74,21 +77,18 @@ def _source(path: list[str]) -> Tree:
 
 
 def _select(columns: list[tuple[str, Tree]], source: Tree, dialect: Dialect) -> Tree:
-    if len(columns) > dialect.max_columns:
-        raise ValueError(
-            f"This model is too large for {dialect.title}: it needs {len(columns):,} columns in "
-            f"one SELECT, and the limit is {dialect.max_columns:,}. Use to_onnx, or fewer columns "
-            "or classes."
-        )
+    dialect.require_room(len(columns))
     aliased = [exp.Alias(this=value, alias=quoted(name)) for name, value in columns]
     return exp.Select(expressions=aliased).from_(source, copy=False)
 
 
-def _output_names(formula: Formula, kept: list[str], dialect: Dialect) -> list[str]:
+def _output_names(
+    formula: Formula, others: list[str], kept: list[str], dialect: Dialect
+) -> list[str]:
     probabilities = [
         dialect.check_name(f"probability_{label}", "a label") for label in formula.labels.tolist()
     ]
-    names = ["label", *probabilities, *kept]
+    names = ["label", *probabilities, *others, *kept]
     _check_apart(names, kept if dialect.keeps_output_names else names, dialect)
     return names
 
@@ -113,6 +113,8 @@ def to_sql(
 ) -> str:
     """One SELECT of `label`, and then `probability_<class>` in the order of `classes_`.
 
+    That of a `ScorecardNB` also has `points`, and is laid out to be read, with a line for each bin.
+
     Parameters
     ----------
     model : a fitted classifier
@@ -126,11 +128,15 @@ def to_sql(
     """
     if not isinstance(dialect, str) or dialect.lower() not in DIALECTS:
         raise ValueError(f"dialect must be one of {tuple(DIALECTS)}. Got {dialect!r}.")
-    target, formula = DIALECTS[dialect.lower()](), formula_of(model)
+    target, tally = DIALECTS[dialect.lower()](), exported_tally(model)
+    formula = formula_of_tally(tally, model._checked_threads())
+    card = Scorecard.of(tally, 1) if isinstance(model, ScorecardNB) else None
     _check_size(formula)
     source, kept = _source(_names(table, "table", target)), _names(keep, "keep", target)
     read = [target.check_name(formula.name(j), "a column's name") for j in formula.read_columns]
     _check_apart(formula.names or read, read, target)
-    outputs = _output_names(formula, kept, target)
+    outputs = _output_names(formula, [POINTS] if card else [], kept, target)
+    if card:
+        return ScorecardQuery(card, formula, target).text(source, kept, outputs)
     query = _nested(list(layers(formula, target)), source, kept, outputs, target)
     return query.sql(target.name, copy=False, unsupported_level=ErrorLevel.RAISE)

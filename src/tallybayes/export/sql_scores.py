@@ -88,34 +88,40 @@ def _read_number(cell: Cell, threshold: float, dialect: Dialect) -> Tree:
     return case([(binary(exp.And, dialect.is_float32(cell), is_equal), real(0))], value)
 
 
+def read_cell(formula: Formula, j: int, dialect: Dialect, threshold: float = 0.0) -> Tree:
+    cell, held = functools.partial(source_column, formula.name(j)), formula.holds[j]
+    if held == TEXT:
+        return dialect.read_text(cell)
+    if held == INTEGERS:
+        return cell()
+    if held == NUMBERS:
+        return _read_number(cell, threshold, dialect)
+    if dialect.has_times:
+        return dialect.read_seconds(cell, held)
+    raise ValueError(
+        f"Cannot export {formula.describe(j)}: it holds {held}, for which {dialect.title} has no "
+        "type. Store and fit it as numbers, or fit on its text with the kind 'categorical'."
+    )
+
+
+def has_type(formula: Formula, j: int, dialect: Dialect) -> Tree:
+    """Whether a cell is missing, or of the type that the model has."""
+    cell = functools.partial(source_column, formula.name(j))
+    return group(binary(exp.Or, dialect.holds(cell, formula.holds[j]), is_null(cell())))
+
+
 def _cells(formula: Formula, dialect: Dialect) -> Layer:
     """Each xj, and whether all cells of the row are of the types that the model has."""
     thresholds: dict[int, float] = {}
     for lines in formula.lines:
         thresholds |= dict.fromkeys(lines.columns.tolist(), lines.threshold or 0.0)
-    layer: Layer = {}
-    type_tests = []
-    for j in formula.read_columns:
-        cell, held = functools.partial(source_column, formula.name(j)), formula.holds[j]
-        if held == TEXT:
-            layer[f"x{j}"] = dialect.read_text(cell)
-        elif held == INTEGERS:
-            layer[f"x{j}"] = cell()
-        elif held == NUMBERS:
-            layer[f"x{j}"] = _read_number(cell, thresholds.get(j, 0.0), dialect)
-        elif dialect.has_times:
-            layer[f"x{j}"] = dialect.read_seconds(cell, held)
-        else:
-            raise ValueError(
-                f"Cannot export {formula.describe(j)}: it holds {held}, for which {dialect.title} "
-                "has no type. Store and fit it as numbers, or fit on its text with the kind "
-                "'categorical'."
-            )
-        type_tests.append(group(binary(exp.Or, dialect.holds(cell, held), is_null(cell()))))
+    columns = formula.read_columns
+    layer = {f"x{j}": read_cell(formula, j, dialect, thresholds.get(j, 0.0)) for j in columns}
+    type_tests = [has_type(formula, j, dialect) for j in columns]
     return layer | {"typed": chain(exp.And, type_tests or [exp.true()])}
 
 
-def _is_in(domain: Domain, x: Cell) -> Tree:
+def is_in(domain: Domain, x: Cell) -> Tree:
     low, high = max(domain.low, -LARGEST_LITERAL), min(domain.high, LARGEST_LITERAL)
     test = exp.Between(this=x(), low=real(low), high=real(high))
     if domain.is_whole:
@@ -123,7 +129,7 @@ def _is_in(domain: Domain, x: Cell) -> Tree:
     return call("COALESCE", test, exp.Boolean(this=domain.may_be_missing))
 
 
-def _literal(value: str | int | float, dialect: Dialect) -> Tree:
+def literal(value: str | int | float, dialect: Dialect) -> Tree:
     if isinstance(value, bool):
         return exp.Boolean(this=value)
     if isinstance(value, str):
@@ -132,7 +138,7 @@ def _literal(value: str | int | float, dialect: Dialect) -> Tree:
 
 
 def _level(rule: Cuts | Matches, x: Cell, dialect: Dialect) -> Tree:
-    marks = [_literal(mark, dialect) for mark in rule.marks.tolist()]
+    marks = [literal(mark, dialect) for mark in rule.marks.tolist()]
     levels = [integer(level) for level in range(len(marks) + 1)]
     if isinstance(rule, Cuts):
         level = steps(x, marks, levels)
@@ -153,7 +159,7 @@ def _values(formula: Formula, dialect: Dialect) -> Layer:
                 is_set = binary(exp.GT, x(), dialect.mark(lines.threshold))
                 layer[f"v{j}"] = cast(cast(is_set, "INT"), "DOUBLE")
     layer |= {f"v{j}": column(f"x{j}") for curves in formula.curves for j in curves.columns}
-    tests = [_is_in(domain, _cell(f"x{j}")) for j, domain in formula.domains.items()]
+    tests = [is_in(domain, _cell(f"x{j}")) for j, domain in formula.domains.items()]
     return layer | {"valid": chain(exp.And, [column("typed"), *tests])}
 
 
@@ -270,7 +276,7 @@ def _answer_layers(formula: Formula, possible: list[int], dialect: Dialect) -> I
         return case([(binary(exp.GT, column("peak"), real(OVERFLOWN)), value)])
 
     labels = formula.labels.tolist()
-    label = case((is_best(c), _literal(labels[c], dialect)) for c in possible)
+    label = case((is_best(c), literal(labels[c], dialect)) for c in possible)
     label = cast(label, "DOUBLE") if formula.labels.dtype.kind == "f" else label
     total = chain(exp.Add, [odds(c) for c in possible])
     all_odds = {f"e{c}": odds(c) for c in possible}

@@ -9,6 +9,7 @@ from ..inputs.rows import Rows
 from ..model.tally import Tally, count_classes
 from ..model.weighting import Weighting
 from ..parts.reading import ROW_CELLS, Components
+from .cross_fitting import without_folds
 from .evidence import Evidence, Mixes, of_strangers, without_companions, without_groups
 from .pool import Pool
 from .regression import regress
@@ -35,7 +36,8 @@ def with_fitted_weights(
 
     def score_rows(mixes: Mixes, scored: Positions, weights: Reals) -> Evidence:
         if groups is None:
-            return without_companions(tally, mixes, pool, scored, weights, n_threads)
+            leave = without_folds if tally.parts[0].chooses_by_labels else without_companions
+            return leave(tally, mixes, pool, scored, weights, n_threads)
         among_all = pool.positions[scored]
         return without_groups(tally, mixes, rows, groups, among_all, weights, n_threads)
 

@@ -63,6 +63,8 @@ class Part(ABC):
 
     # How many rows side by side are drawn to be scored, if that saves work on their companions.
     scored_together: ClassVar[int] = 1
+    # Whether the labels choose its bins, so that rows must leave it a fold at a time.
+    chooses_by_labels: ClassVar[bool] = False
 
     settings: PartSettings
     # Whether something else reads its counts, which must then stay as they are.

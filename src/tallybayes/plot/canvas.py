@@ -12,6 +12,7 @@ from ..explain.explainer import Explainer
 
 try:
     import matplotlib.pyplot as plt
+    from matplotlib import transforms as transforms
     from matplotlib.axes import Axes
     from matplotlib.patches import Patch
 except ImportError as error:

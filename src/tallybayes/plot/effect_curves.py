@@ -9,9 +9,10 @@ import numpy as np
 from ..arrays import Positions, Reals
 from ..encoders.bin_names import distinct_texts
 from ..explain.common.against_rest import log_odds_against_rest
-from ..explain.common.effect_curves import ByLevel, Smooth, Steps
+from ..explain.common.effect_curves import ByBin, ByLevel, Smooth, Steps
 from ..explain.common.explanation import short_text
 from ..explain.common.pairs import class_place, require_two_classes
+from .bins import draw_bins
 from .canvas import (
     AGAINST,
     FIGURE_WIDTH,
@@ -48,7 +49,8 @@ def log_odds(
     """Draw the log odds that one feature adds, along its values or for each of its levels.
 
     They are those of `label` against the rest. By default every class is drawn, or the second of
-    two. `feature` is a name or a position. For `AutoNB` they are averaged over its parents.
+    two. `feature` is a name or a position. For `AutoNB` they are averaged over its parents. For
+    `ScorecardNB`, each bin also shows its rows, its event rate and its points.
     """
     explainer = drawable_explainer(model)
     names, classes = explainer.feature_labels(feature_names), explainer.classes
@@ -60,7 +62,9 @@ def log_odds(
     shown = _shown_classes(classes, label)
     odds = log_odds_against_rest(curve.scores, explainer.log_prior)[:, shown]
     colours = [FOR] if len(shown) == 1 else class_colours(len(shown))
-    if isinstance(curve, ByLevel):
+    if isinstance(curve, ByBin):
+        ax, note = draw_bins(ax, curve, odds[:, 0]), ""
+    elif isinstance(curve, ByLevel):
         ax, note = _draw_levels(ax, curve, odds, colours)
     else:
         ax, note = _draw_effect_curve(ax, curve, odds, colours), ""

@@ -11,6 +11,7 @@ from ...inputs import Input
 from ...model.tally import Tally
 from ...parts.base import Part
 from ...parts.term import Term
+from .drift import CountedLevels
 from .effect_curves import EffectCurve
 from .scorecard import Card
 from .separations import Gains
@@ -44,6 +45,10 @@ class Describer[OwnPart: Part, OwnTerm: Term]:
 
     def cards(self, names: np.ndarray, log_prior: Reals) -> list[Card]:
         """Its rows of the scorecard. `names` has those of all columns of X."""
+        return []
+
+    def counted_levels(self) -> list[CountedLevels]:
+        """For the columns that it has bins or levels of. They share none of its counts."""
         return []
 
     def parents(self) -> dict[int, list[int]] | None:

@@ -32,7 +32,16 @@ class ByLevel(NamedTuple):
     is_ordered: bool
 
 
-type EffectCurve = Smooth | Steps | ByLevel
+class ByBin(NamedTuple):
+    """A scorecard's feature. `counts` is bins by classes too."""
+
+    names: list[str]
+    scores: Reals
+    counts: Reals
+    points: Reals
+
+
+type EffectCurve = Smooth | Steps | ByLevel | ByBin
 
 
 def have_order(seen: SeenValues) -> bool:

@@ -64,11 +64,11 @@ def joined(cards: Sequence[Card]) -> Card:
 
 def with_plain_types(card: Card) -> Card:
     """The card with one type in each column, as Arrow, Polars and Parquet need."""
-    texts = {name: _as_text(card[name]) for name in TEXT_COLUMNS if name in card}
+    texts = {name: as_text(card[name]) for name in TEXT_COLUMNS if name in card}
     return card | texts | {"class": _as_labels(card["class"])}
 
 
-def _as_text(values: np.ndarray) -> np.ndarray:
+def as_text(values: np.ndarray) -> np.ndarray:
     """Polars takes an array of objects for text only if it starts with text, so None becomes ""."""
     if not len(values):
         return np.empty(0, dtype=str)
@@ -93,7 +93,7 @@ def _as_labels(classes: np.ndarray) -> np.ndarray:
         typed = np.array(labels)
         if typed.dtype.kind in "biuf" and typed.tolist() == labels:
             return typed
-    return _as_text(classes)
+    return as_text(classes)
 
 
 def scorecard(

@@ -6,16 +6,18 @@ import numpy as np
 
 from ...arrays import Mask, Positions, Reals
 from ...encoders.bins import Bins
-from ...families.likelihoods import Lookup
+from ...encoders.levels import Levels
+from ...families.likelihoods import LinearInBits, Lookup
 from ...families.profiles import Profile
 from ...inputs import Input
 from ...parts.naive.part import NaivePart
 from ...parts.naive.term import NaiveTerm
 from ..common.chance import are_identifiers
 from ..common.describer import Describer, RowNotes
+from ..common.drift import CountedLevels
 from ..common.effect_curves import EffectCurve
 from ..common.scorecard import Card, scorecard
-from ..common.separations import Gains
+from ..common.separations import TOLERANCE, Gains
 from .counted import CountedLikelihood, counted_likelihoods
 from .effect_curves import effect_curve_of
 from .scorecard import section_of
@@ -41,6 +43,21 @@ class NaiveDescriber(Describer[NaivePart, NaiveTerm]):
 
     def cards(self, names: np.ndarray, log_prior: Reals) -> list[Card]:
         return [scorecard(map(section_of, self._counted()), names, self.tally.classes, log_prior)]
+
+    def counted_levels(self) -> list[CountedLevels]:
+        found, total = [], self.tally.class_count.sum()
+        for likelihood, observed, _ in self._counted():
+            encoder, weights = likelihood.encoder, observed.weights.sum(axis=0)
+            if isinstance(encoder, Levels):
+                levels = np.split(weights[encoder.live_slots()], encoder.widths.cumsum()[:-1])
+            elif isinstance(likelihood, LinearInBits):
+                ones = np.asarray(observed.sums).sum(axis=0)
+                levels = list(np.column_stack([weights - ones, ones]))
+            else:
+                continue
+            missing = total - np.array([own.sum() for own in levels])
+            found.append(CountedLevels(encoder, levels, missing * (missing > TOLERANCE * total)))
+        return found
 
     def mark_identifiers(self, is_identifier: Mask) -> None:
         for likelihood, observed, _ in self._counted():

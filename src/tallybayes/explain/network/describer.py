@@ -13,6 +13,7 @@ from ...parts.network.table_counts import MISSING_CELL
 from ...parts.network.term import NetworkTerm
 from ..common.chance import are_identifiers
 from ..common.describer import Describer, RowNotes
+from ..common.drift import CountedLevels
 from ..common.effect_curves import EffectCurve, effect_curve_in
 from ..common.scorecard import Card, scorecard
 from ..common.separations import Gains
@@ -55,6 +56,17 @@ class NetworkDescriber(Describer[NetworkPart, NetworkTerm]):
     def cards(self, names: np.ndarray, log_prior: Reals) -> list[Card]:
         sections = sections_of(self._tables(), self._level_names(), names)
         return [scorecard(sections, names, self.tally.classes, log_prior)]
+
+    def counted_levels(self) -> list[CountedLevels]:
+        network, (weights, starts) = self.part.network, self.part.counts.by_level()
+        by_column = np.split(weights, starts[1:-1])
+        found, first = [], 0
+        for encoder in network.columns.encoders:
+            own = by_column[first : first + len(encoder.columns)]
+            missing = np.array([levels[0] for levels in own])
+            found.append(CountedLevels(encoder, [levels[1:] for levels in own], missing))
+            first += len(own)
+        return found
 
     def parents(self) -> dict[int, list[int]]:
         return {child: own for child, own in enumerate(self.part.parents(self.weights)) if own}

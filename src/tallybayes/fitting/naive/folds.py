@@ -8,16 +8,14 @@ from ...arrays import Codes, Mask
 from ...parts.naive.likeness import NaiveLikeness
 from ...parts.naive.part import NaivePart
 from ...parts.patterns import Patterns
+from ..clusters import COPIED_SHARE, clusters_of
 from ..companions import EQUALS_SHARE
 from ..pool import Pool
-from .clusters import clusters_of
 
 # Each fold costs a model for each alpha, so clusters make fewer than the user's groups do.
 N_FOLDS = 7
 # In place of a fold, for rows that only ever leave alone.
 STAYS = -1
-# Equal rows leave together if chance does not explain this share of them.
-COPIED_SHARE = 0.95
 
 
 class Folds(NamedTuple):

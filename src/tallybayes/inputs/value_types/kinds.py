@@ -95,20 +95,25 @@ class KindRules:
         return set(kinds) <= allowed and all(kinds[k] == kind for k, kind in declared.items())
 
 
-def declared_kinds(kind_by_key: Mapping[Any, str], n_columns: int, names: Names) -> dict[int, str]:
-    """The kinds that the user named, by position."""
-    if not kind_by_key:
+def by_position[Value](
+    parameter: str, by_key: Mapping[Any, Value], n_columns: int, names: Names
+) -> dict[int, Value]:
+    """What a parameter says of the columns that the user named."""
+    if not by_key:
         return {}
     positions = {name: place for place, name in enumerate(names or ())}
-    declared: dict[int, str] = {}
-    for key, kind in kind_by_key.items():
-        place = _position(key, positions, n_columns)
-        if declared.setdefault(place, kind) != kind:
-            raise ValueError(f"kinds makes the column {key!r} both {declared[place]} and {kind}.")
-    return declared
+    found: dict[int, Value] = {}
+    for key, value in by_key.items():
+        place = _position(parameter, key, positions, n_columns)
+        if place in found and not np.array_equal(np.asarray(found[place]), np.asarray(value)):
+            raise ValueError(
+                f"{parameter} makes the column {key!r} both {found[place]} and {value}."
+            )
+        found[place] = value
+    return found
 
 
-def _position(key: Any, positions: Mapping[Any, int], n_columns: int) -> int:
+def _position(parameter: str, key: Any, positions: Mapping[Any, int], n_columns: int) -> int:
     """A number is a column's name if one has that name, and else a position."""
     if (name := plain_name(key)) in positions:
         return positions[name]
@@ -116,12 +121,12 @@ def _position(key: Any, positions: Mapping[Any, int], n_columns: int) -> int:
         return int(name)
     if not (positions or isinstance(name, int)):
         raise ValueError(
-            f"kinds names the column {key!r}, but X has no column names. Ensembles such as "
+            f"{parameter} names the column {key!r}, but X has no column names. Ensembles such as "
             "BaggingClassifier and AdaBoostClassifier, and most transformers, turn a table "
-            f"into an array. Give kinds by position instead, from 0 to {n_columns - 1}."
+            f"into an array. Give {parameter} by position instead, from 0 to {n_columns - 1}."
         )
     raise ValueError(
-        f"kinds names the column {key!r}, which X does not have. Use a position from 0 to "
+        f"{parameter} names the column {key!r}, which X does not have. Use a position from 0 to "
         f"{n_columns - 1}{', or the name of a column' if positions else ''}."
     )
 

@@ -49,14 +49,17 @@ class NetworkSettings(PartSettings):
     # The columns that the user said are binary.
     binary: Positions
 
-    def draft(self, sample: Sample, n_threads: int | None) -> Draft:
-        data, owner, drawn = sample.rows.data, self.schema.owner, sample.drawn
+    def require_few_columns(self, data: Input) -> None:
         if data.sparse and data.n_columns > MAX_SPARSE_COLUMNS:
             raise ValueError(
-                f"X is sparse and has {data.n_columns:,} columns, but {owner} visits every cell "
-                f"and takes at most {MAX_SPARSE_COLUMNS:,}. Use MultinomialNB for counts of words, "
-                "or TextNB on the raw text."
+                f"X is sparse and has {data.n_columns:,} columns, but {self.schema.owner} visits "
+                f"every cell and takes at most {MAX_SPARSE_COLUMNS:,}. Use MultinomialNB for "
+                "counts of words, or TextNB on the raw text."
             )
+
+    def draft(self, sample: Sample, n_threads: int | None) -> Draft:
+        data, owner, drawn = sample.rows.data, self.schema.owner, sample.drawn
+        self.require_few_columns(data)
         columns, readers, empty = survey(sample, owner, n_threads)
         fine = new_level_columns(len(columns.sizes), len(sample.chosen), np.uint32)
         columns.write(readers, fine, data, owner, sample.chosen)

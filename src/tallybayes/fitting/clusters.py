@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...arrays import Codes, Positions, Reals
-from ...kernels.fitting.joining import join
-from ...kernels.reading.distinct import number_values
-from ...parts.patterns import Patterns
-from ...parts.reading import Likeness
-from ..companions import BESIDE, EQUALS_SHARE, LOOK_ALIKES
-from ..pool import Pool
+from ..arrays import Codes, Positions, Reals
+from ..kernels.fitting.joining import join
+from ..kernels.reading.distinct import number_values
+from ..parts.patterns import Patterns
+from ..parts.reading import Likeness
+from .companions import BESIDE, EQUALS_SHARE, LOOK_ALIKES
+from .pool import Pool
 
 # Near copies share so much of their surprise, and join in clusters of up to so many distinct rows.
 JOINING_SHARE, MOST_NEAR = 0.6, 4 * LOOK_ALIKES
@@ -20,6 +20,8 @@ MOST_BESIDE = 16 * BESIDE
 BESIDE_CLASS_SHARE = 0.2
 # With fewer rows, each cluster would be too much of what is known. Only equals are joined.
 FEWEST_ROWS = 100
+# Equal rows leave together if chance does not explain this share of them.
+COPIED_SHARE = 0.95
 
 
 def clusters_of(pool: Pool, likeness: Likeness, patterns: Patterns) -> tuple[Codes, Positions]:
