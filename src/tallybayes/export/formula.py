@@ -101,22 +101,20 @@ class Curves(NamedTuple):
 
 
 class Density(NamedTuple):
-    """For each class, with clarities q and r = point - means[c], a row adds `weight` times
+    """With clarities q and r = point - means[region, c], a row adds to class c `weight` times
 
-    -(freedom + sum(q)) / 2 * log(1 + q @ sides**2 / freedom) + q @ log_diagonals[c]
+    -(freedom + sum(q)) / 2 * log(1 + q @ ((q * r) @ roots[region, c])**2 / freedom)
+        + q @ log_diagonals[region, c] + log_shares[region, c]
 
-    The sides are (q * r) @ roots[c]. Without roots they are r, and the last summand is 0.
+    A density without roots has one region, q @ r**2 in the first line, and no second line.
     """
 
     weight: float
     freedom: float
     means: Reals
     roots: Reals | None
-
-    @property
-    def log_diagonals(self) -> Reals:
-        assert self.roots is not None
-        return np.log(self.roots.diagonal(axis1=1, axis2=2))
+    log_diagonals: Reals
+    log_shares: Reals
 
 
 class Projection(NamedTuple):
@@ -124,6 +122,7 @@ class Projection(NamedTuple):
 
     point = clip((x - centres) @ axes, -reach, reach)
     clarities = 1 - minimum(is_gap @ gap_blurs, 1)
+    region = the nearest prototype, or the number after the last one's for a row with a gap
     """
 
     columns: Positions
@@ -132,8 +131,14 @@ class Projection(NamedTuple):
     centres: Reals
     axes: Reals
     gap_blurs: Reals
+    prototypes: Reals
     reach: float
     densities: list[Density]
+
+    @property
+    def half_squares(self) -> Reals:
+        """The nearest prototype has the largest product with the point, less this."""
+        return np.square(self.prototypes).sum(axis=1) / 2
 
 
 @dataclass

@@ -22,15 +22,16 @@ def _add_joint(term: JointTerm, part: JointPart, tally: Tally, formula: Formula)
     encoder, lows, highs = directions.encoder, directions.lows, directions.highs
     formula.holds |= held_by(encoder)
     formula.domains |= dict.fromkeys(encoder.columns.tolist(), domain_of(encoder.decoder))
-    all_roots = None, _without_noise(shapes.covariance_roots)
-    densities = [
-        Density(weight, freedom, _without_noise(shapes.means), roots)
-        for weight, freedom, roots in zip(term.weights, FREEDOMS, all_roots, strict=True)
-        if weight
-    ]
-    if densities:
+    means, roots = _without_noise(shapes.means), shapes.covariance_roots
+    heights = _without_noise(np.log(np.linalg.diagonal(roots))), shapes.log_shares
+    both = (
+        Density(term.weights[0], FREEDOMS[0], means[-1:], None, *heights),
+        Density(term.weights[1], FREEDOMS[1], means, _without_noise(roots), *heights),
+    )
+    if densities := [density for density in both if density.weight]:
         axes = _without_noise(directions.axes, 1 / (highs - lows)[:, None])
-        arrays = lows, highs, directions.centres, axes, _without_noise(directions.gap_blurs)
+        blurs, prototypes = map(_without_noise, (directions.gap_blurs, directions.prototypes))
+        arrays = lows, highs, directions.centres, axes, blurs, prototypes
         formula.projection = Projection(encoder.columns, *arrays, REACH, densities)
 
 

@@ -177,16 +177,30 @@ def _densities(graph: Graph, projection: Projection) -> Iterator[str]:
     blurs = op("Min", op("MatMul", graph.cast(is_gap), projection.gap_blurs), 1.0)
     clarities = op("Sub", 1.0, blurs)
     for density in projection.densities:
-        yield op("Mul", _log_density(graph, density, points, clarities), density.weight)
-
-
-def _log_density(graph: Graph, density: Density, points: str, clarities: str) -> str:
-    op, by_step = graph.op, []
-    # Classes come first, so that each multiplies all rows by its own matrix.
-    for step in _steps(len(density.means), density.means.shape[1]):
-        sides = op("Sub", points, density.means[step, None])
+        scores = _log_densities(graph, density, points, clarities)
         if density.roots is not None:
-            sides = op("MatMul", op("Mul", sides, clarities), density.roots[step])
+            n_classes = density.means.shape[1]
+            firsts = op("Mul", _regions(graph, projection, points, is_gap), n_classes)
+            scores = op("GatherElements", scores, op("Add", firsts, np.arange(n_classes)), axis=1)
+        yield op("Mul", scores, density.weight)
+
+
+def _regions(graph: Graph, projection: Projection, points: str, is_gap: str) -> str:
+    op, n_gaps = graph.op, graph.reduce("ReduceSum", graph.cast(is_gap))
+    nearness = op("Sub", op("MatMul", points, projection.prototypes.T), projection.half_squares)
+    nearest = op("ArgMax", nearness, axis=1)
+    return op("Where", op("Greater", n_gaps, 0.0), len(projection.prototypes), nearest)
+
+
+def _log_densities(graph: Graph, density: Density, points: str, clarities: str) -> str:
+    """For every region and class. To pick each row's roots would take far more memory."""
+    op, by_step, size = graph.op, [], density.means.shape[2]
+    means = density.means.reshape(-1, 1, size)
+    for step in _steps(len(means), size):
+        sides = op("Sub", points, means[step])
+        if density.roots is not None:
+            roots = density.roots.reshape(-1, size, size)[step]
+            sides = op("MatMul", op("Mul", sides, clarities), roots)
         squares = op("Mul", op("Mul", sides, sides), clarities)
         by_step.append(op("Transpose", op("ReduceSum", squares, [2], keepdims=0)))
     logs = op("Log", op("Add", op("Div", graph.side_by_side(by_step), density.freedom), 1.0))
@@ -194,7 +208,8 @@ def _log_density(graph: Graph, density: Density, points: str, clarities: str) ->
     scores = op("Mul", logs, powers)
     if density.roots is None:
         return scores
-    return op("Add", scores, op("MatMul", clarities, density.log_diagonals.T))
+    heights = op("MatMul", clarities, density.log_diagonals.reshape(-1, size).T)
+    return op("Add", scores, op("Add", heights, density.log_shares.ravel()))
 
 
 def _faults(graph: Graph, domain: Domain, columns: list[int]) -> str:

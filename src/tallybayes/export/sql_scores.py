@@ -7,7 +7,7 @@ PostgreSQL raises an error where a product overflows or underflows, so none here
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from sqlglot import exp
@@ -32,12 +32,13 @@ from .sql_syntax import (
     Tree,
     binary,
     call,
+    carried,
     case,
     cast,
     chain,
     column,
+    extreme,
     group,
-    in_runs,
     integer,
     is_null,
     quoted,
@@ -72,10 +73,6 @@ def source_column(name: str) -> Tree:
 
 def _cell(name: str) -> Cell:
     return functools.partial(column, name)
-
-
-def _carried(names: Sequence[str] | Layer) -> Layer:
-    return {name: column(name) for name in names}
 
 
 def _read_number(cell: Cell, threshold: float, dialect: Dialect) -> Tree:
@@ -166,7 +163,7 @@ def _values(formula: Formula, dialect: Dialect) -> Layer:
 def _key_layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
     """They follow the levels in a model of tables alone, and end with tk, the cell of table k."""
     names = {key: f"g{k}" for k, key in enumerate(formula.keys)}
-    layer = _carried(["valid"])
+    layer = carried(["valid"])
     for (j, groups), name in names.items():
         layer[name] = dialect.entry(_cell(f"v{j}"), groups) if groups else column(f"v{j}")
     yield layer
@@ -177,14 +174,14 @@ def _key_layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
 
     layer = {f"g{k}": column(names[table.key]) for k, table in enumerate(formula.tables)}
     layer |= {f"c{k}": context(table) for k, table in enumerate(formula.tables) if table.parents}
-    yield layer | _carried(["valid"])
+    yield layer | carried(["valid"])
 
     layer = {f"t{k}": column(f"g{k}") for k in range(len(formula.tables))}
     for k, table in enumerate(formula.tables):
         if table.parents:
             first = dialect.entry(_cell(f"c{k}"), table.first_cells.tolist())
             layer[f"t{k}"] = binary(exp.Add, layer[f"t{k}"], first)
-    yield layer | _carried(["valid"])
+    yield layer | carried(["valid"])
 
 
 def _has_contexts(formula: Formula) -> bool:
@@ -238,23 +235,19 @@ def _sum(formula: Formula, lane: int, start: float, dialect: Dialect) -> Tree:
     return case([(column("valid"), chain(exp.Add, summands))])
 
 
-def _extreme(function: str, names: list[str]) -> Tree:
-    return in_runs(lambda run: call(function, *run), [column(name) for name in names])
-
-
 def _score_layers(formula: Formula, possible: list[int], dialect: Dialect) -> Iterator[Layer]:
     """They end with sc for each of the possible classes, and with the `peak` of those."""
     scores = {f"s{c}": _sum(formula, c, formula.log_prior[c], dialect) for c in possible}
     if formula.counts_zeros:
         zeros = {f"z{c}": _sum(formula, formula.n_classes + c, 0, dialect) for c in possible}
         yield scores | zeros
-        most = binary(exp.Mul, _extreme(dialect.least, list(zeros)), real(ZEROS_TIE))
-        yield _carried(scores | zeros) | {"most": most}
+        most = binary(exp.Mul, extreme(dialect.least, list(zeros)), real(ZEROS_TIE))
+        yield carried(scores | zeros) | {"most": most}
         for c in possible:
             is_ruled_out = binary(exp.GT, column(f"z{c}"), column("most"))
             scores[f"s{c}"] = case([(is_ruled_out, real(IMPOSSIBLE))], column(f"s{c}"))
     yield scores
-    yield _carried(scores) | {"peak": _extreme(dialect.greatest, list(scores))}
+    yield carried(scores) | {"peak": extreme(dialect.greatest, list(scores))}
 
 
 def _answer_layers(formula: Formula, possible: list[int], dialect: Dialect) -> Iterator[Layer]:
@@ -295,10 +288,10 @@ def layers(formula: Formula, dialect: Dialect) -> Iterator[Layer]:
     yield (cells := _cells(formula, dialect))
     if formula.projection:
         for layer in projection_layers(formula.projection, possible, dialect):
-            yield layer | _carried(cells)
+            yield layer | carried(cells)
         densities = list(layer)
-    yield _values(formula, dialect) | _carried(densities)
+    yield _values(formula, dialect) | carried(densities)
     if _has_contexts(formula):
-        yield from (layer | _carried(densities) for layer in _key_layers(formula, dialect))
+        yield from (layer | carried(densities) for layer in _key_layers(formula, dialect))
     yield from _score_layers(formula, possible, dialect)
     yield from _answer_layers(formula, possible, dialect)

@@ -77,6 +77,15 @@ def chain(operator: Any, operands: Sequence[Tree]) -> Tree:
     )
 
 
+def extreme(function: str, names: Sequence[str]) -> Tree:
+    return in_runs(lambda run: call(function, *run), [column(name) for name in names])
+
+
+def carried(names: Iterable[str]) -> dict[str, Tree]:
+    """Columns that a subquery passes on."""
+    return {name: column(name) for name in names}
+
+
 def steps(value: Callable[[], Tree], edges: Sequence[Tree], results: Sequence[Tree]) -> Tree:
     """The result of the first edge that the value does not exceed, or else the last result."""
     size = math.ceil(len(results) / FAN)

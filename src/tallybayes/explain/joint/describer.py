@@ -19,18 +19,23 @@ GIVEN = "all numbers jointly"
 
 
 class JointDescriber(Describer[JointPart, JointTerm]):
+    @property
+    def _class_count(self) -> Reals:
+        """Of the rows without gaps."""
+        return self.part.sums[:, :, 0, 0].sum(axis=1)
+
     def note_row(self, row: Input, odds: Reals, notes: RowNotes) -> None:
         notes.skipped[self.term.columns] &= self.part.directions.gaps(row)[0]
 
     def add_separations(self, alone: Reals, gains: Gains) -> None:
-        """As if each class's rows all lay at their mean distance from each class."""
-        sums, term = self.part.sums, self.term
+        """As if each class's rows all lay at their mean distance, and there were one region."""
+        sums, term = self.part.sums.sum(axis=1), self.term
         moments = ratio(sums, sums[:, :1, :1])
         overall, size = ratio(sums.sum(axis=0), sums[:, 0, 0].sum()), sums.shape[1] - 1
         by_direction = np.zeros((size, size))
         with one_blas_thread():
-            for c, root in enumerate(term.shares.roots):
-                residual = np.vstack([-term.shapes.means[c], np.eye(size)])
+            for c, root in enumerate(term.shares.roots[-1]):
+                residual = np.vstack([-term.shapes.means[-1, c], np.eye(size)])
                 own, everyone = (residual.T @ about @ residual for about in (moments[c], overall))
                 precisions = np.eye(size), root @ root.T
                 for precision, weight, freedom in zip(
@@ -46,7 +51,7 @@ class JointDescriber(Describer[JointPart, JointTerm]):
     def _by_chance(self) -> Reals:
         """What each column would get from the luck in the classes' means and covariances."""
         shared, own = self.term.weights
-        size, n_classes = self.part.directions.size, np.count_nonzero(self.part.sums[:, 0, 0])
+        size, n_classes = self.part.directions.size, np.count_nonzero(self._class_count)
         per_class = shared + own * (size + 3) / 2
         in_rows = max(n_classes - 1, 0) * per_class * np.square(self.term.shares.turn).sum(axis=0)
         return self.part.row_weight.mean * in_rows
@@ -57,12 +62,12 @@ class JointDescriber(Describer[JointPart, JointTerm]):
         ranges = directions.highs - directions.lows
         with one_blas_thread():
             back = np.linalg.pinv(directions.axes * ranges[:, None]) * ranges
-            means = directions.centres + term.shapes.means @ back
-            inverses = np.linalg.inv(term.shapes.covariance_roots)
+            means = directions.centres + term.shapes.means[-1] @ back
+            inverses = np.linalg.inv(term.shapes.covariance_roots[-1])
             variances = np.array([np.square(inverse @ back).sum(axis=0) for inverse in inverses])
         cells = {"given": np.full(len(ranges), GIVEN, object), "mean": means.T}
         cells |= {
             "variance": variances.T,
-            "count": np.tile(self.part.sums[:, 0, 0], (len(ranges), 1)),
+            "count": np.tile(self._class_count, (len(ranges), 1)),
         }
         return [scorecard([Section(term.columns, cells)], names, self.tally.classes, log_prior)]

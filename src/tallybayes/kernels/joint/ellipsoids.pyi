@@ -1,5 +1,3 @@
-import numpy as np
-
 from ...arrays import Codes, Positions, Reals
 from ..reading.blocks import Reader
 from ..reading.decoding import Decoder
@@ -8,6 +6,7 @@ REACH: int
 
 class Projector:
     n_columns: int
+    n_regions: int
     size: int
     def __init__(
         self,
@@ -17,15 +16,15 @@ class Projector:
         centres: Reals,
         axes: Reals,
         gap_blurs: Reals,
+        prototypes: Reals,
     ) -> None: ...
-    def project(
-        self, X: Reader, points: Reals, blurs: Reals | None, has_gap: np.ndarray
-    ) -> None: ...
+    def project(self, X: Reader, places: Reals, blurs: Reals, regions: Codes) -> None: ...
 
 def read_columns(decoder: Decoder, X: Reader, rows: Positions) -> Reals: ...
 def add_products(points: Reals, codes: Codes, weights: Reals, sums: Reals) -> None: ...
 
 class Ellipsoids:
+    n_regions: int
     n_classes: int
     size: int
     def __init__(
@@ -34,6 +33,7 @@ class Ellipsoids:
         roots: Reals,
         mean_rows: Reals,
         scatter_rows: Reals,
+        class_rows: Reals,
         shared_freedom: float,
         own_freedom: float,
     ) -> None: ...
@@ -43,7 +43,6 @@ class Ellipsoids:
         X: Reader,
         shared_weight: float,
         own_weight: float,
-        baseline: Reals,
     ) -> Reals: ...
 
 class LeftOut:
@@ -52,6 +51,7 @@ class LeftOut:
         classes: Ellipsoids,
         points: Reals,
         blurs: Reals,
+        regions: Codes,
         runs: tuple[Positions, Positions, Positions, Codes, Reals],
     ) -> None: ...
     def log_densities(self) -> Reals: ...

@@ -1,12 +1,14 @@
 """Rows as points along a few directions, their sums of products, and their distances from classes.
 
 A gap is a cell that is missing or out of bounds. It blurs the directions that lean on its column,
-and each direction counts by its clarity, which is 1 less its blur.
+and each direction counts by its clarity, which is 1 less its blur. A point lies in the region of the
+nearest prototype. One with a gap lies in none, and has the number after the last region's.
 """
 
 cimport cython
-from libc.math cimport sqrt
-from libc.stdint cimport int32_t, uint8_t
+cimport numpy as cnp
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ..common.checks cimport is_index, is_shaped, require
@@ -22,7 +24,7 @@ from ..common.vector cimport (
     vec_splat,
     vec_store,
 )
-from ..common.workspace cimport PACKED, TURNED, Workspace
+from ..common.workspace cimport LISTED, PACKED, SCORES, TURNED, Workspace
 from ..reading.blocks cimport Block, Reader
 from ..reading.decoding cimport Decoder
 from .products cimport (
@@ -40,6 +42,8 @@ from .products cimport (
 
 import numpy as np
 
+cnp.import_array()
+
 cpdef enum:
     # No point lies further out, in standard deviations, so no one row decides a class's shape.
     REACH = 32
@@ -47,6 +51,8 @@ cpdef enum:
 cdef enum:
     # The rows of a block: whole patches either way, and few enough to stay in first-level cache.
     BLOCK_ROWS = 32
+    # So many rows are sorted by region at a time, which fills most blocks.
+    SORTED_ROWS = 1024
     NO_ROW = -1
 
 cdef extern from *:
@@ -56,11 +62,10 @@ cdef extern from *:
     # Only rounding can bring a pivot under this.
     const double LEAST_PIVOT "1e-12"
 
-cdef struct Projected:
-    # For a block of rows. The blurs are set only if some row has a gap.
-    Matrix points, blurs
-    uint8_t has_gap[BLOCK_ROWS]
-    bint has_any_gap
+cdef struct Points:
+    # The blurs are set only for rows with gaps.
+    Matrix places, blurs
+    int32_t* regions
 
 
 cdef object padded(values):
@@ -86,17 +91,20 @@ cdef class Projector:
     blurs = minimum(is_gap @ gap_blurs, 1)
     """
 
-    cdef readonly intp n_columns, size
+    cdef readonly intp n_columns, size, n_regions
     cdef Decoder decoder
-    cdef const double[::1] lows, highs, centres
-    cdef const double[:, ::1] axes, gap_blurs
+    cdef const double[::1] lows, highs, centres, half_squares
+    cdef const double[:, ::1] axes, gap_blurs, prototypes
 
-    def __init__(self, Decoder decoder not None, lows, highs, centres, axes, gap_blurs):
-        self.n_columns, self.size = axes.shape
-        require(self.n_columns > 0 and self.size > 0 and gap_blurs.shape == axes.shape)
+    def __init__(self, Decoder decoder not None, lows, highs, centres, axes, gap_blurs, prototypes):
+        (self.n_columns, self.size), self.n_regions = axes.shape, len(prototypes)
+        require(axes.size > 0 and gap_blurs.shape == axes.shape)
         require(len(lows) == len(highs) == len(centres) == self.n_columns)
+        require(self.n_regions > 0 and prototypes.shape == (self.n_regions, self.size))
         self.decoder, self.lows, self.highs, self.centres = decoder, lows, highs, centres
         self.axes, self.gap_blurs = padded(axes), padded(gap_blurs)
+        self.prototypes = padded(prototypes.T)
+        self.half_squares = np.square(prototypes).sum(axis=1) / 2
 
     cdef inline bint centre_row(self, const double* x, sole_reals out) noexcept nogil:
         """Returns whether it has a gap."""
@@ -112,68 +120,93 @@ cdef class Projector:
         return n_inside < self.n_columns
 
     cdef void blur_row(self, const double* x, sole_reals out) noexcept nogil:
-        cdef intp j, k
+        cdef intp j, k, size = self.size
         cdef const double* added
+        memset(out, 0, size * sizeof(double))
         for j in range(self.n_columns):
             if not self.lows[j] <= x[j] <= self.highs[j]:
                 added = &self.gap_blurs[j, 0]
-                for k in range(self.axes.shape[1]):
+                for k in range(size):
                     out[k] = min(out[k] + added[k], 1.0)
 
+    cdef void find_regions(self, Matrix places, intp n, double* room, int32_t* out) noexcept nogil:
+        """The nearest prototype has the largest product with the point, less half its square."""
+        cdef intp i, k, width = round_up(n, PATCH_WIDTH)
+        cdef Matrix turned = matrix(room, BLOCK_ROWS)
+        cdef Matrix products = matrix(room + self.size * BLOCK_ROWS, BLOCK_ROWS)
+        cdef double best[BLOCK_ROWS]
+        cdef double nearest[BLOCK_ROWS]
+        cdef double half_square, nearness, number
+        for k in range(self.size):
+            for i in range(width):
+                row_of(turned, k)[i] = row_of(places, i)[k] if i < n else 0
+        cdef Matrix prototypes = matrix(&self.prototypes[0, 0], self.prototypes.shape[1])
+        multiply(transposed(prototypes), turned, self.n_regions, self.size, width, products)
+        for i in range(width):
+            best[i], nearest[i] = -INFINITY, 0
+        for k in range(self.n_regions):
+            half_square, number = self.half_squares[k], k
+            for i in range(width):
+                nearness = row_of(products, k)[i] - half_square
+                # Numbers rise, so this keeps the last that was nearer, and needs no branch.
+                nearest[i] = max(number if nearness > best[i] else 0.0, nearest[i])
+                best[i] = max(nearness, best[i])
+        for i in range(n):
+            out[i] = <int32_t>nearest[i]
+
     cdef int project_block(
-        self, Reader X, intp start, intp n, Projected* out, Workspace work
+        self, Reader X, Block* block, Points out, intp first, Workspace work
     ) except -1 nogil:
-        cdef intp i, width = self.n_columns, pitch = self.axes.shape[1]
+        cdef intp i, n = block.n, width = self.n_columns, pitch = self.axes.shape[1]
         cdef intp height = round_up(n, PATCH_HEIGHT)
-        cdef intp rows[BLOCK_ROWS]
-        cdef Block block
+        cdef intp n_cells = height * (pitch + width)
+        n_cells += BLOCK_ROWS * (self.size + self.prototypes.shape[1])
+        cdef double* room = <double*>work.reserve(PACKED, n_cells * sizeof(double))
+        cdef Matrix places = matrix(room, pitch), centred = matrix(room + height * pitch, width)
+        cdef bint has_gap[BLOCK_ROWS]
+        self.decoder.reals(X, block, work)
         for i in range(n):
-            rows[i] = start + i
-        block.rows, block.n, block.n_ahead, block.first, block.width = rows, n, 0, 0, width
-        self.decoder.reals(X, &block, work)
-        cdef double* room = <double*>work.reserve(
-            PACKED, height * (2 * pitch + width) * sizeof(double)
-        )
-        cdef Matrix centred = matrix(room + 2 * height * pitch, width)
-        out.points, out.blurs = matrix(room, pitch), matrix(room + height * pitch, pitch)
-        out.has_any_gap = False
-        for i in range(n):
-            out.has_gap[i] = self.centre_row(<const double*>block.cells[i], row_of(centred, i))
-            out.has_any_gap |= out.has_gap[i]
+            has_gap[i] = self.centre_row(<const double*>block.cells[i], row_of(centred, i))
         memset(row_of(centred, n), 0, (height - n) * width * sizeof(double))
-        multiply(centred, matrix(&self.axes[0, 0], pitch), n, width, self.size, out.points)
+        multiply(centred, matrix(&self.axes[0, 0], pitch), n, width, self.size, places)
         for i in range(n * pitch):
             room[i] = min(max(room[i], -<double>REACH), <double>REACH)
-        if out.has_any_gap:
-            memset(out.blurs.cells, 0, n * pitch * sizeof(double))
-            for i in range(n):
-                if out.has_gap[i]:
-                    self.blur_row(<const double*>block.cells[i], row_of(out.blurs, i))
+        self.find_regions(places, n, row_of(centred, height), out.regions + first)
+        for i in range(n):
+            memcpy(row_of(out.places, first + i), row_of(places, i), self.size * sizeof(double))
+            if has_gap[i]:
+                out.regions[first + i] = <int32_t>self.n_regions
+                self.blur_row(<const double*>block.cells[i], row_of(out.blurs, first + i))
+        return 0
+
+    cdef int project_rows(
+        self, Reader X, intp start, intp n_rows, Points out, Workspace work
+    ) except -1 nogil:
+        cdef intp i, done = 0
+        cdef intp rows[BLOCK_ROWS]
+        cdef Block block
+        block.rows, block.n_ahead, block.first, block.width = rows, 0, 0, self.n_columns
+        while done < n_rows:
+            block.n = min(<intp>BLOCK_ROWS, n_rows - done)
+            for i in range(block.n):
+                rows[i] = start + done + i
+            self.project_block(X, &block, out, done, work)
+            done += block.n
         return 0
 
     def project(
-        self, Reader X not None, double[:, ::1] points not None, double[:, ::1] blurs,
-        uint8_t[::1] has_gap not None,
+        self, Reader X not None, double[:, ::1] places not None, double[:, ::1] blurs not None,
+        int32_t[::1] regions not None,
     ):
-        """Fill the arrays. `blurs` may be None, and is left as it is for rows without gaps."""
-        cdef intp b, i, n, start, n_rows = X.n_rows
-        cdef size_t n_bytes = self.size * sizeof(double)
-        cdef bint wants_blurs = blurs is not None
-        require(X.n_columns == self.n_columns and len(has_gap) == n_rows)
-        require(is_shaped(points, n_rows, self.size))
-        require(not wants_blurs or is_shaped(blurs, n_rows, self.size))
+        """Fill the arrays. The blurs of rows without gaps are left as they are."""
+        require(X.n_columns == self.n_columns and len(regions) == X.n_rows > 0)
+        require(is_shaped(places, X.n_rows, self.size) and is_shaped(blurs, X.n_rows, self.size))
         cdef Workspace work = Workspace()
-        cdef Projected block
+        cdef Points out = Points(
+            matrix(&places[0, 0], self.size), matrix(&blurs[0, 0], self.size), &regions[0]
+        )
         with nogil:
-            for b in range(round_up(n_rows, BLOCK_ROWS) // BLOCK_ROWS):
-                start = b * BLOCK_ROWS
-                n = min(<intp>BLOCK_ROWS, n_rows - start)
-                self.project_block(X, start, n, &block, work)
-                for i in range(n):
-                    has_gap[start + i] = block.has_gap[i]
-                    memcpy(&points[start + i, 0], row_of(block.points, i), n_bytes)
-                    if wants_blurs and block.has_gap[i]:
-                        memcpy(&blurs[start + i, 0], row_of(block.blurs, i), n_bytes)
+            self.project_rows(X, 0, X.n_rows, out, work)
 
 
 def read_columns(Decoder decoder not None, Reader X not None, const intp[::1] rows not None):
@@ -247,129 +280,174 @@ cdef inline void copy_rounded(
         weighted[k] = weight * plain[k]
 
 
-cdef struct Columns:
-    # A block of rows, turned so that each direction is a row and each vector holds several points.
-    Matrix points, clarities, residuals, whitened
-    intp width
+cdef struct Turned:
+    # A block of one region's rows, with a row for each direction, so a vector holds several points.
+    Matrix places, clarities, residuals, whitened
+    intp region, n, width
+    intp rows[BLOCK_ROWS]
     # By point, the sum of its clarities.
     double sizes[BLOCK_ROWS]
 
 
 @cython.final
 cdef class Ellipsoids:
-    """Each class's two log densities. With r = point - means[c] and clarities q:
+    """Each class's two log densities. The arrays are by region and class, and end with one more
+    region that is all of them. With clarities q, and r = point - means[region, c]:
 
-    shared = log_student(q @ r**2, sum(q), shared_freedom)
+    shared = log_student(q @ (point - means[-1, c])**2, sum(q), shared_freedom)
     own = log_student(q @ ((q * r) @ root)**2, sum(q), own_freedom) + q @ log(diag(root))
+        + log(mean_rows / class_rows)[region, c]
 
-    `roots[c]` is an upper triangle whose product with its transpose is the inverse of the class's
-    scatter, and root = roots[c] * sqrt(scatter_rows[c]). The means are of `mean_rows` rows.
+    `roots` are upper triangles whose products with their transposes are the inverse scatters, and
+    root = roots[region, c] * sqrt(scatter_rows[region, c]). The means are of `mean_rows` rows.
     """
 
-    cdef readonly intp n_classes, size
+    cdef readonly intp n_regions, n_classes, size
     cdef intp pitch
-    cdef const double[::1] mean_rows, scatter_rows
-    cdef const double[:, ::1] means, log_diagonals
-    cdef const double[:, :, ::1] roots
+    cdef const double[:, ::1] mean_rows, scatter_rows, class_rows, log_shares
+    cdef const double[:, :, ::1] means, log_diagonals
+    cdef const double[:, :, :, ::1] roots
     cdef double shared_freedom, own_freedom
 
-    def __init__(self, means, roots, mean_rows, scatter_rows, shared_freedom, own_freedom):
-        self.n_classes, self.size = means.shape
-        require(means.size > 0 and roots.shape == (self.n_classes, self.size, self.size))
-        require(len(mean_rows) == len(scatter_rows) == self.n_classes)
+    def __init__(
+        self, means, roots, mean_rows, scatter_rows, class_rows, shared_freedom, own_freedom
+    ):
+        self.n_regions, self.n_classes, self.size = np.subtract(means.shape, (1, 0, 0))
+        require(means.size > 0 and roots.shape == (*means.shape, self.size))
+        require(mean_rows.shape == scatter_rows.shape == class_rows.shape == means.shape[:2])
         self.means, self.roots = padded(means), padded(roots)
-        self.mean_rows, self.scatter_rows, self.pitch = mean_rows, scatter_rows, self.means.shape[1]
-        diagonals = roots.diagonal(axis1=1, axis2=2) * np.sqrt(scatter_rows)[:, None]
+        self.mean_rows, self.scatter_rows, self.class_rows = mean_rows, scatter_rows, class_rows
+        diagonals = roots.diagonal(axis1=2, axis2=3) * np.sqrt(scatter_rows)[:, :, None]
         self.log_diagonals = padded(np.log(diagonals))
+        self.log_shares, self.pitch = np.log(mean_rows / class_rows), self.means.shape[2]
         self.shared_freedom, self.own_freedom = shared_freedom, own_freedom
 
-    cdef void turn(self, const Projected* block, intp n, Columns* out) noexcept nogil:
-        cdef intp i, k
-        cdef double* points
+    cdef void turn(self, Points points, Turned* block) noexcept nogil:
+        cdef intp i, k, n = block.n, width = round_up(block.n, PATCH_WIDTH)
+        cdef double* places
         cdef double* clarities
-        for i in range(out.width):
-            out.sizes[i] = 0
+        block.width = width
+        for i in range(width):
+            block.sizes[i] = 0
         for k in range(self.size):
-            points, clarities = row_of(out.points, k), row_of(out.clarities, k)
+            places, clarities = row_of(block.places, k), row_of(block.clarities, k)
+            for i in range(width):
+                places[i], clarities[i] = 0, 1
             for i in range(n):
-                points[i] = row_of(block.points, i)[k]
-            for i in range(n, out.width):
-                points[i] = 0
-            for i in range(out.width):
-                clarities[i] = 1
-            if block.has_any_gap:
+                places[i] = row_of(points.places, block.rows[i])[k]
+            if block.region == self.n_regions:
                 for i in range(n):
-                    clarities[i] -= row_of(block.blurs, i)[k]
-            for i in range(out.width):
-                out.sizes[i] += clarities[i]
+                    clarities[i] -= row_of(points.blurs, block.rows[i])[k]
+            for i in range(width):
+                block.sizes[i] += clarities[i]
 
-    cdef void score_class(
-        self, intp c, const Columns* block, double shared_weight, double own_weight, sole_reals out
+    cdef void add_shared(
+        self, intp c, const Turned* block, double weight, sole_reals out
+    ) noexcept nogil:
+        cdef double distances[BLOCK_ROWS]
+        cdef intp i, k, width = block.width
+        cdef double mean
+        cdef const double* places
+        cdef const double* clarities
+        memset(distances, 0, sizeof(distances))
+        for k in range(self.size):
+            places, clarities = row_of(block.places, k), row_of(block.clarities, k)
+            mean = self.means[self.n_regions, c, k]
+            for i in range(width):
+                distances[i] += clarities[i] * (places[i] - mean) * (places[i] - mean)
+        for i in range(width):
+            out[i] += weight * log_student(distances[i], block.sizes[i], self.shared_freedom)
+
+    cdef void add_own(
+        self, intp c, const Turned* block, double weight, sole_reals out
     ) noexcept nogil:
         cdef double distances[BLOCK_ROWS]
         cdef double heights[BLOCK_ROWS]
-        cdef intp i, k, width = block.width
-        cdef double mean, residual, log_diagonal
+        cdef intp i, k, width = block.width, region = block.region
+        cdef double mean, log_diagonal, n_rows = self.scatter_rows[region, c]
         cdef const double* values
         cdef const double* clarities
         cdef sole_reals residuals
-        for i in range(width):
-            distances[i] = 0
         for k in range(self.size):
-            values, clarities = row_of(block.points, k), row_of(block.clarities, k)
-            mean, residuals = self.means[c, k], row_of(block.residuals, k)
+            values, clarities = row_of(block.places, k), row_of(block.clarities, k)
+            mean, residuals = self.means[region, c, k], row_of(block.residuals, k)
             for i in range(width):
-                residual = values[i] - mean
-                residuals[i] = clarities[i] * residual
-                distances[i] += residuals[i] * residual
-        for i in range(width):
-            out[i] = shared_weight * log_student(distances[i], block.sizes[i], self.shared_freedom)
-            distances[i] = heights[i] = 0
-        if own_weight == 0:
-            return
-        cdef Matrix root = transposed(matrix(&self.roots[c, 0, 0], self.pitch))
+                residuals[i] = clarities[i] * (values[i] - mean)
+        cdef Matrix root = transposed(matrix(&self.roots[region, c, 0, 0], self.pitch))
         multiply_lower(root, block.residuals, self.size, width, block.whitened)
+        for i in range(width):
+            distances[i], heights[i] = 0, self.log_shares[region, c]
         for k in range(self.size):
             values, clarities = row_of(block.whitened, k), row_of(block.clarities, k)
-            log_diagonal = self.log_diagonals[c, k]
+            log_diagonal = self.log_diagonals[region, c, k]
             for i in range(width):
                 distances[i] += clarities[i] * values[i] * values[i]
                 heights[i] += clarities[i] * log_diagonal
-        cdef double n_rows = self.scatter_rows[c]
         for i in range(width):
             heights[i] += log_student(n_rows * distances[i], block.sizes[i], self.own_freedom)
-            out[i] += own_weight * heights[i]
+            out[i] += weight * heights[i]
+
+    cdef int add_scores(
+        self, Points points, intp n_rows, const double* weights, double* out, Workspace work
+    ) except -1 nogil:
+        cdef intp c, i, row, cells = self.pitch * BLOCK_ROWS, n_chains = self.n_regions + 1
+        cdef double* room = <double*>work.reserve(TURNED, 4 * cells * sizeof(double))
+        # Each region's rows, as a chain.
+        cdef intp* firsts = <intp*>work.reserve(LISTED, (n_chains + n_rows) * sizeof(intp))
+        cdef intp* nexts = firsts + n_chains
+        cdef double scores[BLOCK_ROWS]
+        cdef Turned block
+        block.places, block.clarities = matrix(room, BLOCK_ROWS), matrix(room + cells, BLOCK_ROWS)
+        block.residuals = matrix(room + 2 * cells, BLOCK_ROWS)
+        block.whitened = matrix(room + 3 * cells, BLOCK_ROWS)
+        for i in range(n_chains):
+            firsts[i] = NO_ROW
+        for row in range(n_rows):
+            nexts[row], firsts[points.regions[row]] = firsts[points.regions[row]], row
+        block.region = 0
+        while block.region < n_chains:
+            row, block.n = firsts[block.region], 0
+            if row == NO_ROW:
+                block.region += 1
+                continue
+            while row != NO_ROW and block.n < BLOCK_ROWS:
+                block.rows[block.n], row = row, nexts[row]
+                block.n += 1
+            firsts[block.region] = row
+            self.turn(points, &block)
+            for c in range(self.n_classes):
+                memset(scores, 0, sizeof(scores))
+                if weights[0]:
+                    self.add_shared(c, &block, weights[0], scores)
+                if weights[1]:
+                    self.add_own(c, &block, weights[1], scores)
+                for i in range(block.n):
+                    out[block.rows[i] * self.n_classes + c] += scores[i]
+        return 0
 
     def score(
         self, Projector projector not None, Reader X not None, double shared_weight,
-        double own_weight, const double[::1] baseline not None,
+        double own_weight,
     ):
-        """(rows, classes): the baseline and both log densities, each times its weight."""
+        """(rows, classes): the sum of both log densities, each times its weight."""
         require(X.n_columns == projector.n_columns and projector.size == self.size)
-        require(baseline.shape[0] == self.n_classes)
-        result = np.empty((X.n_rows, self.n_classes))
-        cdef double[:, ::1] out = result
-        cdef intp b, c, i, n, start, cells = self.pitch * BLOCK_ROWS
+        require(projector.n_regions == self.n_regions)
+        cdef cnp.npy_intp[2] shape = [X.n_rows, self.n_classes]
+        cdef cnp.ndarray result = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef double* out = <double*>cnp.PyArray_DATA(result)
+        cdef double[2] weights = [shared_weight, own_weight]
+        cdef intp start = 0, n = min(<intp>SORTED_ROWS, X.n_rows), cells = n * self.size
         cdef Workspace work = Workspace()
-        cdef double* room = <double*>work.reserve(TURNED, 4 * cells * sizeof(double))
-        cdef double scores[BLOCK_ROWS]
-        cdef Projected block
-        cdef Columns turned
-        turned.points = matrix(room, BLOCK_ROWS)
-        turned.clarities = matrix(room + cells, BLOCK_ROWS)
-        turned.residuals = matrix(room + 2 * cells, BLOCK_ROWS)
-        turned.whitened = matrix(room + 3 * cells, BLOCK_ROWS)
+        cdef double* room = <double*>work.reserve(SCORES, (2 * cells + n + 1) * sizeof(double))
+        cdef Points points = Points(
+            matrix(room, self.size), matrix(room + cells, self.size), <int32_t*>(room + 2 * cells)
+        )
         with nogil:
-            for b in range(round_up(X.n_rows, BLOCK_ROWS) // BLOCK_ROWS):
-                start = b * BLOCK_ROWS
-                n = min(<intp>BLOCK_ROWS, X.n_rows - start)
-                turned.width = round_up(n, PATCH_WIDTH)
-                projector.project_block(X, start, n, &block, work)
-                self.turn(&block, n, &turned)
-                for c in range(self.n_classes):
-                    self.score_class(c, &turned, shared_weight, own_weight, scores)
-                    for i in range(n):
-                        out[start + i, c] = baseline[c] + scores[i]
+            while start < X.n_rows:
+                n = min(n, X.n_rows - start)
+                projector.project_rows(X, start, n, points, work)
+                self.add_scores(points, n, weights, out + start * self.n_classes, work)
+                start += n
         return result
 
 
@@ -404,20 +482,21 @@ cdef class LeftOut:
     cdef Ellipsoids classes
     cdef const double[:, ::1] points, blurs
     cdef const intp[::1] scored, bounds, members
-    cdef const int32_t[::1] labels
+    cdef const int32_t[::1] regions, labels
     cdef const double[::1] weights
     # The members of each class in the current run, as a chain of places in the run.
     cdef intp[::1] firsts, nexts
     cdef double[:, ::1] residuals, whitened, turned, products
     cdef double[::1] clarities, shift, pivots
     cdef double size
-    cdef bint is_blurred
+    cdef intp region
 
-    def __init__(self, Ellipsoids classes not None, points, blurs, runs):
-        """The weights of `runs` are in rows, and 0 for a member that was not counted."""
-        self.classes, self.points, self.blurs = classes, points, blurs
+    def __init__(self, Ellipsoids classes not None, points, blurs, regions, runs):
+        """The weights of `runs` are in rows. A member with a gap was not counted, and stays out."""
+        self.classes, self.points, self.blurs, self.regions = classes, points, blurs, regions
         self.scored, self.bounds, self.members, self.labels, self.weights = runs
         require(points.shape == blurs.shape and points.shape[1] == classes.size)
+        require(len(regions) == len(points) and len(self.bounds) > 0)
         require(len(self.bounds) == len(self.scored) + 1 and self.bounds[0] == 0)
         require(len(self.members) == len(self.labels) == len(self.weights) == runs[1][len(runs[0])])
         lengths = np.diff(runs[1])
@@ -426,6 +505,7 @@ cdef class LeftOut:
             (runs[0], runs[2], runs[3]), (len(points), len(points), classes.n_classes)
         ):
             require(numbers.min(initial=0) >= 0 and numbers.max(initial=-1) < limit)
+        require(((regions[runs[0]] >= 0) & (regions[runs[0]] <= classes.n_regions)).all())
         # Beside the members come the shift of the mean, and the scored point.
         cdef intp height = round_up(lengths.max(initial=0) + 2, PATCH_HEIGHT)
         cdef intp side = round_up(classes.size + 1, PATCH_WIDTH)
@@ -435,13 +515,14 @@ cdef class LeftOut:
         self.turned, self.products = np.zeros((2, side, side))
         self.clarities, self.shift, self.pivots = np.zeros((3, side))
 
-    cdef intp gather_members(self, intp c, intp start, double* left) noexcept nogil:
-        """Write what leaves the scatter of a class as rows, and return how many they are.
+    cdef intp gather_members(self, intp run, intp region, intp c, double* left) noexcept nogil:
+        """Write what leaves the scatter of a class in a region as rows, and return how many.
 
-        `shift` becomes how far the mean moves back, and `left` how many rows the class loses.
+        `shift` becomes how far the mean moves back, and `left` how many rows' weight leaves.
         """
-        cdef intp k, n = 0, size = self.classes.size, place = self.firsts[c]
-        cdef const double* mean = &self.classes.means[c, 0]
+        cdef intp k, n = 0, size = self.classes.size, start = self.bounds[run]
+        cdef intp member, place = self.firsts[c]
+        cdef const double* mean = &self.classes.means[region, c, 0]
         cdef const double* point
         cdef sole_reals shift = &self.shift[0]
         cdef sole_reals row
@@ -449,18 +530,20 @@ cdef class LeftOut:
         memset(shift, 0, size * sizeof(double))
         left[0] = 0
         while place != NO_ROW:
-            weight = self.weights[start + place]
-            point = &self.points[self.members[start + place], 0]
-            root, row = sqrt(weight), &self.residuals[n, 0]
+            member, weight = self.members[start + place], self.weights[start + place]
+            place = self.nexts[place]
+            if region != self.classes.n_regions and region != self.regions[member]:
+                continue
+            point, root, row = &self.points[member, 0], sqrt(weight), &self.residuals[n, 0]
             for k in range(size):
                 residual = rounded(point[k]) - mean[k]
                 row[k] = root * residual
                 shift[k] += weight * residual
             left[0] += weight
-            n, place = n + 1, self.nexts[place]
+            n += 1
         if n == 0:
             return 0
-        root = 1 / sqrt(max(self.classes.mean_rows[c] - left[0], LEAST_PIVOT))
+        root = 1 / sqrt(max(self.classes.mean_rows[region, c] - left[0], LEAST_PIVOT))
         row = &self.residuals[n, 0]
         for k in range(size):
             row[k] = root * shift[k]
@@ -478,7 +561,7 @@ cdef class LeftOut:
         cdef double* pivots = &self.pivots[0]
         cdef double distance = 0
         # Clarities are by direction, so a blurred point needs the side of the directions.
-        if n >= size or (n and self.is_blurred):
+        if n >= size or (n and self.size < size):
             upper_products(whitened, whitened, n, size, products)
             for k in range(size):
                 row_of(products, k)[size] = point[k]
@@ -501,38 +584,53 @@ cdef class LeftOut:
             log_determinant[0] += clarities[k] * pivots[k]
         return distance
 
-    cdef void score_class(self, intp run, intp c, double* shared, double* own) noexcept nogil:
-        cdef double left, log_determinant, residual, distance = 0, height = 0
-        cdef intp k, size = self.classes.size, side = self.products.shape[1]
-        cdef intp n = self.gather_members(c, self.bounds[run], &left)
-        for k in range(size):
-            residual = self.points[self.scored[run], k] - self.classes.means[c, k] + self.shift[k]
-            self.residuals[n, k] = self.clarities[k] * residual
+    cdef double shared_density(self, intp run, intp c, double* left) noexcept nogil:
+        cdef intp k, everywhere = self.classes.n_regions
+        cdef const double* point = &self.points[self.scored[run], 0]
+        cdef double residual, distance = 0
+        self.gather_members(run, everywhere, c, left)
+        for k in range(self.classes.size):
+            residual = point[k] - self.classes.means[everywhere, c, k] + self.shift[k]
             distance += self.clarities[k] * residual * residual
-            height += self.clarities[k] * self.classes.log_diagonals[c, k]
-        shared[0] = log_student(distance, self.size, self.classes.shared_freedom)
+        return log_student(distance, self.size, self.classes.shared_freedom)
+
+    cdef double own_density(self, intp run, intp c, double left_in_all) noexcept nogil:
+        cdef double left, log_determinant, residual, height = 0
+        cdef intp k, size = self.classes.size, side = self.products.shape[1], region = self.region
+        cdef intp n = self.gather_members(run, region, c, &left)
+        cdef const double* point = &self.points[self.scored[run], 0]
+        for k in range(size):
+            residual = point[k] - self.classes.means[region, c, k] + self.shift[k]
+            self.residuals[n, k] = self.clarities[k] * residual
+            height += self.clarities[k] * self.classes.log_diagonals[region, c, k]
         multiply_by_upper(
             matrix(&self.residuals[0, 0], side),
-            matrix(&self.classes.roots[c, 0, 0], self.classes.pitch),
+            matrix(&self.classes.roots[region, c, 0, 0], self.classes.pitch),
             n + 1,
             size,
             matrix(&self.whitened[0, 0], side),
         )
-        cdef double n_rows = max(self.classes.scatter_rows[c] - left, LEAST_PIVOT)
-        distance = n_rows * self.distance_without(n, &log_determinant)
-        height += self.size / 2 * log_positive(n_rows / self.classes.scatter_rows[c])
+        cdef double n_rows = max(self.classes.scatter_rows[region, c] - left, LEAST_PIVOT)
+        cdef double distance = n_rows * self.distance_without(n, &log_determinant)
+        height += self.size / 2 * log_positive(n_rows / self.classes.scatter_rows[region, c])
+        height += log_positive(
+            max(self.classes.mean_rows[region, c] - left, LEAST_PIVOT)
+            / max(self.classes.class_rows[region, c] - left_in_all, LEAST_PIVOT)
+        )
         height -= log_determinant / 2
-        own[0] = height + log_student(distance, self.size, self.classes.own_freedom)
+        return height + log_student(distance, self.size, self.classes.own_freedom)
 
     cdef void begin_run(self, intp run) noexcept nogil:
-        cdef intp k, place, start = self.bounds[run]
-        self.size = 0
+        cdef intp k, place, start = self.bounds[run], row = self.scored[run]
+        self.size, self.region = 0, self.regions[row]
         for k in range(self.classes.size):
-            self.clarities[k] = 1 - self.blurs[self.scored[run], k]
+            self.clarities[k] = 1
+            if self.region == self.classes.n_regions:
+                self.clarities[k] -= self.blurs[row, k]
             self.size += self.clarities[k]
-        self.is_blurred = self.size < self.classes.size
         for place in range(self.bounds[run + 1] - start):
-            if self.weights[start + place] > 0:
+            row = self.members[start + place]
+            if self.weights[start + place] > 0 and self.regions[row] != self.classes.n_regions:
                 self.nexts[place] = self.firsts[self.labels[start + place]]
                 self.firsts[self.labels[start + place]] = place
 
@@ -540,10 +638,12 @@ cdef class LeftOut:
         """(2, runs, classes): the shared one, and each class's own."""
         cdef intp run, c, n_runs = len(self.scored)
         cdef double[:, :, ::1] out = np.empty((2, n_runs, self.classes.n_classes))
+        cdef double left
         with nogil:
             for run in range(n_runs):
                 self.begin_run(run)
                 for c in range(self.classes.n_classes):
-                    self.score_class(run, c, &out[0, run, c], &out[1, run, c])
+                    out[0, run, c] = self.shared_density(run, c, &left)
+                    out[1, run, c] = self.own_density(run, c, left)
                     self.firsts[c] = NO_ROW
         return out.base

@@ -25,7 +25,7 @@ from ..term import Baseline
 from .directions import Directions, Points
 from .reading import JointReading
 from .shapes import FREEDOMS, Shapes
-from .sums import count_sums, require_sums, row_work, subtracted
+from .sums import count_sums, no_sums, require_sums, row_work, subtracted
 from .survey import survey
 from .term import JointTerm
 
@@ -56,7 +56,7 @@ class JointSettings(PartSettings):
         encoder = NumbersOrTimes(columns, ANY_FINITE).prepared(sample.rows, None, True, n_threads)
         if (directions := survey(encoder, sample)) is None:
             return Draft([])
-        sums = np.zeros((1, directions.size + 1, directions.size + 1))
+        sums = no_sums(directions, 1)
         row_weight = RowWeight.of_new_rows(sample.row_weight)
         return Draft([JointPart(self, directions, sums, np.zeros(1), row_weight)])
 
@@ -69,7 +69,7 @@ class JointSettings(PartSettings):
             "the joint terms' columns are of other kinds",
         )
         side = directions.size + 1
-        sums = restored_array(arrays, "sums", (len(class_count), side, side))
+        sums = restored_array(arrays, "sums", (len(class_count), directions.n_regions, side, side))
         require_sums(sums, class_count)
         row_weight = RowWeight.restored(facts["row_weight"], class_count)
         return JointPart(self, directions, sums, class_count.copy(), row_weight)
@@ -104,7 +104,7 @@ class JointPart(Part):
         n_classes: int,
         n_threads: int | None,
     ) -> Self:
-        sums, class_count = np.zeros((n_classes, *self.sums.shape[1:])), np.zeros(n_classes)
+        sums, class_count = no_sums(self.directions, n_classes), np.zeros(n_classes)
         for piece, own in zip([self, *others], places, strict=True):
             sums[own] += piece.sums
             class_count[own] += piece.class_count
@@ -120,7 +120,7 @@ class JointPart(Part):
 
     def scaled(self, factors: Reals) -> Self:
         row_weight = self.row_weight.scaled(self.class_count, factors)
-        sums = self.sums * factors[:, None, None]
+        sums = self.sums * factors[:, None, None, None]
         return self._with(sums, self.class_count * factors, row_weight)
 
     def snapshot(self) -> Snapshot:
@@ -132,7 +132,7 @@ class JointPart(Part):
         return np.zeros(N_WEIGHTS)
 
     def shapes(self) -> Shapes:
-        return Shapes.of_sums(self.sums / self.row_weight.mean)
+        return Shapes.of_sums(self.sums, self.row_weight.mean)
 
     def term(self, weights: Reals, baseline: Baseline, n_threads: int | None) -> JointTerm:
         owner = self.settings.schema.owner

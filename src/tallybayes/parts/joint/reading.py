@@ -20,9 +20,9 @@ class JointReading(Reading):
         self.row_weight, self.n_threads = row_weight, n_threads
 
     def fingerprints(self) -> np.ndarray:
-        places, _, has_gap = self.points
+        places, _, regions = self.points
         factors = new_generator().integers(2**63, size=places.shape[1], dtype=np.uint64) * 2 + 1
-        return np.einsum("rk,k->r", places.view(np.uint64), factors) + has_gap
+        return np.einsum("rk,k->r", places.view(np.uint64), factors) + regions.astype(np.uint64)
 
     # The same columns are in the network, whose levels say how alike two rows are.
 
@@ -33,13 +33,12 @@ class JointReading(Reading):
         return np.zeros(len(first))
 
     def write_evidence(self, runs: Runs, mix: scipy.sparse.csr_array, out: np.ndarray) -> None:
-        places, blurs, has_gap = self.points
         factors, size, n_classes = mix.toarray(), self.ellipsoids.size, self.ellipsoids.n_classes
 
         def write(start: int, stop: int) -> None:
             own = runs.between(start, stop)
-            own = own._replace(weights=own.weights / self.row_weight * ~has_gap[own.members])
-            logs = LeftOut(self.ellipsoids, places, blurs, own).log_densities()
+            own = own._replace(weights=own.weights / self.row_weight)
+            logs = LeftOut(self.ellipsoids, *self.points, own).log_densities()
             out[:, start:stop] = np.einsum("mt,trc->mrc", factors, logs[..., :-1] - logs[..., -1:])
 
         n_points = n_classes + len(runs.members) / max(len(runs.scored), 1)

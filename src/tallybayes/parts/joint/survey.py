@@ -9,14 +9,14 @@ import scipy.sparse
 from ...arrays import Codes, Positions, Reals
 from ...encoders.numbers_or_times import NumbersOrTimes
 from ...inputs.sampling import Sample, draw, new_generator
-from ...kernels.joint.ellipsoids import read_columns
+from ...kernels.joint.ellipsoids import REACH, read_columns
 from ...limits import MAX_VALUE
 from ...threads.blas import one_blas_thread
 from .directions import Directions
+from .regions import CLASS_CELLS, find_prototypes
 
-# The most directions. Fewer are taken where classes times their square, or columns times their
-# number, would pass these budgets, which bound the cost of a row.
-MOST_DIRECTIONS, CLASS_CELLS, AXIS_CELLS = 64, 2**18, 2**16
+# The most directions, and the most columns times directions, which bounds the cost of a row.
+MOST_DIRECTIONS, AXIS_CELLS = 64, 2**16
 # Each direction needs so many rows.
 ROWS_PER_DIRECTION = 2
 # So many rows are surveyed, or cells, but never fewer rows than the last number.
@@ -49,6 +49,7 @@ class Whole(NamedTuple):
     sizes: Reals
 
 
+@one_blas_thread()
 def survey(encoder: NumbersOrTimes, sample: Sample) -> Directions | None:
     """None if fewer than two columns or directions are of use."""
     drawn, n_columns = sample.drawn, len(encoder.columns)
@@ -74,13 +75,15 @@ def survey(encoder: NumbersOrTimes, sample: Sample) -> Directions | None:
     )
     if size < 2:
         return None
-    with one_blas_thread():
-        centres, axes, gap_blurs = _fit_axes(whole, lows[places], highs[places], size)
+    centres, axes, gap_blurs = _fit_axes(whole, lows[places], highs[places], size)
     if axes.shape[1] < 2:
         return None
     order, is_kept = places.argsort(), np.isin(np.arange(n_columns), places)
     arrays = lows[is_kept], highs[is_kept], centres[order], axes[order], gap_blurs[order]
-    return Directions(encoder.select(is_kept), *arrays)
+    points = np.clip((whole.values.T - centres) @ axes, -REACH, REACH)
+    n_rows = sample.n_rows * whole.sizes.sum() / sizes.sum()
+    prototypes = find_prototypes(points, whole.sizes, n_rows, drawn.n_classes)
+    return Directions(encoder.select(is_kept), *arrays, prototypes)
 
 
 def _bounds(values: Reals, sizes: Reals) -> tuple[Reals, Reals, Positions]:

@@ -24,7 +24,8 @@ class JointTerm(Term):
         self, directions: Directions, shapes: Shapes, weights: Reals, baseline: Reals, owner: str
     ) -> None:
         self.directions, self.shapes, self.ellipsoids = directions, shapes, shapes.ellipsoids()
-        self.weights, self.baseline, self.owner = weights.tolist(), baseline, owner
+        self.weights, self.owner = weights.tolist(), owner
+        self.baseline = baseline if baseline.any() else None
         self.columns = directions.encoder.columns
 
     @functools.cached_property
@@ -33,10 +34,11 @@ class JointTerm(Term):
 
     def _joint(self, reader: Reader) -> Reals:
         shared, own = self.weights
-        return self.ellipsoids.score(self.directions.projector, reader, shared, own, self.baseline)
+        joint = self.ellipsoids.score(self.directions.projector, reader, shared, own)
+        return joint if self.baseline is None else joint + self.baseline
 
     def spans(self, data: Input) -> list[plan.Range]:
-        work = row_work(self.directions, len(self.baseline))
+        work = row_work(self.directions, self.ellipsoids.n_classes)
         return plan.scoring_spans(data.n_rows, work, 1, self.directions.rows_to_convert(data))
 
     def write_scores(
