@@ -24,6 +24,7 @@ def python_on(isa, *arguments):
 @pytest.mark.parametrize("isa", [isa for isa in kernels.AVAILABLE_ISAS if isa != kernels.ISA])
 def test_other_builds_pass_the_kernel_tests(isa):
     tests = [
+        "kernels/test_joint.py",
         "kernels/test_network.py",
         "kernels/test_counting_and_scoring.py",
         "functions/test_log_space.py",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..inputs import Input
 from ..inputs.records import as_records
 from ..inputs.schema import Schema
@@ -13,7 +13,7 @@ from ..inputs.warning import SIZEABLE_ROWS, warn_of_unknown_columns
 from ..kernels.reading.records import RecordReader
 from ..kernels.scoring.scorer import BEST, JOINT, from_joint
 from ..limits import MAX_LEVELS
-from ..parts.term import Baseline, Term
+from ..parts.term import Baseline, RecordLayout, Term
 from ..threads import parallel_map, plan
 
 
@@ -26,12 +26,13 @@ class Model:
         """The first term has the baseline, and the others start from 0."""
         self.schema, self.classes, self.baseline, self.terms = schema, classes, baseline, terms
         self.sole_term = terms[0] if len(terms) == 1 else None
-        # For each term, or empty unless all have one.
-        self.record_readers: list[tuple[Term, RecordReader]] = []
+        self.record_reader: RecordReader | None = None
         layouts = [own for term in terms if schema.names and (own := term.record_layout())]
         if len(layouts) == len(terms):
-            readers = (schema.record_reader(*layout) for layout in layouts)
-            self.record_readers = list(zip(terms, readers, strict=True))
+            layout, places = _united(layouts)
+            self.record_reader = schema.record_reader(*layout)
+            self.record_steps = list(zip(terms, places, strict=True))
+            self.most_records = min(term.most_records for term in terms)
 
     def for_rows(self, data: Input, n_threads: int | None) -> Model:
         """One for these rows alone, to be asked for both their scores and their odds."""
@@ -44,13 +45,17 @@ class Model:
         """The short ways. None for X that needs the long one, or its messages."""
         if (term := self.sole_term) and (scores := term.score_directly(X, mode)) is not None:
             return scores
-        if not self.record_readers or not (records := as_records(X)):
+        if self.record_reader is None or not (records := as_records(X)):
+            return None
+        if len(records) > self.most_records or (cells := self.record_reader.read(records)) is None:
+            return None
+        if len(records) >= SIZEABLE_ROWS and _has_unknown_column(cells):
             return None
         if term:
-            return _score_records(*self.record_readers[0], records, mode)
+            return term.score_cells(cells, mode)
         joint: Any = None
-        for term, reader in self.record_readers:
-            if (added := _score_records(term, reader, records, JOINT)) is None:
+        for term, places in self.record_steps:
+            if (added := term.score_cells(cells.take(places, 1), JOINT)) is None:
                 return None
             joint = added if joint is None else joint + added
         return from_joint(joint, mode)
@@ -76,12 +81,12 @@ class Model:
         return out
 
 
-def _score_records(term: Term, reader: RecordReader, records: Any, mode: int) -> np.ndarray | None:
-    if len(records) > term.most_records or (cells := reader.read(records)) is None:
-        return None
-    if len(records) >= SIZEABLE_ROWS and _has_unknown_column(cells):
-        return None
-    return term.score_cells(cells, mode)
+def _united(layouts: Sequence[RecordLayout]) -> tuple[RecordLayout, list[Positions]]:
+    """One that reads each column once, and where each layout's columns are in it."""
+    codes = {column: own for layout in layouts for column, own in zip(*layout, strict=True)}
+    places = {column: place for place, column in enumerate(codes)}
+    by_layout = [np.array([places[j] for j in layout.columns], np.intp) for layout in layouts]
+    return RecordLayout(list(codes), list(codes.values())), by_layout
 
 
 def _has_unknown_column(cells: Reals) -> bool:

@@ -9,7 +9,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..common.checks cimport is_index, is_shaped, require
 from ..common.elementary cimport log_positive
@@ -106,18 +106,24 @@ cdef class Projector:
         self.prototypes = padded(prototypes.T)
         self.half_squares = np.square(prototypes).sum(axis=1) / 2
 
-    cdef inline bint centre_row(self, const double* x, sole_reals out) noexcept nogil:
-        """Returns whether it has a gap."""
-        cdef const double* lows = &self.lows[0]
-        cdef const double* highs = &self.highs[0]
-        cdef const double* centres = &self.centres[0]
-        cdef intp j, is_inside, n_inside = 0
-        cdef double centred
+    cdef void centre(self, const Block* block, Matrix out, sole_reals n_gaps) noexcept nogil:
+        """`out` gets a row for each column, so that a vector holds cells of several rows of X."""
+        cdef intp i, j, width = round_up(block.n, PATCH_WIDTH)
+        cdef const double* cells
+        cdef sole_reals values
+        cdef double low, high, centre, value
+        cdef bint is_inside
+        for i in range(width):
+            cells, n_gaps[i] = <const double*>block.cells[min(i, block.n - 1)], 0
+            for j in range(self.n_columns):
+                out.cells[j * BLOCK_ROWS + i] = cells[j]
         for j in range(self.n_columns):
-            is_inside, centred = (x[j] >= lows[j]) & (x[j] <= highs[j]), x[j] - centres[j]
-            out[j] = centred if is_inside else 0.0
-            n_inside += is_inside
-        return n_inside < self.n_columns
+            low, high, centre, values = self.lows[j], self.highs[j], self.centres[j], row_of(out, j)
+            for i in range(width):
+                value = values[i]
+                is_inside = (value >= low) & (value <= high)
+                values[i] = value - centre if is_inside else 0.0
+                n_gaps[i] += 0.0 if is_inside else 1.0
 
     cdef void blur_row(self, const double* x, sole_reals out) noexcept nogil:
         cdef intp j, k, size = self.size
@@ -129,19 +135,16 @@ cdef class Projector:
                 for k in range(size):
                     out[k] = min(out[k] + added[k], 1.0)
 
-    cdef void find_regions(self, Matrix places, intp n, double* room, int32_t* out) noexcept nogil:
+    cdef void find_regions(
+        self, Matrix places, intp n, Matrix products, int32_t* out
+    ) noexcept nogil:
         """The nearest prototype has the largest product with the point, less half its square."""
         cdef intp i, k, width = round_up(n, PATCH_WIDTH)
-        cdef Matrix turned = matrix(room, BLOCK_ROWS)
-        cdef Matrix products = matrix(room + self.size * BLOCK_ROWS, BLOCK_ROWS)
         cdef double best[BLOCK_ROWS]
         cdef double nearest[BLOCK_ROWS]
         cdef double half_square, nearness, number
-        for k in range(self.size):
-            for i in range(width):
-                row_of(turned, k)[i] = row_of(places, i)[k] if i < n else 0
         cdef Matrix prototypes = matrix(&self.prototypes[0, 0], self.prototypes.shape[1])
-        multiply(transposed(prototypes), turned, self.n_regions, self.size, width, products)
+        multiply(transposed(prototypes), places, self.n_regions, self.size, width, products)
         for i in range(width):
             best[i], nearest[i] = -INFINITY, 0
         for k in range(self.n_regions):
@@ -157,24 +160,27 @@ cdef class Projector:
     cdef int project_block(
         self, Reader X, Block* block, Points out, intp first, Workspace work
     ) except -1 nogil:
-        cdef intp i, n = block.n, width = self.n_columns, pitch = self.axes.shape[1]
-        cdef intp height = round_up(n, PATCH_HEIGHT)
-        cdef intp n_cells = height * (pitch + width)
-        n_cells += BLOCK_ROWS * (self.size + self.prototypes.shape[1])
-        cdef double* room = <double*>work.reserve(PACKED, n_cells * sizeof(double))
-        cdef Matrix places = matrix(room, pitch), centred = matrix(room + height * pitch, width)
-        cdef bint has_gap[BLOCK_ROWS]
+        cdef intp i, k, n = block.n, pitch = self.axes.shape[1], width = round_up(n, PATCH_WIDTH)
+        cdef intp height = pitch + max(self.n_columns, self.prototypes.shape[1])
+        cdef double* room = <double*>work.reserve(PACKED, height * BLOCK_ROWS * sizeof(double))
+        cdef Matrix places = matrix(room, BLOCK_ROWS)
+        cdef Matrix scratch = matrix(row_of(places, pitch), BLOCK_ROWS)
+        cdef Matrix axes = transposed(matrix(&self.axes[0, 0], pitch))
+        cdef double n_gaps[BLOCK_ROWS]
+        cdef double* values
         self.decoder.reals(X, block, work)
+        self.centre(block, scratch, n_gaps)
+        multiply(axes, scratch, self.size, self.n_columns, width, places)
+        for k in range(self.size):
+            values = row_of(places, k)
+            for i in range(width):
+                values[i] = min(max(values[i], -<double>REACH), <double>REACH)
+        self.find_regions(places, n, scratch, out.regions + first)
         for i in range(n):
-            has_gap[i] = self.centre_row(<const double*>block.cells[i], row_of(centred, i))
-        memset(row_of(centred, n), 0, (height - n) * width * sizeof(double))
-        multiply(centred, matrix(&self.axes[0, 0], pitch), n, width, self.size, places)
-        for i in range(n * pitch):
-            room[i] = min(max(room[i], -<double>REACH), <double>REACH)
-        self.find_regions(places, n, row_of(centred, height), out.regions + first)
-        for i in range(n):
-            memcpy(row_of(out.places, first + i), row_of(places, i), self.size * sizeof(double))
-            if has_gap[i]:
+            values = row_of(out.places, first + i)
+            for k in range(self.size):
+                values[k] = room[k * BLOCK_ROWS + i]
+            if n_gaps[i]:
                 out.regions[first + i] = <int32_t>self.n_regions
                 self.blur_row(<const double*>block.cells[i], row_of(out.blurs, first + i))
         return 0

@@ -36,9 +36,9 @@ READ_CELLS = 2**22
 SCORED_ROWS = 2048
 # How hard a weight is pulled to its start, in rows.
 PULL = 3.0
-# Among so many rows a weight must earn its standard error, or it is not worth the time that it
-# takes to score. Fewer rows ask less.
-PLENTY_ROWS = 4096
+# Among so many rows a weight must earn so many standard errors, or it is not worth the time that
+# it takes to score. Fewer rows ask less.
+PLENTY_ROWS, DOUBT = 6000, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +162,6 @@ class JointPart(Part):
     def components(self, n_rows: float, n_classes: int, weights: Reals | None) -> Components:
         mix, none = scipy.sparse.eye_array(N_WEIGHTS, format="csr"), np.zeros(N_WEIGHTS)
         if weights is None:
-            doubts = none + min(n_rows / PLENTY_ROWS, 1)
+            doubts = none + DOUBT * min(n_rows / PLENTY_ROWS, 1)
             return Components(mix, np.arange(N_WEIGHTS), none, none, none + PULL, doubts)
         return Components(mix, np.zeros(N_WEIGHTS, np.intp), weights, none, none + PULL, none)

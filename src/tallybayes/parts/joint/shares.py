@@ -51,7 +51,7 @@ class ColumnShares:
         with one_blas_thread():
             (ours, our_totals), (theirs, their_totals) = (self._scores(points, c) for c in pairs.T)
         odds = np.where(is_gap, 0, ours - theirs)
-        # What fell to the gaps, and what the region says, goes to the other cells, each by its size.
+        # What fell to the gaps, and what the region says, goes to the other cells by size.
         sizes = np.where(is_gap, 0, np.abs(odds) + np.finfo(float).eps)
         rest = our_totals - their_totals - odds.sum(axis=1)
         return odds + sizes * (rest / np.maximum(sizes.sum(axis=1), np.finfo(float).eps))[:, None]

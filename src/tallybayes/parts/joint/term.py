@@ -8,7 +8,7 @@ from ...arrays import Codes, Reals
 from ...inputs import Input
 from ...kernels.common.faults import BadCell
 from ...kernels.reading.blocks import Reader, dense_reader
-from ...kernels.scoring.scorer import from_joint
+from ...kernels.scoring.scorer import JOINT, from_joint
 from ...threads import plan
 from ..term import RecordLayout, Term
 from .directions import Directions
@@ -32,10 +32,12 @@ class JointTerm(Term):
     def shares(self) -> ColumnShares:
         return ColumnShares(self.directions, self.shapes, self.weights)
 
-    def _joint(self, reader: Reader) -> Reals:
+    def _score(self, reader: Reader, mode: int) -> np.ndarray:
         shared, own = self.weights
         joint = self.ellipsoids.score(self.directions.projector, reader, shared, own)
-        return joint if self.baseline is None else joint + self.baseline
+        if self.baseline is not None:
+            joint += self.baseline
+        return joint if mode == JOINT else from_joint(joint, mode)
 
     def spans(self, data: Input) -> list[plan.Range]:
         work = row_work(self.directions, self.ellipsoids.n_classes)
@@ -45,7 +47,7 @@ class JointTerm(Term):
         self, data: Input, mode: int, out: np.ndarray, matched: dict[int, bool]
     ) -> None:
         with self.directions.encoder.refusing(data, self.owner):
-            out[:] = from_joint(self._joint(self.directions.encoder.read(data)), mode)
+            out[:] = self._score(self.directions.encoder.read(data), mode)
 
     def record_layout(self) -> RecordLayout | None:
         """None if a column holds times, which must be translated."""
@@ -55,7 +57,7 @@ class JointTerm(Term):
 
     def score_cells(self, cells: Reals, mode: int) -> np.ndarray | None:
         try:
-            return from_joint(self._joint(dense_reader(cells)), mode)
+            return self._score(dense_reader(cells), mode)
         except BadCell:
             return None
 
