@@ -84,7 +84,7 @@ def test_numbers_out_of_bounds_are_refused(rng):
         "scored": 20 * one,
         "members": -one,
         "labels": 2 * sound.labels,
-        "bounds": one + [-1, 1],
+        "bounds": np.array([0, 2]),
     }
     for name, value in faults.items():
         with pytest.raises(ValueError, match="differ in shape"):

@@ -38,7 +38,7 @@ SCORED_ROWS = 2048
 PULL = 3.0
 # Among so many rows a weight must earn so many standard errors, or it is not worth the time that
 # it takes to score. Fewer rows ask less.
-PLENTY_ROWS, DOUBT = 6000, 2.0
+PLENTY_ROWS, DOUBT = 6000, 1.5
 
 
 @dataclass(frozen=True, eq=False)
