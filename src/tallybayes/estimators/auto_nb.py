@@ -33,7 +33,8 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
     """The model to reach for with a table or an array: nothing to tune, scale, encode or impute.
 
     It is made of counts. Each feature may depend on a few others, and has weights that are learned
-    from leave-one-out scores, so that columns which say the same don't count twice.
+    from leave-one-out scores, so that columns which say the same don't count twice. Two more
+    terms take all numbers jointly, and so see their sums and differences.
 
     Parameters
     ----------
@@ -41,7 +42,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
         "histogram", "categorical", "bernoulli", "text" or "ignore". The rest are as in `MixedNB`.
     max_parents : int
         The most features that one term of a feature depends on. A feature has up to six such terms.
-        0 gives a weighted naive Bayes: an additive scorecard.
+        0 gives a weighted naive Bayes: an additive scorecard, with no joint terms.
     class_prior : one probability per class, as a list or by label, optional
         By default, the classes' shares of the training rows.
     n_threads : int, optional
@@ -84,7 +85,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
 
     @fitted
     def parents_(self, tally: Tally) -> dict[str | int, list[str | int]]:
-        """For each feature, those that any of its terms depends on, from the weightiest down."""
+        """For each feature, those that any of its tables depends on, from the weightiest down."""
         keys: Any = tally.schema.names or range(tally.schema.n_columns)
         parents = Explainer(tally, self._checked_threads()).parents()
         named = [FrozenList(keys[j] for j in parents.get(k, ())) for k in range(len(keys))]

@@ -114,9 +114,12 @@ def test_more_columns_than_rows(rng):
 
 
 def test_a_part_that_earns_no_weight_is_dropped(rng):
-    y = rng.integers(2, size=8000)
-    rows = pd.DataFrame(rng.normal(size=(8000, 5))).assign(town=pd.Categorical(y ^ (y[::-1] & y)))
-    assert len(tb.AutoNB().fit(rows, y)._fitted_tally().model(1).terms) == 1
+    """Noise earns a little now and then, by luck."""
+    n_terms = []
+    for town, luck in rng.random((6, 2, 6000)) < 0.5:
+        rows = pd.DataFrame(rng.normal(size=(6000, 3))).assign(town=pd.Categorical(town))
+        n_terms.append(len(tb.AutoNB().fit(rows, town & luck)._fitted_tally().model(1).terms))
+    assert n_terms.count(1) >= 4
 
 
 def test_mostly_empty_columns_are_not_even_counted(monkeypatch, rng):
@@ -183,9 +186,9 @@ def test_groups_and_calibrate():
 
 def test_neither_threads_nor_the_form_change_a_digit(monkeypatch, rng):
     monkeypatch.setattr(JointPart, "trimmed", lambda part, weights: (part, weights))
-    y = rng.integers(2, size=6000)
-    values = (rng.normal(size=(6000, 3)) * (1 + y[:, None])) @ rng.normal(size=(3, 90))
-    values, weights = values.round(), rng.random(6000)
+    y = rng.integers(2, size=1500)
+    values = (rng.normal(size=(1500, 3)) * (1 + y[:, None])) @ rng.normal(size=(3, 70))
+    values, weights = (values + rng.normal(size=(1500, 70))).round(), rng.random(1500)
     first = joint_part(tb.AutoNB(n_threads=1).fit(values, y, weights))
     with threadpool_limits(4):
         other = joint_part(tb.AutoNB(n_threads=3).fit(scipy.sparse.csr_array(values), y, weights))

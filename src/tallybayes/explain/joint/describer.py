@@ -71,3 +71,10 @@ class JointDescriber(Describer[JointPart, JointTerm]):
             "count": np.tile(self._class_count, (len(ranges), 1)),
         }
         return [scorecard([Section(term.columns, cells)], names, self.tally.classes, log_prior)]
+
+    def effect_curve(self, column: int) -> None:
+        if column in self.part.directions.encoder.columns:
+            raise ValueError(
+                "The model uses this feature only jointly with other numbers, so it has no curve "
+                "of its own. See its contributions."
+            )

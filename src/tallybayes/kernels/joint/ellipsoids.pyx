@@ -1,8 +1,8 @@
 """Rows as points along a few directions, their sums of products, and their distances from classes.
 
 A gap is a cell that is missing or out of bounds. It blurs the directions that lean on its column,
-and each direction counts by its clarity, which is 1 less its blur. A point lies in the region of the
-nearest prototype. One with a gap lies in none, and has the number after the last region's.
+and each direction counts by its clarity, which is 1 less its blur. A point lies in the region of
+the nearest prototype. One with a gap lies in none, and has the number after the last region's.
 """
 
 cimport cython

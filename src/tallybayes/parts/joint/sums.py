@@ -10,6 +10,7 @@ import numpy as np
 from ...arrays import Reals
 from ...counts.removal import Removal
 from ...counts.rounding import Overdrawn, remainder
+from ...inputs.base import CONVERTED_CELLS
 from ...inputs.rows import Rows
 from ...kernels.joint.ellipsoids import REACH, add_products
 from ...limits import require
@@ -18,8 +19,8 @@ from ...threads.blas import one_blas_thread
 from .directions import Directions, Points
 from .shapes import SLACK
 
-# A step's points stay in cache, unless rows are too wide for that.
-STEP_CELLS, FEWEST_STEP_ROWS = 2**18, 1024
+# A step of wide rows must still have many, as it adds to the sums of every class and region.
+FEWEST_STEP_ROWS = 1024
 # A vector unit does about so many multiplications in the time that it takes to count a cell.
 PRODUCTS_PER_WORK = 8
 
@@ -39,7 +40,7 @@ def no_sums(directions: Directions, n_classes: int) -> Reals:
 def count_sums(directions: Directions, rows: Rows, owner: str, n_threads: int | None) -> Reals:
     n_regions, side = directions.n_regions, directions.size + 1
     # No cut depends on the form of X, so that no rounding does.
-    n_rows, step_rows = len(rows.codes), max(STEP_CELLS // len(directions.axes), FEWEST_STEP_ROWS)
+    n_rows, step_rows = len(rows.codes), max(CONVERTED_CELLS // len(directions.axes), FEWEST_STEP_ROWS)
 
     def count_span(span: plan.Range) -> Reals:
         sums = no_sums(directions, rows.n_classes)

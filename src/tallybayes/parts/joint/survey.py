@@ -29,7 +29,7 @@ RARE = 0.05
 WHOLE_SHARE = 0.5
 # The search for main directions follows this many more than it needs, for so many rounds.
 SPARE_DIRECTIONS, N_ROUNDS = 8, 2
-# A variance under this, of columns that each have 1, is rounding error.
+# A variance under this, of columns whose range or variance is 1, is rounding error.
 NO_VARIANCE = 1e-12
 # Each variance is raised by this times the directions per row, but by no more than so many times
 # itself, or the small difference of two large columns would be lost.
@@ -137,6 +137,7 @@ def _fit_axes(whole: Whole, lows: Reals, highs: Reals, size: int) -> tuple[Reals
         axes = _whitening(whole._replace(values=values))
     axes = _rounded(axes)
     # A gap takes from each direction the variance that its column gave, of 1 or else of all.
+    # The excess keeps a row with no values wholly blurred, whatever is rounded.
     given = np.square(axes) * variances[:, None]
     gap_blurs = _rounded((1 + 1e-6) * given / np.minimum(given.sum(axis=0), 1))
     return lows + means * ranges, axes / ranges[:, None], np.minimum(gap_blurs, 1)
@@ -166,7 +167,7 @@ def _whitening(whole: Whole) -> Reals:
     class_sizes = np.bincount(codes, sizes)[:, None]
     between = class_sums.T @ (class_sums / np.where(class_sizes > 0, class_sizes, 1)) / n_rows
     covariance = total - max(1 - BETWEEN * crowding, 0) * between
-    is_varied = covariance.diagonal() > NO_VARIANCE * total.diagonal().max()
+    is_varied = covariance.diagonal() > NO_VARIANCE
     units = np.where(is_varied, covariance.diagonal(), np.inf) ** -0.5
     correlation = covariance * units * units[:, None]
     variances, vectors = np.linalg.eigh(correlation)
@@ -175,5 +176,6 @@ def _whitening(whole: Whole) -> Reals:
         variances < NO_VARIANCE, ridge, np.minimum(ridge, MOST_INFLATION * variances)
     )
     axes = np.triu(np.linalg.inv(np.linalg.cholesky(vectors * variances @ vectors.T)).T)
+    # A column that earlier ones give exactly has next to no variance left, even once inflated.
     is_new = (correlation @ axes * axes).sum(axis=0) > 0.25 / (1 + MOST_INFLATION)
     return axes[:, is_new] * units[:, None]
