@@ -109,8 +109,8 @@ def test_more_columns_than_rows(rng):
     y = np.arange(460) % 2
     factors = rng.normal(size=(460, 3)) + np.outer(y, [2, 0, 0])
     values = factors @ rng.normal(size=(3, 300)) + rng.normal(size=(460, 300))
-    model = tb.AutoNB().fit(values[:60], y[:60])
-    assert log_loss(y[60:], model.predict_proba(values[60:])) < 0.5
+    model = tb.AutoNB().fit(values[:80], y[:80])
+    assert log_loss(y[80:], model.predict_proba(values[80:])) < 0.5
 
 
 def test_a_part_that_earns_no_weight_is_dropped(rng):

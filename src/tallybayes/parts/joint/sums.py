@@ -40,7 +40,10 @@ def no_sums(directions: Directions, n_classes: int) -> Reals:
 def count_sums(directions: Directions, rows: Rows, owner: str, n_threads: int | None) -> Reals:
     n_regions, side = directions.n_regions, directions.size + 1
     # No cut depends on the form of X, so that no rounding does.
-    n_rows, step_rows = len(rows.codes), max(CONVERTED_CELLS // len(directions.axes), FEWEST_STEP_ROWS)
+    n_rows, step_rows = (
+        len(rows.codes),
+        max(CONVERTED_CELLS // len(directions.axes), FEWEST_STEP_ROWS),
+    )
 
     def count_span(span: plan.Range) -> Reals:
         sums = no_sums(directions, rows.n_classes)

@@ -19,6 +19,8 @@ from .regions import CLASS_CELLS, find_prototypes
 MOST_DIRECTIONS, AXIS_CELLS = 64, 2**16
 # Each direction needs so many rows.
 ROWS_PER_DIRECTION = 2
+# Fewer distinct rows cannot tell the weights of these terms from luck.
+FEWEST_DISTINCT = 64
 # So many rows are surveyed, or cells, but never fewer rows than the last number.
 SURVEY_ROWS, SURVEY_CELLS, FEWEST_ROWS = 2**11, 2**20, 2**9
 # A column's range leaves out this share at each end. Its bounds lie so many ranges further out.
@@ -51,7 +53,7 @@ class Whole(NamedTuple):
 
 @one_blas_thread()
 def survey(encoder: NumbersOrTimes, sample: Sample) -> Directions | None:
-    """None if fewer than two columns or directions are of use."""
+    """None if there are too few rows, or fewer than two directions."""
     drawn, n_columns = sample.drawn, len(encoder.columns)
     n_wanted = max(min(SURVEY_ROWS, SURVEY_CELLS // n_columns), FEWEST_ROWS)
     rows, _ = draw(drawn.codes, drawn.weights, n_wanted)
@@ -73,7 +75,7 @@ def survey(encoder: NumbersOrTimes, sample: Sample) -> Directions | None:
         AXIS_CELLS // max(len(places), 1),
         int(whole.sizes.sum() / ROWS_PER_DIRECTION + 1e-6),
     )
-    if size < 2:
+    if size < 2 or _n_distinct(whole.values) < FEWEST_DISTINCT:
         return None
     centres, axes, gap_blurs = _fit_axes(whole, lows[places], highs[places], size)
     if axes.shape[1] < 2:
@@ -84,6 +86,11 @@ def survey(encoder: NumbersOrTimes, sample: Sample) -> Directions | None:
     n_rows = sample.n_rows * whole.sizes.sum() / sizes.sum()
     prototypes = find_prototypes(points, whole.sizes, n_rows, drawn.n_classes)
     return Directions(encoder.select(is_kept), *arrays, prototypes)
+
+
+def _n_distinct(values: Reals) -> int:
+    """Of the rows, by a weighted sum of each one's cells."""
+    return len(np.unique((values * new_generator().random((len(values), 1))).sum(axis=0)))
 
 
 def _bounds(values: Reals, sizes: Reals) -> tuple[Reals, Reals, Positions]:
