@@ -88,6 +88,15 @@ def test_exclusive_or(rng):
     assert_allclose(additive.predict_proba(queries), 0.5, atol=0.06)
 
 
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(400, 3), (3000, 10), (20_000, 60)])
+@pytest.mark.parametrize("is_discrete", [False, True])
+def test_exclusive_or_of_three(rng, n_rows, n_columns, is_discrete):
+    values = rng.normal(size=(n_rows + 1000, n_columns))
+    y = (values[:, rng.choice(n_columns, 3, replace=False)] > 0).sum(axis=1) % 2
+    values = values > 0 if is_discrete else values
+    assert tb.AutoNB().fit(values[1000:], y[1000:]).score(values[:1000], y[:1000]) > 0.85
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("is_discrete", [False, True])
 def test_a_repeated_column_counts_once(seed, is_discrete):
@@ -474,7 +483,7 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(4, 0.872, 0.326), (0, 0.84, 0.41)])
+@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(8, 0.872, 0.326), (0, 0.84, 0.41)])
 def test_the_public_tables(data_folder, max_parents, accuracy, loss):
     splits = public_data.tables(data_folder / "tables").values()
     found = np.mean([evaluate(tb.AutoNB(max_parents=max_parents), *s) for s in splits], axis=0)

@@ -224,3 +224,19 @@ def test_one_flight_on_time_speaks_a_little_for_its_carrier(data_folder):
     before = model.predict_proba(new)[:, late].mean()
     model.update(X[y == on_time][:1].assign(carrier="ZZ"), [on_time])
     assert 0.9 < model.predict_proba(new)[:, late].mean() / before < 1
+
+
+@seeds
+@pytest.mark.parametrize(
+    ("n_rows", "n_others", "least"), [(500_000, 0, 0.9), (500_000, 3, 0.9), (100_000, 3, 0.8)]
+)
+def test_a_thin_tail_is_learned(seed, n_rows, n_others, least):
+    rng, n_large = np.random.default_rng(seed), n_rows // 1000
+    X, y = rng.lognormal(np.log(50), 0.5, (n_rows, 1 + n_others)), rng.random(n_rows) < 0.3
+    large = rng.choice(n_rows, n_large, replace=False)
+    X[large, 0], y[large] = rng.uniform(10_000, 20_000, n_large), True
+    proba = (
+        tb.AutoNB().fit(X, y).predict_proba([[amount] + [50] * n_others for amount in (15_000, 50)])
+    )
+    assert proba[0, 1] > least
+    assert proba[1, 1] == pytest.approx(0.3, abs=0.05)

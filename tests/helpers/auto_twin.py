@@ -52,5 +52,7 @@ def gain(a, b, codes, weights, doubt):
         if used.any():
             expected = np.outer(rows, columns) / table.sum()
             information += (table[used] * np.log(table[used] / expected[used])).sum()
-            freedom += (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
+            n_a, n_b = np.count_nonzero(rows), np.count_nonzero(columns)
+            surplus = min((n_a + 1) * (n_b + 1) / (6 * table.sum()), 0.2)
+            freedom += (n_a - 1) * (n_b - 1) * (1 + surplus)
     return information - freedom / 2 - np.sqrt(freedom * doubt) - doubt

@@ -15,6 +15,7 @@ from tallybayes.kernels.network.level_columns import UNKNOWN, coarsen
 from tallybayes.kernels.network.resemblance import add_shared, hash_levels
 from tallybayes.kernels.network.table_scores import LeftOutScores, TableScores
 from tallybayes.kernels.network.tables import Tables
+from tallybayes.kernels.scoring.scorer import JOINT
 from tallybayes.parts.reading import Runs
 from tests.helpers import auto_twin as twin
 
@@ -36,7 +37,7 @@ def test_scores_and_left_out_odds_equal_a_recount(rng, n_classes):
     more, more_y = tangled(rng, 48, n_classes)
     more[::3, 2], more[::4, 4] = np.nan, 77
     tally = fitted.update(more, more_y)._fitted_tally()
-    (part,), (table_weights,) = tally.parts, tally.weighting.weights
+    part, table_weights = tally.parts[0], tally.weighting.weights[0]
     X, y, network = np.vstack([more, X]), np.append(more_y, y).astype(np.int32), part.network
     assert (network.axes >= 0).sum(axis=1).max() > 2
     levels, ones = np.vstack(network.read(as_input(X), "")), np.ones(len(y))
@@ -47,8 +48,9 @@ def test_scores_and_left_out_odds_equal_a_recount(rng, n_classes):
         twin.all_log_lifts(network, query, levels, y, ones, n_classes, ones)
         for query in np.vstack(network.read(as_input(queries), "")).T
     ]
-    expected = table_weights @ np.array(lifts) + tally.baseline().scores
-    assert_allclose(fitted.predict_joint_log_proba(queries), expected, atol=1e-5)
+    scores = np.empty((len(queries), n_classes))
+    tally.model(1).terms[0].write_scores(as_input(queries), JOINT, scores, {})
+    assert_allclose(scores, table_weights @ np.array(lifts) + tally.baseline().scores, atol=1e-5)
 
     # More runs than a batch holds. Each has its own row, and up to 40 others, in part or whole.
     scored = np.arange(110)

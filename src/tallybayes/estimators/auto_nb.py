@@ -41,7 +41,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
     kinds : dict from a column's name or position to its kind, optional
         "histogram", "categorical", "bernoulli", "text" or "ignore". The rest are as in `MixedNB`.
     max_parents : int
-        The most features that one term of a feature depends on. A feature has up to six such terms.
+        The most features that one term of a feature depends on. A feature has several such terms.
         0 gives a weighted naive Bayes: an additive scorecard, with no joint terms.
     class_prior : one probability per class, as a list or by label, optional
         By default, the classes' shares of the training rows.
@@ -52,7 +52,7 @@ class AutoNB(ClassShares, Classifier, Weighted, Updating):
     def __init__(
         self,
         kinds: Mapping[Any, str] | None = None,
-        max_parents: int = 4,
+        max_parents: int = 8,
         class_prior: Any = None,
         n_threads: int | None = None,
     ) -> None:

@@ -38,10 +38,14 @@ def _for_columns(kernel: Any, sketch: Sketch, n_threads: int | None, *arguments:
     map_ranges(functools.partial(kernel, *arguments), len(sketch.sizes), cells_each, n_threads)
 
 
-def bins_of(sketch: Sketch, n_threads: int | None, most_bins: float = np.inf) -> Bins:
+def bins_of(
+    sketch: Sketch, n_threads: int | None, most_bins: float = np.inf, tail_weight: float = np.inf
+) -> Bins:
     edges = np.empty((len(sketch.sizes), min(sketch.keys.shape[1] + 1, EDGES_ROOM)))
     widths = np.empty(len(edges), dtype=np.intp)
-    _for_columns(fill_edges, sketch, n_threads, *sketch.arrays(), most_bins, edges, widths)
+    _for_columns(
+        fill_edges, sketch, n_threads, *sketch.arrays(), most_bins, tail_weight, edges, widths
+    )
     whole_below = whole_below_of(sketch.encoder, sketch.keys, sketch.sizes, sketch.shifts)
     edges = edges[np.arange(edges.shape[1]) < widths[:, None]]
     return Bins(sketch.encoder, widths, edges, whole_below)

@@ -5,9 +5,10 @@ import numpy as np
 from ..arrays import Codes, Positions, Reals
 from ..kernels.fitting.joining import join
 from ..kernels.reading.distinct import number_values
+from ..parts.order import BESIDE
 from ..parts.patterns import Patterns
 from ..parts.reading import Likeness
-from .companions import BESIDE, EQUALS_SHARE, LOOK_ALIKES
+from .companions import EQUALS_SHARE, LOOK_ALIKES
 from .pool import Pool
 
 # Near copies share so much of their surprise, and join in clusters of up to so many distinct rows.

@@ -11,25 +11,24 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Codes, Positions, Reals
+from ..arrays import Positions, Reals
 from ..encoders.levels import runs
 from ..kernels.reading.distinct import number_values
+from ..parts.order import BESIDE
 from ..parts.patterns import LookAlikes, Patterns
 from ..parts.reading import Runs
 from .pool import Pool
 
 # The share of a row's weight in the loss with which it leaves alone.
 ALONE_SHARE = 0.1
-# The most look-alikes of a row, and the most rows on each side of it.
-LOOK_ALIKES, BESIDE = 16, 8
+# The most look-alikes of a row.
+LOOK_ALIKES = 16
 # A look-alike shares this much of a row's surprise.
 ALIKE_SHARE = 0.5
 # Of every hundred rows, at most so many are a row's look-alikes or lie beside it.
 PER_HUNDRED = 2
 # The most of all weight that leaves as a row's equals.
 EQUALS_SHARE = 0.05
-# In standard errors.
-BEYOND_CHANCE = 2.5
 
 
 class Leaving(NamedTuple):
@@ -45,7 +44,9 @@ def alone(pool: Pool, scored: Positions) -> Runs:
     return Runs(scored, bounds, scored, pool.rows.codes[scored], pool.one_row(scored))
 
 
-def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: LookAlikes) -> Runs:
+def with_companions(
+    pool: Pool, patterns: Patterns, scored: Positions, alike: LookAlikes, correlations: Reals
+) -> Runs:
     """Each row leaves with its copies, its nearest look-alikes and the rows beside it."""
     own, numbers = patterns.of_rows[scored].astype(np.intp), np.arange(len(scored))
     copied = patterns.copied_shares
@@ -55,7 +56,8 @@ def with_companions(pool: Pool, patterns: Patterns, scored: Positions, alike: Lo
     budget = pool.total_weight / pool.row_weight // 100 * PER_HUNDRED * pool.row_weight
     if budget:
         near = [_nearest(alike)]
-        if _classes_come_together(pool.rows.codes):
+        # Rows that share their class only by chance vouch for nothing, and would only cost time.
+        if correlations.any():
             near.append(_beside(patterns, scored))
         shares = copied + (1 - copied) * patterns.one_row / patterns.weights
         places, near_patterns = map(np.concatenate, zip(*near, strict=True))
@@ -81,18 +83,6 @@ def _nearest(alike: LookAlikes) -> tuple[Positions, Positions]:
     numbers, others = alike.places[close], alike.others[close]
     is_near = np.arange(len(numbers)) - numbers.searchsorted(numbers) < LOOK_ALIKES
     return numbers[is_near], others[is_near]
-
-
-def _classes_come_together(codes: Codes) -> bool:
-    """If rows side by side share their class only by chance, they vouch for nothing, and taking
-    them out would only cost time."""
-    shares = np.bincount(codes) / len(codes)
-    chances = shares.take(codes) - shares @ shares / 2
-    sums, squares = np.zeros((2, BESIDE))
-    for step in range(1, BESIDE + 1):
-        surplus = (codes[step:] == codes[:-step]) - chances[step:] - chances[:-step]
-        sums[step - 1], squares[step - 1] = surplus.sum(), np.square(surplus).sum()
-    return bool((sums.cumsum() > BEYOND_CHANCE * np.sqrt(squares.cumsum())).any())
 
 
 def _beside(patterns: Patterns, scored: Positions) -> tuple[Positions, Positions]:

@@ -10,6 +10,7 @@ from ..arrays import Codes, Mask, Positions, Reals
 from ..inputs.rows import Rows
 from ..inputs.sampling import draw
 from ..model.tally import Tally
+from ..parts.order import class_correlations
 from ..parts.patterns import Patterns
 from ..parts.reading import Reading, Runs
 from .companions import ALONE_SHARE, alone, with_companions
@@ -61,9 +62,13 @@ def without_companions(
     own = patterns.of_rows[scored].astype(np.intp)
     alike = patterns.look_alikes(own)
     # A row and those of its copies that are scored too are no more evidence than one.
-    copies = drawn_share * (patterns.multiplicities(own, alike, pool.rows.codes) - 1)
+    codes, correlations = pool.rows.codes, class_correlations(pool.rows.codes)
+    times = patterns.multiplicities(own, alike, codes)
+    copies = drawn_share * (np.maximum(times, patterns.design_effect(codes, correlations)) - 1)
     weights *= (weights / (1 + copies)).sum() / n_rows
-    all_runs, weights = _and_alone(pool, with_companions(pool, patterns, scored, alike), weights)
+    all_runs, weights = _and_alone(
+        pool, with_companions(pool, patterns, scored, alike, correlations), weights
+    )
     if share := min(part.recurring_share for part in tally.parts):
         some, stand_for = draw(pool.rows.codes[scored], weights[: len(scored)], RECURRING_ROWS)
         all_runs.append(Runs.of_strangers(scored[some]))

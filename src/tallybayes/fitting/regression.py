@@ -9,6 +9,8 @@ from .loss import Coefficients, LogLoss, Penalty
 
 # How hard a group's factor is pulled to its default, and an offset to its own, in rows.
 GROUP_PULL, OFFSET_PULL = 0.1, 1.0
+# With no default, each component adds so much. The sum of many looks good by luck.
+SIZE_PULL = 2
 # Fewer rows than this have their shares of the classes by luck, and barely renew the offsets.
 RENEWING_ROWS = 500
 # The nats that a group of components gains by luck.
@@ -69,7 +71,8 @@ def _by_group(
         np.einsum("k,krc->rc", factors, evidence.odds[own], out=sums[group])
     loss = LogLoss(sums, evidence.codes, evidence.weights, n_threads)
     default = Coefficients(1.0 * has_default, centre)
-    group_pulls = Coefficients(np.full(len(sums), GROUP_PULL), pulls)
+    size_pulls = np.where(has_default, 0, SIZE_PULL * np.diff(bounds))
+    group_pulls = Coefficients(GROUP_PULL + size_pulls, pulls)
     penalty = Penalty(default, group_pulls, _odd_row(loss, centre))
     found = loss.minimise(default, penalty, np.zeros(len(sums)), N_STEPS)
     # Only as much of the gain is believed as luck does not explain.

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Codes, Positions, Reals
-from ..inputs.sampling import HEAVIEST_SHARE, heaviest_row
+from ..inputs.sampling import HEAVIEST_SHARE, heaviest_row, new_generator
 from ..kernels.fitting.look_alikes import find_candidates
 from ..kernels.reading.distinct import number_values
-from .reading import Likeness
+from .order import BESIDE
+from .reading import FEW_ROWS, Likeness
 
 # An odd number that spreads a fingerprint before something is added to it.
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -18,6 +19,8 @@ SPREAD = np.uint64(0x9E3779B97F4A7C15)
 CANDIDATES = 32
 # A near copy shares this much of a row's surprise, and more than all rows give so often by chance.
 NEAR_SHARE, NEAR_CHANCE = 0.75, 0.1
+# So many rows show well enough how alike those beside them are.
+COMPARED_ROWS = 256
 
 
 class LookAlikes(NamedTuple):
@@ -87,3 +90,22 @@ class Patterns:
         copies += np.bincount(places, self.weights[others], len(own))
         together = np.minimum(one_row + copies, HEAVIEST_SHARE * self.total_weight)
         return np.where(are_strangers, 1, np.maximum(together / one_row, 1))
+
+    def design_effect(self, codes: Codes, correlations: Reals) -> float:
+        """How many rows say as much as one stranger, if those side by side are a customer's.
+
+        They must have both the class and cells in common, so rows sorted by class are strangers.
+        """
+        if not correlations.any() or len(codes) < FEW_ROWS:
+            return 1.0
+        generator = new_generator()
+        rows = generator.integers(len(codes) - BESIDE, size=COMPARED_ROWS)
+        by_class = np.argsort(codes, kind="stable")
+        counts = np.bincount(codes)
+        firsts = counts.cumsum() - counts
+        classmates = by_class[firsts[codes[rows]] + generator.integers(counts[codes[rows]])]
+        others = np.column_stack([classmates, rows[:, None] + np.arange(BESIDE + 1)])
+        pairs = self.of_rows[[rows.repeat(others.shape[1]), others.ravel()]].astype(np.intp)
+        by_chance, whole, *beside = self._shared_surprise(*pairs).reshape(others.shape).mean(axis=0)
+        likeness = np.maximum(np.array(beside) - by_chance, 0) / max(whole - by_chance, 1e-9)
+        return float(1 + 2 * correlations @ np.minimum(likeness, 1))

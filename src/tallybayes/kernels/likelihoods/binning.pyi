@@ -10,6 +10,7 @@ def fill_edges(
     sizes: Codes,
     shifts: Codes,
     most_bins: float,
+    tail_weight: float,
     edges: Reals,
     widths: Positions,
     start: int,

@@ -4,7 +4,7 @@ A sketch is keys: (columns, room), sums: (columns, room, classes), sizes and shi
 Each function takes a range of columns, so that threads can share the work.
 """
 
-from libc.math cimport INFINITY, floor, sqrt
+from libc.math cimport INFINITY, floor, log2, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport qsort
 
@@ -60,8 +60,17 @@ cdef inline double weight_of(const Cell* cells, intp n) noexcept nogil:
     return total
 
 
+cdef inline double with_tails(double place, double n_bins, double least) noexcept nogil:
+    """Both end bins are halved outwards again and again, down to `least` of a bin."""
+    if least < 1 and place < 1:
+        return 1 + log2(max(place, least))
+    if least < 1 and place > n_bins - 1:
+        return n_bins - 1 - log2(max(n_bins - place, least))
+    return place
+
+
 cdef intp find_cuts(
-    const Cell* cells, intp n, double n_bins, double stagger, intp* cuts
+    const Cell* cells, intp n, double n_bins, double stagger, double tail_weight, intp* cuts
 ) noexcept nogil:
     """List the cells that start a bin, but for the first. `stagger` moves them, in bins."""
     cdef double light = 0, before = 0, bin_number, last_bin = 0
@@ -71,10 +80,12 @@ cdef intp find_cuts(
     for k in range(n):
         n_heavy += cells[k].weight >= heavy
         light += cells[k].weight if cells[k].weight < heavy else 0.0
+    n_bins = max(n_bins - n_heavy, 1)
     for k in range(n):
         is_heavy, bin_number = cells[k].weight >= heavy, 0
         if not is_heavy:
-            bin_number = (before + cells[k].weight / 2) / light * max(n_bins - n_heavy, 1)
+            bin_number = (before + cells[k].weight / 2) / light * n_bins
+            bin_number = with_tails(bin_number, n_bins, 2 * tail_weight / light * n_bins)
             before, bin_number = before + cells[k].weight, floor(bin_number * (1 - SLACK) + stagger)
         if k and (is_heavy or was_heavy or bin_number > last_bin) and n_cuts < MAX_BINS - 1:
             cuts[n_cuts], n_cuts = k, n_cuts + 1
@@ -83,11 +94,12 @@ cdef intp find_cuts(
 
 
 cdef intp cut_column(
-    const Cell* cells, intp n, int shift, double most_bins, double* edges
+    const Cell* cells, intp n, int shift, double most_bins, double tail_weight, double* edges
 ) noexcept nogil:
     cdef intp cuts[MAX_BINS]
     cdef double n_bins = max(floor(sqrt(weight_of(cells, n)) + SLACK), FEWEST_BINS)
-    cdef intp k, n_edges = find_cuts(cells, n, min(n_bins, most_bins, MOST_BINS), 0, cuts)
+    n_bins = min(n_bins, most_bins, MOST_BINS)
+    cdef intp k, n_edges = find_cuts(cells, n, n_bins, 0, tail_weight, cuts)
     for k in range(n_edges):
         edges[k] = edge_between(cells[cuts[k] - 1].key, cells[cuts[k]].key, shift)
     edges[n_edges] = INFINITY
@@ -97,12 +109,13 @@ cdef intp cut_column(
 def fill_edges(
     const uint64_t[:, ::1] keys not None, const double[:, :, ::1] sums not None,
     const int32_t[::1] sizes not None, const int32_t[::1] shifts not None,
-    double most_bins, double[:, ::1] edges not None, intp[::1] widths not None, intp start,
-    intp stop,
+    double most_bins, double tail_weight, double[:, ::1] edges not None,
+    intp[::1] widths not None, intp start, intp stop,
 ):
     """edges[j, :widths[j]] = the upper edge of each bin, the last being infinity
 
     There are about clip(sqrt(weight), 32, 128) bins, or `most_bins`. Classes are ignored.
+    The tails get finer ones on top, down to about `tail_weight`.
     """
     check_sketch(keys, sums, sizes, shifts, start, stop)
     require(edges.shape[0] == widths.shape[0] == keys.shape[0])
@@ -115,7 +128,9 @@ def fill_edges(
             for k in range(sizes[j]):
                 cells[k] = Cell(keys[j, k], weighted_sum(&sums[j, k, 0], NULL, sums.shape[2]))
             qsort(cells, sizes[j], sizeof(Cell), by_key)
-            widths[j] = cut_column(cells, sizes[j], shifts[j], most_bins, &edges[j, 0])
+            widths[j] = cut_column(
+                cells, sizes[j], shifts[j], most_bins, tail_weight, &edges[j, 0]
+            )
 
 
 cdef intp check_bins(const intp[::1] offsets, const intp[::1] widths, intp n_slots) except -1:
@@ -138,7 +153,7 @@ def group_bins(
     for j in range(check_bins(offsets, widths, weights.shape[0])):
         for k in range(widths[j]):
             cells[k].weight = weights[offsets[j] + k]
-        n_cuts, group = find_cuts(cells, widths[j], n_groups, stagger, cuts), 0
+        n_cuts, group = find_cuts(cells, widths[j], n_groups, stagger, INFINITY, cuts), 0
         for k in range(widths[j]):
             group += group < n_cuts and cuts[group] == k
             groups[offsets[j] + k] = group

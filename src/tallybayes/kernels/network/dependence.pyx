@@ -19,6 +19,9 @@ cdef enum:
     TOGETHER = 4
     RUN = 256
 
+# At about one row a cell, chance gives the most that it can.
+cdef double MOST_SURPLUS = 0.2
+
 
 cdef int check_bounds(const intp[::1] bounds, intp end) except -1:
     cdef intp c
@@ -59,10 +62,12 @@ cdef inline (double, double) table_information(
     if used_a < 2 or used_b < 2:
         return 0, 0
     cdef double total = weighted_sum(margins, NULL, n_a)
+    # Williams's correction: in thin cells, chance gives more than the degrees of freedom say.
+    cdef double surplus = min((used_a + 1) * (used_b + 1) / (6 * total), MOST_SURPLUS)
     return (
         sum_x_log_x(table, n_a * n_b, logs) - sum_x_log_x(margins, n_a + n_b, logs)
         + total * log_or_zero(total),
-        (used_a - 1) * (used_b - 1),
+        (used_a - 1) * (used_b - 1) * (1 + surplus),
     )
 
 

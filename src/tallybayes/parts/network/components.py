@@ -9,7 +9,7 @@ from .network import Network
 from .table_counts import TableCounts
 
 # How hard a table's weight is pulled to its group's, in rows: more where tables crowd the rows.
-PULL, CROWDING_PULL = 3, 30
+PULL, CROWDING_PULL = 3, 20
 
 
 def network_components(counts: TableCounts, n_rows: float, weights: Reals | None) -> Components:
@@ -30,10 +30,13 @@ def network_components(counts: TableCounts, n_rows: float, weights: Reals | None
 
 
 def _like_tables(network: Network) -> Positions:
-    """Each table's group: the columns' own, or else a stretch with like parents and smoothing."""
-    traits = np.column_stack([(network.axes >= 0).sum(axis=1), network.bandwidths])
-    traits[: network.n_fine] = 0
-    return np.diff(traits, axis=0, prepend=0).any(axis=1).cumsum()
+    """Each table's group: the columns' own, the numbers' of one smoothing, or a chain or gate."""
+    n_parents = (network.axes[:, 1:] >= 0).sum(axis=1)
+    # A chain's tables lie in the order of their number of parents.
+    is_first = np.diff(n_parents, prepend=0) < 0
+    kinds = np.where(n_parents > 0, -1, network.bandwidths)
+    kinds[: network.n_fine] = 1
+    return (is_first | (np.diff(kinds, prepend=1) != 0)).cumsum()
 
 
 def _slots(groups: Positions, n_wanted: int) -> tuple[Positions, Positions]:

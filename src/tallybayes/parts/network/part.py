@@ -39,6 +39,8 @@ MAX_SPARSE_COLUMNS = 2**13
 READ_CELLS = 2**24
 # The rows that the offsets need to be fitted, and those that each weight needs.
 FEWEST_ROWS, ROWS_PER_WEIGHT = 4096, 40
+# Rare values need more: this part of a reading's rows, if that is at most so much evidence.
+CHEAP_PART, CHEAP_CELLS = 8, 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +198,9 @@ class NetworkPart(Part):
         return max(READ_CELLS // max(self.network.n_fine, 1), FEWEST_ROWS)
 
     def most_scored_rows(self, data: Input, n_classes: int) -> int:
-        return FEWEST_ROWS + ROWS_PER_WEIGHT * min(len(self.network.axes), ROW_CELLS // n_classes)
+        n_weights = min(len(self.network.axes), ROW_CELLS // n_classes)
+        cheap = min(data.n_rows // CHEAP_PART, CHEAP_CELLS // max(n_weights * n_classes, 1))
+        return max(FEWEST_ROWS + ROWS_PER_WEIGHT * n_weights, cheap)
 
     def read(self, data: Input, n_threads: int | None) -> NetworkReading:
         levels = read_levels(self.network, data, self.settings.schema.owner, n_threads)

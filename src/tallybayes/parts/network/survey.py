@@ -31,6 +31,8 @@ NUMBER_KINDS = (BINARY_KIND, "histogram")
 MIN_REPEATED = 0.05
 # A class is rare below this share of an equal one.
 RARE_SHARE = 0.25
+# The outermost bins have about so many drawn rows, where there is room for so many bins.
+TAIL_ROWS, ROOM_FOR_TAILS = 12, 64
 
 
 class Survey(NamedTuple):
@@ -90,7 +92,9 @@ def _bins(
         work, reader.n_columns, 1, thread_count(n_threads), sparse=reader.sparse, by_class=False
     )
     parallel_map(lambda tile: counter.add(reader, one_class, weights, *tile), shares, n_threads)
-    return bins_of(sketch, n_threads, most_bins), reader
+    return bins_of(
+        sketch, n_threads, most_bins, TAIL_ROWS if most_bins >= ROOM_FOR_TAILS else np.inf
+    ), reader
 
 
 def _bin_weights(sample: Sample) -> Reals | None:
