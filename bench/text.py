@@ -2,7 +2,8 @@
 
     python -m bench.text --data FOLDER
 
-FOLDER/text holds gzipped CSV files with the columns text, class and split (train or test).
+FOLDER/text holds gzipped CSV files with the columns text, class and split (train or test). Without
+it, two sets are generated, of which "short" has 6,000 short texts in 18 classes.
 """
 
 import importlib.util
@@ -13,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 import tallybayes as tb
 
@@ -28,6 +30,22 @@ from .measure import (
     show_setup,
     write_json,
 )
+
+# Words, signs, and single characters of unspaced scripts. The peers' own tokens would miss those.
+TOKEN = r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\S"
+
+
+class LinearSVM:
+    """On the TF-IDF of words and pairs. It has no probabilities, so its choice stands for them."""
+
+    def fit(self, texts, y):
+        terms = TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True)
+        self.pipeline = make_pipeline(terms, LinearSVC(random_state=0)).fit(texts, y)
+        self.classes_ = self.pipeline.classes_
+        return self
+
+    def predict_proba(self, texts):
+        return self.pipeline.predict(texts)[:, None] == self.classes_
 
 
 class FastText:
@@ -49,7 +67,7 @@ class FastText:
 
     def line(self, text):
         """It splits at spaces alone, so words, signs and unspaced scripts are set apart for it."""
-        return " ".join(re.findall(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\S", text.lower())) + "\n"
+        return " ".join(re.findall(TOKEN, text.lower())) + "\n"
 
     def predict_proba(self, texts):
         probabilities = np.zeros((len(texts), len(self.classes_)))
@@ -66,6 +84,8 @@ def contenders(alone):
         "TextNB, words": lambda: tb.TextNB(terms=("words",)),
         "scikit-learn": lambda: make_pipeline(CountVectorizer(), MultinomialNB()),
     }
+    if not alone:
+        found["LinearSVC"] = LinearSVM
     if not alone and importlib.util.find_spec("fasttext"):
         found["fastText"] = FastText
     elif not alone:
@@ -81,11 +101,11 @@ def read_sets(folder, name="*"):
         yield path.name.partition(".")[0], (train["text"].tolist(), test["text"].tolist(), *labels)
 
 
-def generated_set(n_rows=10_000, n_classes=10):
+def generated_set(n_rows=10_000, n_classes=10, n_words=40):
     """Each class prefers its own few of the words, whose frequencies follow Zipf's law."""
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=2 * n_rows)
-    words = rng.zipf(1.3, (len(y), 40)) % 50_000
+    words = rng.zipf(1.3, (len(y), n_words)) % 50_000
     words += (rng.random(words.shape) < 0.05) * (y[:, None] + 1) * 1000
     texts = [" ".join(f"w{word:x}" for word in row) for row in words.tolist()]
     return texts[:n_rows], texts[n_rows:], y[:n_rows], y[n_rows:]
@@ -94,9 +114,10 @@ def generated_set(n_rows=10_000, n_classes=10):
 def answers(model, test_texts, y_test):
     probabilities = model.predict_proba(test_texts)
     own = probabilities[model.classes_ == y_test[:, None]]
+    loss = np.nan if own.dtype == bool else -np.log(np.maximum(own, 1e-15)).mean()
     return {
         "accuracy": float((model.classes_[probabilities.argmax(axis=1)] == y_test).mean()),
-        "log loss": float(-np.log(np.maximum(own, 1e-15)).mean()),
+        "log loss": float(loss),
     }
 
 
@@ -127,7 +148,8 @@ def main():
     show_setup()
     models = contenders(options.alone)
     show_header("set", "model", "accuracy", "log loss", "fit", "score", "one message")
-    for name, data in read_sets(options.data) if options.data else [("made", generated_set())]:
+    made = {"made": generated_set(), "short": generated_set(6_000, 18, 8)}
+    for name, data in read_sets(options.data) if options.data else made.items():
         chosen = [c for c in models if re.search(options.only, f"{name} {c}")]
         for contender, result in zip(chosen, measure(map(models.get, chosen), *data), strict=True):
             results.setdefault(contender, {})[name] = result

@@ -371,8 +371,8 @@ def test_public_text(data_folder):
     if len(results) < 9:
         pytest.skip("the folder lacks the nine sets of text")
     accuracy, loss = np.mean(results, axis=0)
-    assert accuracy > 0.864
-    assert loss < 0.377
+    assert accuracy > 0.865
+    assert loss < 0.375
 
 
 def test_the_column_of_text_is_found_by_name():

@@ -65,11 +65,11 @@ class Explainer:
         self, row: Any, label: Any, against: Any, feature_names: Sequence[str] | None
     ) -> Explanation:
         data = self.tally.schema.matched(as_row(row, self.names))
-        notes = RowNotes(np.zeros(self.n_columns, dtype=bool), {})
         with lock_for(self.tally):
             model = self.tally.model(self.n_threads)
             (odds,), (pair,) = dense_contributions(model, data, label, against, 1)
             weights, prior = odds[:-1], float(odds[-1])
+            notes = RowNotes(np.zeros(self.n_columns, dtype=bool), {}, {}, tuple(pair.tolist()))
             for describer in self._describers():
                 describer.note_row(data, weights, notes)
         features = feature_labels(feature_names, self.names or data.names, self.n_columns)
@@ -78,7 +78,7 @@ class Explainer:
             parents = {child: features[own].tolist() for child, own in places.items()}
         first, second = map(plain, self.classes[pair])
         shown = frozen(features), frozen(row_values(data)), frozen(weights), frozen(notes.skipped)
-        return Explanation(first, second, prior, *shown, notes.bins, parents)
+        return Explanation(first, second, prior, *shown, notes.bins, parents, notes.words or None)
 
     def scorecard(self) -> Card:
         names = self.feature_labels()

@@ -22,6 +22,9 @@ class RowNotes(NamedTuple):
 
     skipped: Mask
     bins: dict[int, str]
+    words: dict[int, dict[str, float]]
+    # The places of the two classes.
+    pair: tuple[int, int]
 
 
 class Describer[OwnPart: Part, OwnTerm: Term]:

@@ -15,6 +15,8 @@ from .json_values import json_value
 SHOWN_FEATURES = 10
 # The footnote stays within a line or two.
 SHOWN_SKIPPED = 8
+# So many words of a text fit one line.
+SHOWN_WORDS = 6
 # More would make the column `given` wider than all the others.
 SHOWN_PARENTS = 3
 # Characters in a cell, so that two cells fit a terminal.
@@ -52,6 +54,7 @@ class Explanation:
     skipped : which cells were missing or held a level not seen in training. They weigh 0.
     bins : for each histogram feature that has a value, by position, the bin that it fell into
     parents : for each feature of an `AutoNB` that depends on others, by position, their names
+    words : for each column of text of an `AutoNB`, by position, its weight split among its words
     """
 
     label: Any
@@ -63,6 +66,7 @@ class Explanation:
     skipped: Mask
     bins: dict[int, str] | None = None
     parents: dict[int, list[Any]] | None = None
+    words: dict[int, dict[str, float]] | None = None
 
     @property
     def log_odds(self) -> float:
@@ -100,10 +104,12 @@ class Explanation:
         lists = {name: getattr(self, name) for name in ("features", "values", "weights", "skipped")}
         places, parents = range(len(self.features)), self.parents or {}
         lists["bins"] = map((self.bins or {}).get, places)
+        words = {"words": [self.words.get(j, {}) for j in places]} if self.words else {}
         return {
             **{name: json_value(value) for name, value in whole.items()},
             **{name: list(map(json_value, values)) for name, values in lists.items()},
             "parents": [list(map(json_value, parents.get(j, ()))) for j in places],
+            **words,
         }
 
     def _value_text(self, feature: int) -> str:
@@ -151,6 +157,15 @@ class Explanation:
             notes.append(f"and {len(skipped) - SHOWN_SKIPPED:,} more")
         return f"skipped: {', '.join(notes)}" if notes else ""
 
+    def _word_notes(self) -> list[str]:
+        """For each column of text, its words of the largest weights by size."""
+        notes = []
+        for feature, weights in (self.words or {}).items():
+            largest = sorted(weights, key=lambda word: -abs(weights[word]))[:SHOWN_WORDS]
+            listed = "  ".join(f"{short_text(word)} {weights[word]:+.2f}" for word in largest)
+            notes.append(f"words of {short_text(self.features[feature])}: {listed}")
+        return notes
+
     def __repr__(self) -> str:
         cells = self._cells()
         first, second, third, *_ = (max(map(len, column)) for column in zip(*cells, strict=True))
@@ -158,7 +173,7 @@ class Explanation:
             "  ".join([f.ljust(first), v.ljust(second), w.rjust(third), *filter(None, given)])
             for f, v, w, *given in cells
         ]
-        return "\n".join([self.title, *table, self._footnote()]).rstrip("\n")
+        return "\n".join([self.title, *table, *self._word_notes(), self._footnote()]).rstrip("\n")
 
     def _repr_html_(self) -> str:
         def text(words: str) -> str:
@@ -170,7 +185,8 @@ class Explanation:
 
         heading, *body = self._cells()
         rows = row(heading, "th") + "".join(row(cells, "td") for cells in body)
+        notes = "".join(f"<p>{text(note)}</p>" for note in [*self._word_notes(), self._footnote()])
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{text(self.title)}'
-            f"</caption>{rows}</table><p>{text(self._footnote())}</p></div>"
+            f"</caption>{rows}</table>{notes}</div>"
         )

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...arrays import Reals
 from ...inputs import Input
+from ...inputs.texts import column_texts
 from ...kernels.text.vocabulary import Vocabulary
 from ...parts.text.part import TextPart
 from ...parts.text.term import TextTerm
@@ -22,6 +23,7 @@ from ..common.chance import ratio, share_of_chi_squared
 from ..common.describer import Describer, RowNotes
 from ..common.scorecard import Card, card_of
 from ..common.separations import Gains
+from .words import by_word
 
 
 class TextDescriber(Describer[TextPart, TextTerm]):
@@ -30,7 +32,15 @@ class TextDescriber(Describer[TextPart, TextTerm]):
         return len(self.tally.parts) == 1
 
     def note_row(self, row: Input, odds: Reals, notes: RowNotes) -> None:
-        notes.skipped[self.part.column] = odds[self.part.column] == 0
+        column = self.part.column
+        notes.skipped[column] = odds[column] == 0
+        texts = column_texts(row, column)
+        by_type = self.part.scorer(self.weights).evidence(texts, 0, *notes.pair)
+        words, _, weights, is_known = by_word(texts, by_type)
+        if is_known.any():
+            notes.words[column] = dict(
+                zip(words[is_known], weights[is_known].tolist(), strict=True)
+            )
 
     def add_separations(self, alone: Reals, gains: Gains) -> None:
         if not self._is_whole_model:

@@ -1,5 +1,7 @@
 """What a text part holds, in words: the evidence in one text, and the strongest tokens."""
 
+import itertools
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,18 @@ from ...kernels.reading.distinct import number_objects
 from ...kernels.scoring.odds import pick_pairs
 from ...kernels.text.texts import Texts, script_of
 from ...kernels.text.tokeniser import N_OPENING_WORDS, Tokeniser
+from ...kernels.text.vocabulary import Vocabulary
 from ...model.tally import Tally
 from ...parts.text.arrays import Cells
-from ...parts.text.components import plain_weights
 from ...parts.text.part import TextPart
 from ...parts.text.term import joint_scores, starts_of
 from ...parts.text.token_types import NAMES, OPENING, PAIRS, START, WORDS, words_of_pairs
 from ...threads import lock_for
 from ..common.explanation import Explanation
 from ..common.pairs import class_place, given_classes, prior_odds
+
+# In ranking, each term has so many mean words more on both sides. That holds back the rare ones.
+SMOOTHING = 3
 
 
 def explain_text(
@@ -34,14 +39,14 @@ def explain_text(
         pairs = pick_pairs(joint_scores(scorer, texts, starts_of(baseline)), *given)
         first, second = pairs[0].tolist()
         odds = scorer.evidence(texts, 0, first, second)
-    words, times, weights, is_known = _by_word(texts, odds)
+    words, times, weights, is_known = by_word(texts, odds)
     start = baseline.scores if is_known.any() else baseline.without_evidence
     prior, classes = float(prior_odds(start, pairs)[0]), plain_list(tally.classes)
     shown = frozen(words), frozen(times), frozen(weights), frozen(~is_known)
     return Explanation(classes[first], classes[second], prior, *shown)
 
 
-def _by_word(texts: Texts, odds: Any) -> tuple[np.ndarray, Positions, Reals, Mask]:
+def by_word(texts: Texts, odds: Any) -> tuple[np.ndarray, Positions, Reals, Mask]:
     """The distinct words, how often each comes, its log odds, and whether a token of it is known.
 
     `odds` has, by token type, the log odds of the text's distinct tokens.
@@ -90,29 +95,50 @@ def _odds_by_occurrence(odds: Reals, tokens: list[Any]) -> tuple[Reals, Mask]:
     return np.nan_to_num(each), ~np.isnan(each)
 
 
-def _counts_in(part: TextPart, token_type: int, place: int) -> Reals:
-    cells = Cells(*part.counts.cells(token_type))
-    is_own = cells.labels == place
-    return np.bincount(cells.tokens()[is_own], cells.counts[is_own], len(cells.lengths))
-
-
 def top_tokens(tally: Tally, part: TextPart, label: Any, n: int | None) -> list[str]:
-    """Each token goes by what it adds to the class's own texts, against the best other class.
-
-    Plain weights are used, as learned ones may leave all the say to the characters.
-    """
+    """By the counts alone, as learned weights may leave all the say to the characters."""
     place = class_place(tally.classes, "label", label)
     with lock_for(tally):
-        vocabulary, scorer = part.counts.vocabulary, part.scorer(plain_weights((1, 1, 1)))
-        pairs = words_of_pairs(vocabulary.keys(PAIRS))
-        of_words = scorer.margins(WORDS, place)
-        # A pair with the start or the opening would only repeat its word.
-        of_pairs = np.where(pairs[:, 0] < 0, 0, scorer.margins(PAIRS, place))
-        of_words *= _counts_in(part, WORDS, place)
-        of_pairs *= _counts_in(part, PAIRS, place)
-        margins, n_words = np.concatenate([of_words, of_pairs]), len(of_words)
-        found = np.flatnonzero(margins > 0)
-        return [
-            " ".join(map(vocabulary.word, [k] if k < n_words else pairs[k - n_words]))
-            for k in found[np.argsort(-margins[found], kind="stable")[:n]]
-        ]
+        vocabulary, (*totals, class_count) = part.counts.vocabulary, part.counts.totals
+        kind = WORDS if totals[WORDS].any() else PAIRS
+        if not (totals[kind].any() and class_count[place]):
+            return []
+        added = SMOOTHING * totals[kind].sum() / class_count.sum() / vocabulary.sizes[kind]
+        cells = (Cells(*part.counts.cells(token_type)) for token_type in (WORDS, PAIRS))
+        of_words, of_pairs = (_importances(own, class_count, place, added) for own in cells)
+        return best_terms(vocabulary, of_words, of_pairs, n)
+
+
+def _importances(cells: Cells, class_count: Reals, place: int, added: float) -> Reals:
+    """A token's mean value in a class's texts, times its squared log ratio to that in all others.
+
+    So a topic, which most of the texts have, comes before a signature that only this class has.
+    """
+    is_own, n_others = cells.labels == place, np.delete(class_count, place).sum()
+    own, others = (
+        np.bincount(cells.tokens(), cells.counts * mask, len(cells.lengths)) / (n_texts or 1)
+        for mask, n_texts in ((is_own, class_count[place]), (~is_own, n_others))
+    )
+    return own * np.log((own + added) / (others + added)).clip(0) ** 2
+
+
+def best_terms(
+    vocabulary: Vocabulary, of_words: Reals, of_pairs: Reals, n: int | None
+) -> list[str]:
+    """The words and pairs whose margins are the highest, and over 0.
+
+    A pair with a sign, the start or the opening would only repeat its word.
+    """
+    pairs, n_words = words_of_pairs(vocabulary.keys(PAIRS)), len(of_words)
+    margins = np.concatenate([of_words, np.where(pairs[:, 0] < 0, 0, of_pairs)])
+    found = np.flatnonzero(margins > 0)
+    ranked = (
+        list(map(vocabulary.word, [k] if k < n_words else pairs[k - n_words]))
+        for k in found[np.argsort(-margins[found], kind="stable")]
+    )
+    kept = (own for own in ranked if len(own) == 1 or not any(map(_is_sign, own)))
+    return list(map(" ".join, itertools.islice(kept, n)))
+
+
+def _is_sign(word: str) -> bool:
+    return unicodedata.category(word[0])[0] not in "LMN"

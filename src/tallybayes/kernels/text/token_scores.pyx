@@ -312,24 +312,6 @@ cdef class TextScorer:
             found.append(odds.base)
         return found
 
-    def margins(self, intp token_type, intp label):
-        """For each token of a type, its score in one class less its best in any other, or 0."""
-        require(0 <= token_type < N_TOKEN_TYPES and 0 <= label < self.n_classes)
-        cdef Scratch scratch = self.begin()
-        cdef double[::1] scores = np.empty(self.n_classes)
-        cdef double[::1] margins = np.empty(self.n_tokens[token_type])
-        cdef double best
-        cdef intp number, c
-        with nogil:
-            for number in range(margins.shape[0]):
-                memset(&scores[0], 0, self.n_classes * sizeof(double))
-                self.add_token(token_type, number, 1, scratch, &scores[0])
-                best = 0
-                for c in range(self.n_classes):
-                    best = best if c == label else max(best, scores[c])
-                margins[number] = scores[label] - best
-        return margins.base
-
     def cell_scores(
         self, intp token_type, const int32_t[::1] lengths not None,
         const int32_t[::1] labels not None,

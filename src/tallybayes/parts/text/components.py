@@ -33,15 +33,15 @@ MAIN_POWER, SHAPE_POWER = 1.5, 5
 OPENING_GRADE = 2
 
 
-def plain_weights(by_grade: ArrayLike) -> Reals:
-    """For the one log that has unevenness and an alpha of 1, from (token types, grades) or one."""
+def _plain_weights(by_grade: ArrayLike) -> Reals:
+    """For the one log that has unevenness and an alpha of 1, from (token types, grades)."""
     weights = np.zeros(WEIGHTS_SHAPE)
     weights[:, :, 1, ALPHAS.index(1)] = by_grade
     return frozen(weights.ravel())
 
 
 # Rounded from one fit to the left-out training rows of fifteen sets.
-DEFAULT_WEIGHTS = plain_weights([(2.2, 2.0, 0), (0.7, 0.7, 0.3), (1.1, 0.3, 0)])
+DEFAULT_WEIGHTS = _plain_weights([(2.2, 2.0, 0), (0.7, 0.7, 0.3), (1.1, 0.3, 0)])
 
 
 def _rising_curves() -> Reals:
