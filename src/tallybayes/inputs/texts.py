@@ -78,6 +78,8 @@ def text_bytes(data: Input, column: int) -> int:
 def text_spans(data: Input) -> list[plan.Range]:
     """How to cut rows that hold texts for threads."""
     if isinstance(data, TextInput):
+        if 0 < data.n_rows <= FEW_TEXTS and data.texts.n_bytes <= plan.MIN_SPAN_BYTES:
+            return [(0, data.n_rows)]
         return [(span.start, span.stop) for span in plan.text_spans(data.texts.sizes())]
     return plan.scoring_spans(data.n_rows, TEXT_WORK, 1, data.converted_rows)
 
