@@ -178,8 +178,7 @@ class TextPart(Part):
 
     def most_scored_rows(self, data: Input, n_classes: int) -> int:
         affordable = min(self._rows_in(SCORED_BYTES, data), SCORED_CELLS // n_classes)
-        # One token type has a third of the weights, for which half of the rows are enough.
-        return max(min(SCORED_ROWS, affordable) * (1 + sum(self.settings.wanted)) // 4, FEWEST_ROWS)
+        return max(min(SCORED_ROWS, affordable), FEWEST_ROWS)
 
     def read(self, data: Input, n_threads: int | None) -> TextReading:
         texts = column_texts(data, self.column)
