@@ -49,10 +49,10 @@ def restored_numbers(arrays: Mapping[str, np.ndarray], name: str, n_dimensions: 
     return np.array(array, dtype=np.intp, order="C")
 
 
-def restored_classes(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+def restored_classes(arrays: Mapping[str, np.ndarray], fewest: int = 1) -> np.ndarray:
     classes = np.array(arrays["classes"])
-    require(classes.ndim == 1 and len(classes), "there is no list of classes")
-    is_sorted = np.array_equal(encode_labels(classes).classes, classes)
+    require(classes.ndim == 1 and len(classes) >= fewest, "there is no list of classes")
+    is_sorted = np.array_equal(encode_labels(classes, "classes").classes, classes)
     require(is_sorted, "the classes are not in order")
     return classes
 

@@ -58,6 +58,11 @@ def subjects(where=lambda subject: True, *, variants=None):
     return pytest.mark.parametrize(("subject", "variant"), cases)
 
 
+def has_one_label(subject):
+    """The probabilities of several labels do not sum to 1, and have tests of their own."""
+    return not subject.is_multilabel
+
+
 def has_partial_fit(subject):
     return hasattr(subject.make(), "partial_fit")
 
@@ -86,7 +91,7 @@ def test_every_classifier_is_a_subject():
     assert {type(subject.make()) for subject in SUBJECTS.values()} == classes
 
 
-@subjects()
+@subjects(has_one_label)
 def test_it_learns_the_classes(subject):
     """Otherwise the models that the other tests compare could all be the prior."""
     model, (X, y) = subject.fitted(), subject.rows(300, seed=5)
@@ -238,7 +243,10 @@ def test_a_class_goes_with_its_last_row(subject):
 def test_a_model_without_its_last_class_starts_afresh(subject):
     model, (X, y) = subject.copy(), subject.first_rows()
     model.forget(X[y != "cow"], y[y != "cow"])
-    assert model.predict_proba(subject.probe).tolist() == [[1]] * len(subject.probe)
+    if subject.is_multilabel:
+        assert model.predict(subject.probe) == [["cow"]] * len(subject.probe)
+    else:
+        assert model.predict_proba(subject.probe).tolist() == [[1]] * len(subject.probe)
     assert_not_fitted(model.forget(X[y == "cow"], y[y == "cow"]), subject)
     start = "partial_fit" if has_partial_fit(subject) else "fit"
     later = subject.later_rows(90)
@@ -436,7 +444,7 @@ def test_real_numbers_are_not_bernoulli(make):
 # Explanations
 
 
-@subjects()
+@subjects(has_one_label)
 def test_contributions_and_explanations_add_up(subject):
     model, X = subject.copy(), subject.probe
     for change in (lambda model: model, *changes(subject)):
@@ -651,14 +659,22 @@ def with_damaged_header(header, arrays):
         yield how, damaged, arrays
 
 
+def assert_gives_probabilities(model, X):
+    proba = model.predict_proba(X)
+    if isinstance(model, tb.MultiLabelTextNB):
+        assert 0 <= proba.min() <= proba.max() <= 1
+    else:
+        assert_close(proba.sum(axis=1), 1)
+
+
 def use(model, X, y, *, may_refuse):
     """An altered header may give a sound model of other columns or parameters, which refuses X."""
     refusals = [ValueError] if may_refuse else []
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         with contextlib.suppress(*refusals):
-            assert_close(model.predict_proba(X).sum(axis=1), 1)
+            assert_gives_probabilities(model, X)
         with contextlib.suppress(*refusals):
-            assert_close(learn(model, X, y).predict_proba(X).sum(axis=1), 1)
+            assert_gives_probabilities(learn(model, X, y), X)
 
 
 @subjects(variants={"members": with_damaged_members, "header": with_damaged_header})

@@ -273,6 +273,20 @@ def test_awkward_texts(rng, name):
         np.testing.assert_allclose(model.predict_proba(unseen).sum(axis=1), 1)
 
 
+def test_awkward_texts_with_several_labels(rng):
+    for _ in range(20):
+        n_rows, n_labels = rng.choice(HEIGHTS[1:-1]), rng.choice([1, 2, 9, 70])
+        Y = rng.random((n_rows, n_labels)) < rng.choice([0, 0.1, 0.6, 1])
+        weights = rng.uniform(0.1, 2, n_rows) * rng.choice([1e-200, 1, 1e29])
+        first, later, unseen = (awkward_texts(rng, n_rows) for _ in range(3))
+        model = tb.MultiLabelTextNB(max_terms=int(rng.choice([1, 50, 2**22])))
+        model.fit(first, Y, weights).partial_fit(later, Y, sample_weight=weights)
+        proba = model.predict_proba(unseen)
+        assert 0 <= proba.min() <= proba.max() <= 1
+        np.testing.assert_array_equal(model.predict(unseen), proba > 0.5)
+        np.testing.assert_allclose(model.forget(later, Y, weights).class_count_, weights @ Y)
+
+
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "auto"])
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr"])
 def test_broken_sparse_structure(rng, name, layout, sparse_route):

@@ -56,6 +56,19 @@ def every_column(rng, codes, n_levels):
     }
 
 
+class OneLabel(list):
+    """A list of one label that equals that label, so that tests pick any subject's rows alike."""
+
+    def __init__(self, label):
+        super().__init__([label])
+
+    def __eq__(self, other):
+        return self[0] == other
+
+    def __ne__(self, other):
+        return self[0] != other
+
+
 @dataclass(frozen=True)
 class Subject:
     """A classifier, and the columns of `every_column` that it is given."""
@@ -69,6 +82,8 @@ class Subject:
     merges: bool = True
     # One that has only two takes no others, and loses neither.
     classes: tuple[str, ...] = CLASSES
+    # Its y has a collection of labels for each row.
+    is_multilabel: bool = False
 
     def rows(self, n_rows=60, *, seed=0, classes=None, n_levels=3):
         """A frame and its labels."""
@@ -76,7 +91,8 @@ class Subject:
         codes = rng.permutation(np.arange(n_rows) % len(classes))
         columns = every_column(rng, codes, n_levels)
         X = pd.DataFrame({name: columns[name] for name in self.columns})
-        return X, np.array(classes)[codes]
+        y = np.array(classes)[codes]
+        return X, np.fromiter(map(OneLabel, y.tolist()), object) if self.is_multilabel else y
 
     def first_rows(self):
         return self.rows(150)
@@ -118,6 +134,9 @@ SUBJECTS = {
     ),
     "ScorecardNB": Subject(tb.ScorecardNB, TABLE, classes=("ant", "cow"), **WEIGHTED_TABLE),
     "TextNB": Subject(tb.TextNB, ("note",), is_weighted=True),
+    "MultiLabelTextNB": Subject(
+        tb.MultiLabelTextNB, ("note",), is_weighted=True, is_multilabel=True
+    ),
 }
 
 
@@ -163,10 +182,11 @@ def packed(header, arrays):
 def answers(model, X):
     """What a fitted model says, as numbers."""
     first, second = model.classes_[:2]
+    against = {} if isinstance(model, tb.MultiLabelTextNB) else {"against": second}
     return {
         "class_count_": class_count(model),
         "predict_log_proba": model.predict_log_proba(X),
-        "contributions": model.contributions(X, label=first, against=second),
+        "contributions": model.contributions(X, label=first, **against),
         "feature_importances_": model.feature_importances_,
     }
 

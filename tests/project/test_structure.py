@@ -30,8 +30,8 @@ LAYERS = {
         "estimators",
         "dask export functions plot",
     ],
-    "tallybayes.explain": ["common", "joint naive network text", "scorecard"],
-    "tallybayes.fitting": ["naive"],
+    "tallybayes.explain": ["common", "joint naive network text", "multilabel scorecard"],
+    "tallybayes.fitting": ["multilabel naive"],
     "tallybayes.inputs": ["frames value_types", "records"],
     "tallybayes.kernels": [
         "common",
@@ -40,7 +40,7 @@ LAYERS = {
         "likelihoods",
         "fitting joint leave_one_out network",
     ],
-    "tallybayes.parts": ["joint naive network text", "scorecard"],
+    "tallybayes.parts": ["joint naive network text", "multilabel scorecard"],
 }
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..estimators import NaiveBayesCV
+from ..estimators import MultiLabelTextNB, NaiveBayesCV
 from ..estimators.base import Classifier
+from ..estimators.text_nb import TextClassifier
 from ..estimators.weighted import Weighted
-from ..inputs.schema import TextSchema
 from ..model.settings import Settings
 
 try:
@@ -45,7 +45,7 @@ def fit[Estimator: Classifier](
     Parameters
     ----------
     estimator : a tallybayes classifier, which is left as it is
-        `TextNB` also takes a series or a 1-D array as X. Those with weights read X twice:
+        Those of raw text also take a series or a 1-D array as X. Those with weights read X twice:
         for a sample, from which they learn their weights, and to count.
     X : a Dask array, with dense or sparse blocks, or a Dask data frame
     y, sample_weight : for a data frame, columns of the frame that X was selected from, or the
@@ -73,7 +73,14 @@ def fit[Estimator: Classifier](
 
 
 def predict(model: Any, X: Any) -> Any:
-    """Each row's class, as a lazy Dask array or, for a data frame, a lazy series."""
+    """Each row's class, as a lazy Dask array or, for a data frame, a lazy series.
+
+    `MultiLabelTextNB` gives a list of labels for each row, or dense rows of 0 and 1.
+    """
+    if isinstance(model, MultiLabelTextNB):
+        is_matrix = model._fitted_tally().schema.fixes_classes
+        empty = np.empty((0, len(model.classes_)), np.int64) if is_matrix else np.empty(0, object)
+        return map_method(model, _by_rows(X, model), "predict", empty)
     return map_method(model, _by_rows(X, model), "predict", np.empty(0, dtype=model.classes_.dtype))
 
 
@@ -86,7 +93,7 @@ def predict_proba(model: Any, X: Any) -> Any:
 
 def _by_rows(X: Any, model: Any) -> Any:
     """X as a frame, a series of texts, or a 2-D array whose blocks hold whole rows."""
-    takes_vectors = getattr(model, "_schema_type", None) is TextSchema
+    takes_vectors = isinstance(model, TextClassifier)
     if isinstance(X, dd.DataFrame) or (takes_vectors and isinstance(X, dd.Series)):
         return X
     if takes_vectors and isinstance(X, da.Array) and X.ndim == 1:

@@ -27,7 +27,7 @@ def count_partitions(
 
 
 def read_partition(schema: Schema, partition: Partition) -> Rows:
-    data, labels = schema.read_labelled(readable(partition.X), partition.y)
+    data, labels = schema.read_labelled(readable(partition.X), readable(partition.y))
     return labelled_rows(data, labels, partition.weights, 1)
 
 
@@ -39,7 +39,7 @@ def _count(
     n_threads: int | None,
     n_tasks: int,
 ) -> Tally | None:
-    if partition.X.shape[0] == len(partition.y) == 0:
+    if partition.X.shape[0] == partition.y.shape[0] == 0:
         return None
     with in_partition(number, partition.X, partition.y):
         rows = read_partition(settings.schema, partition)

@@ -6,9 +6,9 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import scipy.sparse
 
-from ..inputs.dense import as_array
-from ..inputs.labels import require_length
+from ..inputs.labels import COLLECTIONS, label_array, require_length
 
 
 def lazy_blocks(array: Any) -> list[Any]:
@@ -27,15 +27,26 @@ def cut(vector: Any, wanted: list[int], parameter: str) -> list[Any]:
     """Lazy pieces of the wanted lengths."""
     spans = list(itertools.pairwise(np.cumsum([0, *wanted])))
     if not isinstance(vector, da.Array):
-        vector = np.atleast_1d(as_array(vector))
-        require_length(parameter, len(vector), sum(wanted))
+        vector = _in_memory(vector)
+        require_length(parameter, vector.shape[0], sum(wanted))
         return [dask.delayed(vector[start:stop], traverse=False) for start, stop in spans]
+    if vector.ndim == 2:
+        vector = vector.rechunk({1: -1})
     blocks, lengths = lazy_blocks(vector), block_lengths(vector)
     require_length(parameter, sum(lengths), sum(wanted))
     if lengths == wanted:
         return blocks
     block_starts = np.cumsum([0, *lengths[:-1]])
     return [_span_of(blocks, block_starts, start, stop) for start, stop in spans]
+
+
+def _in_memory(vector: Any) -> Any:
+    """An array that can be cut by rows, which may hold several labels each."""
+    if scipy.sparse.issparse(vector):
+        return vector.tocsr()
+    if isinstance(vector, list | tuple) and any(isinstance(row, COLLECTIONS) for row in vector[:1]):
+        return np.fromiter(vector, object)
+    return np.atleast_1d(label_array(vector))
 
 
 def _span_of(blocks: list[Any], block_starts: np.ndarray, start: int, stop: int) -> Any:
@@ -50,5 +61,7 @@ def _span_of(blocks: list[Any], block_starts: np.ndarray, start: int, stop: int)
 
 
 def _concatenate(pieces: list[Any]) -> Any:
+    if scipy.sparse.issparse(pieces[0]):
+        return scipy.sparse.vstack(pieces)
     # The dtype of an empty piece is arbitrary, and would change that of the others.
     return np.ma.concatenate([piece for piece in pieces if len(piece)] or pieces)

@@ -9,10 +9,11 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse
 from dask.dataframe.utils import make_meta
 from sklearn.pipeline import Pipeline
 
-from ..estimators import NaiveBayesCV
+from ..estimators import MultiLabelTextNB, NaiveBayesCV
 from ..estimators.base import Classifier
 from .tasks import readable, threads_each
 
@@ -38,6 +39,8 @@ def map_method(model: Any, X: Any, method: str, empty: np.ndarray) -> Any:
         )
     frame = X.to_frame() if isinstance(X, dd.Series) else X
     dtype = _label_dtype(model.classes_)
+    if isinstance(model, MultiLabelTextNB):
+        dtype = pd.ArrowDtype(pa.list_(pa.array(model.classes_.tolist()).type))
     meta = _labelled(empty, make_meta(frame).index, model.classes_, dtype)
     return frame.map_partitions(_score_frame, shared, method, empty, dtype, meta=meta)
 
@@ -70,7 +73,11 @@ def _label_dtype(classes: np.ndarray) -> Any:
 
 
 def _score(rows: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return getattr(model, method)(readable(rows)) if rows.shape[0] else empty
+    result: Any = getattr(model, method)(readable(rows)) if rows.shape[0] else empty
+    # Several labels a row come as lists, or as a sparse matrix.
+    if isinstance(result, list):
+        return np.fromiter(result, object)
+    return result.toarray() if scipy.sparse.issparse(result) else result
 
 
 def _score_frame(frame: Any, model: Any, method: str, empty: np.ndarray, dtype: Any) -> Any:

@@ -38,7 +38,7 @@ def readable(block: Any) -> Any:
 def in_partition(number: int, X: Any, y: Any) -> Iterator[None]:
     """Say where a refusal arose."""
     try:
-        require_length("y", len(y), X.shape[0])
+        require_length("y", y.shape[0], X.shape[0])
         yield
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error

@@ -5,6 +5,7 @@ from .bernoulli_nb import BernoulliNB
 from .categorical_nb import CategoricalNB
 from .gaussian_nb import GaussianNB
 from .mixed_nb import MixedNB
+from .multilabel_text_nb import MultiLabelTextNB
 from .multinomial_nb import ComplementNB, MultinomialNB
 from .naive_bayes_cv import NaiveBayesCV
 from .scorecard_nb import ScorecardNB
@@ -17,6 +18,7 @@ __all__ = [
     "ComplementNB",
     "GaussianNB",
     "MixedNB",
+    "MultiLabelTextNB",
     "MultinomialNB",
     "NaiveBayesCV",
     "ScorecardNB",

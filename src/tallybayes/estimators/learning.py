@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..inputs import Input
-from ..inputs.labels import Labels, check_weights, class_positions, encode_labels
+from ..inputs.labels import check_weights, class_positions, encode_labels
 from ..inputs.rows import Rows, labelled_rows
 from ..inputs.schema import Schema
 from ..inputs.streams import Batch, map_batches, require_label_name
@@ -243,5 +243,4 @@ def _among_declared(rows: Rows, declared: np.ndarray) -> Rows:
             f"The target label(s) {strangers} in y do not exist in the initial classes "
             f"{declared}. List them in classes, or never pass classes."
         )
-    labels = Labels(rows.classes, rows.codes).among(declared)
-    return rows._replace(classes=labels.classes, codes=labels.codes)
+    return rows.among(declared)

@@ -9,7 +9,7 @@ from ..arrays import Codes, Reals
 from ..fitting.leave_one_out import left_out_proba
 from ..fitting.weights import calibrated, with_fitted_weights
 from ..inputs.groups import encode_groups, split_groups
-from ..inputs.labels import Labels, require_weight
+from ..inputs.labels import require_weight
 from ..inputs.rows import Rows, labelled_rows
 from ..model.forgetting import known_classes
 from ..model.settings import Settings
@@ -31,7 +31,19 @@ class Weighted(Learning):
         n_threads = self._checked_threads()
         require_weight(rows.weights is None or rows.weights.any())
         tally = Tally.of_rows(*self._draft(settings, rows), rows, n_threads, is_all_data=True)
-        return with_fitted_weights(tally.checked(), rows, n_threads, groups=groups)
+        return self._with_weights(tally.checked(), rows, groups=groups)
+
+    def _with_weights(
+        self,
+        tally: Tally,
+        rows: Rows,
+        *,
+        groups: Codes | None = None,
+        stand_for: Reals | None = None,
+    ) -> Tally:
+        """`rows` are those that it has counted or, with `stand_for`, stretches of them."""
+        n_threads = self._checked_threads()
+        return with_fitted_weights(tally, rows, n_threads, groups=groups, stand_for=stand_for)
 
     def _calibrated(self, tally: Tally, rows: Rows) -> Weighting:
         return calibrated(tally, rows, self._checked_threads())
@@ -79,6 +91,5 @@ class Weighted(Learning):
             rows = labelled_rows(*tally.schema.read_labelled(X, y), sample_weight, n_threads)
             require_weight(rows.weights is None or rows.weights.any())
             known_classes(tally, rows.classes, "Let the model learn rows of that class first.")
-            labels = Labels(rows.classes, rows.codes).among(tally.classes)
-            weighting = self._calibrated(tally, Rows(rows.data, *labels, rows.weights))
+            weighting = self._calibrated(tally, rows.among(tally.classes))
             return self._become(tally.replace(weighting=weighting))

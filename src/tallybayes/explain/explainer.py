@@ -11,6 +11,7 @@ from ..inputs.columns import feature_labels
 from ..inputs.one_row import as_row, row_values
 from ..model.tally import Tally
 from ..parts.joint.part import JointPart
+from ..parts.multilabel.part import MultiLabelPart
 from ..parts.naive.part import NaivePart
 from ..parts.network.part import NetworkPart
 from ..parts.scorecard.part import ScorecardPart
@@ -25,12 +26,14 @@ from .common.scorecard import Card, joined, scorecard, with_plain_types
 from .common.separations import Gains, Separations, as_shares
 from .contributions import dense_contributions, sparse_contributions
 from .joint.describer import JointDescriber
+from .multilabel.describer import MultiLabelDescriber
 from .naive.describer import NaiveDescriber
 from .network.describer import NetworkDescriber
 from .scorecard.describer import ScorecardDescriber
 from .text.describer import TextDescriber
 
 describer_of.register(JointPart, JointDescriber)
+describer_of.register(MultiLabelPart, MultiLabelDescriber)
 describer_of.register(NaivePart, NaiveDescriber)
 describer_of.register(NetworkPart, NetworkDescriber)
 describer_of.register(ScorecardPart, ScorecardDescriber)

@@ -12,7 +12,7 @@ from ..inputs.sampling import draw
 from ..model.tally import Tally
 from ..parts.order import class_correlations
 from ..parts.patterns import Patterns
-from ..parts.reading import Reading, Runs
+from ..parts.reading import Likeness, Reading, Runs
 from .companions import ALONE_SHARE, alone, with_companions
 from .groups import folds_of, without_each_fold
 from .pool import Pool
@@ -56,6 +56,23 @@ def without_companions(
     n_threads: int | None,
 ) -> Evidence:
     readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
+    recurring_share = min(part.recurring_share for part in tally.parts)
+    all_runs, weights = runs_with_companions(readings, pool, scored, weights, recurring_share)
+    codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
+    has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
+    odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))
+    return Evidence(odds, codes, weights * (has_class & has_evidence))
+
+
+def runs_with_companions(
+    readings: Sequence[Likeness],
+    pool: Pool,
+    scored: Positions,
+    weights: Reals,
+    recurring_share: float,
+    fewest_alone: int = FEWEST_ALONE,
+) -> tuple[list[Runs], Reals]:
+    """And each run's weight in the loss."""
     patterns, n_rows = Patterns(readings, pool.weights, pool.total_weight), weights.sum()
     drawn_share = len(scored) / len(pool.positions)
     scored, weights = patterns.joined(scored, pool.rows.codes, weights)
@@ -66,27 +83,21 @@ def without_companions(
     times = patterns.multiplicities(own, alike, codes)
     copies = drawn_share * (np.maximum(times, patterns.design_effect(codes, correlations)) - 1)
     weights *= (weights / (1 + copies)).sum() / n_rows
-    all_runs, weights = _and_alone(
-        pool, with_companions(pool, patterns, scored, alike, correlations), weights
-    )
-    if share := min(part.recurring_share for part in tally.parts):
+    together = with_companions(pool, patterns, scored, alike, correlations)
+    all_runs, weights = _and_alone(pool, together, weights, fewest_alone)
+    if recurring_share:
         some, stand_for = draw(pool.rows.codes[scored], weights[: len(scored)], RECURRING_ROWS)
         all_runs.append(Runs.of_strangers(scored[some]))
-        weights = np.append(weights, share * stand_for * weights[some])
-    codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
-    has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
-    odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))
-    return Evidence(odds, codes, weights * (has_class & has_evidence))
+        weights = np.append(weights, recurring_share * stand_for * weights[some])
+    return all_runs, weights
 
 
-def _and_alone(pool: Pool, runs: Runs, weights: Reals) -> tuple[list[Runs], Reals]:
+def _and_alone(pool: Pool, runs: Runs, weights: Reals, fewest: int) -> tuple[list[Runs], Reals]:
     """Some of the rows that have companions once more without, and the weights of all runs."""
     gone = np.add.reduceat(runs.weights, runs.bounds[:-1])
     has_companions = gone > (1 + ROUNDING) * pool.one_row(runs.scored)
     rows, own = runs.scored[has_companions], weights[has_companions]
-    some, stand_for = draw(
-        pool.rows.codes[rows], own, max(len(rows) // ROWS_PER_ALONE, FEWEST_ALONE)
-    )
+    some, stand_for = draw(pool.rows.codes[rows], own, max(len(rows) // ROWS_PER_ALONE, fewest))
     weights = np.append(
         weights * (1 - ALONE_SHARE * has_companions), ALONE_SHARE * stand_for * own[some]
     )

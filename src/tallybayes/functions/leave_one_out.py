@@ -5,14 +5,14 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..arrays import Reals
-from ..estimators import AutoNB, ScorecardNB, TextNB
+from ..estimators import AutoNB, MultiLabelTextNB, ScorecardNB, TextNB
 from ..estimators.naive_bayes import PLAIN_CLASSIFIERS, NaiveBayes
 from ..fitting.naive.leave_one_out import LeavingRows, count_for_left_out
 from ..kernels.scoring.scorer import PROBA
 
 
 def loo_predict_proba(
-    estimator: NaiveBayes | AutoNB | ScorecardNB | TextNB,
+    estimator: NaiveBayes | AutoNB | ScorecardNB | TextNB | MultiLabelTextNB,
     X: Any,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
@@ -24,13 +24,14 @@ def loo_predict_proba(
     weights are those of the fit on all rows. `max_features` is refused, as a selection made on all
     rows would leak labels.
     """
-    if isinstance(estimator, AutoNB | ScorecardNB | TextNB):
+    if isinstance(estimator, AutoNB | ScorecardNB | TextNB | MultiLabelTextNB):
         return estimator._left_out_proba(X, y, sample_weight)
     if not isinstance(estimator, NaiveBayes):
         raise TypeError(
-            f"estimator must be tallybayes's AutoNB, ScorecardNB, TextNB, {PLAIN_CLASSIFIERS}. "
-            f"Got {estimator!r} from {type(estimator).__module__}. Validate any other, such as a "
-            "NaiveBayesCV or a pipeline, with scikit-learn's cross_val_predict."
+            f"estimator must be tallybayes's AutoNB, ScorecardNB, TextNB, MultiLabelTextNB, "
+            f"{PLAIN_CLASSIFIERS}. Got {estimator!r} from {type(estimator).__module__}. Validate "
+            "any other, such as a NaiveBayesCV or a pipeline, with scikit-learn's "
+            "cross_val_predict."
         )
     settings, rows = estimator._first_rows(X, y, sample_weight)
     n_threads = estimator._checked_threads()

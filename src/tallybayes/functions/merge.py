@@ -29,9 +29,10 @@ def merge[Estimator: Incremental](models: Iterable[Estimator]) -> Estimator:
     total = merge_tallies(tallies, merged._checked_threads())
     total.classes_declared = all(tally.classes_declared for tally in tallies)
     for tally in tallies:
-        ours = total.weighting.of_classes(class_positions(tally.classes, total.classes))
+        places = class_positions(tally.classes, total.classes)
+        ours = total.weighting.of_classes(total.counted_places(places, len(total.classes)))
         if not ours.agrees_with(tally.weighting):
-            total.weighting = Weighting.default(total.parts, len(total.classes))
+            total.weighting = Weighting.default(total.parts, len(total.class_count))
             break
     return merged._become(total.checked())
 

@@ -22,7 +22,9 @@ def split_labels(X: Any, y: Any, argument: str = "y") -> tuple[Any, Any]:
             raise _no_such_column(argument, y, names)
         return library.without(frame, y), library.series(frame, names.index(y))
     if records := as_records(X):
-        labels = cells_of(records, (y,), None)[:, 0]
+        # A list in the only record is its labels, unless its other keys have lists too.
+        others = [key for key in records[0] if key != y] if len(records) == 1 else []
+        labels = cells_of(records, (y, *others), None)[:, 0]
         if not any(y in record for record in records):
             raise _no_such_column(argument, y, list(records[0]))
         return X, labels.tolist()

@@ -2,8 +2,9 @@
 
 import datetime
 import itertools
+from collections.abc import Iterable, Sequence
 from enum import EnumType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -25,11 +26,13 @@ from .cells import (
     type_names,
 )
 from .dense import as_array, as_reals
-from .frames import densified, recognise_series, to_native
+from .frames import ARROW, densified, recognise_series, to_native
 from .warning import warn
 
 # With values of up to 1e130, weighted sums of squares cannot overflow.
 MAX_WEIGHT = 1e30
+# What may hold the labels of a row that has several.
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Labels(NamedTuple):
@@ -45,21 +48,57 @@ class Labels(NamedTuple):
         positions = class_positions(self.classes, classes).astype(np.int32)
         return Labels(classes, positions.take(self.codes))
 
+    def take(self, rows: Any) -> Labels:
+        return Labels(self.classes, self.codes[rows])
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        classes = unite_classes([piece.classes for piece in pieces])
+        return cls(classes, np.concatenate([piece.among(classes).codes for piece in pieces]))
+
+
+def several_labels(fault: str) -> ValueError:
+    return ValueError(
+        f"y should be a 1d array of one label a row, but {fault}. For several labels a row, use "
+        "MultiLabelTextNB on raw text, or else wrap this classifier in scikit-learn's "
+        "OneVsRestClassifier, with y as a matrix of 0 and 1."
+    )
+
+
+def _refuse_collections(cells: Iterable[Any]) -> None:
+    if found := sorted(
+        cls.__name__ for cls in set(map(type, cells)) if issubclass(cls, COLLECTIONS)
+    ):
+        raise several_labels(f"it holds a {found[0]}")
+
+
+def label_array(y: Any) -> np.ndarray:
+    """Refuses lists of several lengths, which NumPy would too."""
+    try:
+        return as_array(y)
+    except ValueError:
+        _refuse_collections(y)
+        raise
+
 
 def _label_vector(y: Any, name: str) -> np.ndarray:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    vector = as_array(list(y) if isinstance(y, EnumType) else y)
+    vector = (label_array if name == "y" else as_array)(list(y) if isinstance(y, EnumType) else y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         warn(
             "A column-vector y was passed when a 1d array was expected. Flatten it with ravel().",
             DataConversionWarning,
         )
         vector = vector[:, 0]
+    if vector.ndim == 2 and name == "y":
+        raise several_labels(f"it has the shape {vector.shape}")
     if vector.ndim != 1:
         raise ValueError(f"{name} should be a 1d array, got an array of shape {vector.shape}.")
     if np.ma.is_masked(vector):
         _check_labels([None], name)
+    if vector.dtype == object and name == "y":
+        _refuse_collections(vector)
     return vector
 
 
@@ -99,6 +138,9 @@ def _read_vector(vector: Any) -> Any:
     if hasattr(vector, "sparse"):
         return densified(vector.array)
     dtype = nw.from_native(vector, series_only=True).dtype
+    if dtype in (nw.List, nw.Array):
+        library, cells = series
+        return np.fromiter(cells.to_pylist() if library is ARROW else cells.to_list(), object)
     if dtype.is_temporal():
         # Only pandas' own dtype keeps its time zone on the way to NumPy.
         loses_zone = getattr(dtype, "time_zone", None) and not hasattr(vector, "tz_convert")
@@ -112,6 +154,8 @@ def _distinct_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(y := _read_vector(y), Distinct):
         return number_distinct(_label_vector(y, name))
     codes, values = y
+    if name == "y":
+        _refuse_collections(values)
     used = [value is not None for value in values]
     if len(codes) and (codes.min() < 0 or not (all(used) or np.take(used, codes).all())):
         _check_labels([None], name)
@@ -161,6 +205,8 @@ def encode_labels(y: Any, name: str = "y", n_threads: int | None = 1) -> Labels:
 
 def _encode(y: Any, name: str) -> Labels:
     if scipy.sparse.issparse(y):
+        if name == "y" and y.ndim == 2 and y.shape[1] > 1:
+            raise several_labels(f"it is a sparse matrix of the shape {y.shape}")
         raise TypeError(f"Sparse data was passed for {name}, but labels must be a dense vector.")
     try:
         codes, found = _distinct_labels(y, name)
@@ -191,11 +237,13 @@ def class_positions(labels: np.ndarray, classes: np.ndarray) -> Positions:
 
 
 def require_one_label_type(classes: np.ndarray, others: np.ndarray) -> None:
-    _check_labels(plain_list([classes[0], others[0]]), "y with the labels seen before")
+    _check_labels(plain_list([*classes[:1], *others[:1]]), "y with the labels seen before")
 
 
 def unite_classes(lists: list[np.ndarray]) -> np.ndarray:
     """A new sorted array of the labels in any of these."""
+    # A model of several labels a row may have seen none, and an empty array has any dtype.
+    lists = [classes for classes in lists if len(classes)] or lists
     seen, arrays = set(plain_list(lists[0])), [lists[0]]
     for classes in lists[1:]:
         labels = plain_list(classes)

@@ -2,9 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -16,19 +16,30 @@ from .columns import are_positions, check_columns, column_names, default_names, 
 from .dense import DenseInput
 from .forms import as_input
 from .label_column import without_column
+from .label_sets import LabelForm, read_label_sets
 from .records import RecordsInput, has_positions_as_keys
 from .records.spelling import Spelling, spelling_of
 from .rows import read_labelled
 from .selection import by_name, without, without_ignored
 from .sparse import SparseInput
 from .streams import is_stream
-from .texts import TextInput, is_stream_of_frames, labelled_texts, read_texts, texts_in
+from .texts import (
+    TextInput,
+    column_texts,
+    is_stream_of_frames,
+    labelled_texts,
+    read_texts,
+    texts_in,
+)
 
 NO_COLUMNS = frozen(np.empty(0, dtype=np.intp))
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
+    # Whether a row has any number of labels. One more class, the last, then counts every row.
+    is_multilabel: ClassVar[bool] = False
+
     # What messages call the classifier.
     owner: str
     n_columns: int
@@ -61,6 +72,18 @@ class Schema:
         if data.label_column in (None, self.label_column):
             return self
         return dataclasses.replace(self, label_column=data.label_column)
+
+    @property
+    def fixes_classes(self) -> bool:
+        """Whether a class keeps its place when it loses its last row."""
+        return False
+
+    def more_facts(self) -> dict[str, Any]:
+        """What a subclass adds to a snapshot."""
+        return {}
+
+    def with_more_facts(self, facts: Mapping[str, Any]) -> Self:
+        return self
 
     def require_same_columns(self, other: Schema) -> None:
         """For a merge."""
@@ -179,3 +202,55 @@ class TextSchema(Schema):
         data = TextInput(read_texts(texts), None if name is None else (name,))
         data.label_column = y if isinstance(y, str) else None
         return data, labels
+
+
+class LabelledTexts(TextInput):
+    """With the form that y had beside them."""
+
+    label_form: LabelForm
+
+
+@dataclass(frozen=True, eq=False)
+class MultiLabelSchema(TextSchema):
+    """The same, with any number of labels a text."""
+
+    is_multilabel = True
+
+    # None until the first rows have come.
+    label_form: LabelForm | None = None
+
+    def read(self, X: Any) -> Input:
+        """Many texts are read once, and then scored in steps."""
+        return X if isinstance(X, TextInput) else super().read(X)
+
+    def read_labelled(self, X: Any, y: Any) -> tuple[Input, Any]:
+        texts, labels = super().read_labelled(X, y)
+        sets, form = read_label_sets(labels, self.label_form)
+        data = LabelledTexts(column_texts(texts, 0), texts.names)
+        data.label_column = texts.label_column
+        data.label_form = self.label_form.after(form) if self.label_form else form
+        return data, sets
+
+    def after(self, data: Input) -> Self:
+        schema, form = super().after(data), cast(LabelledTexts, data).label_form
+        return schema if form == self.label_form else dataclasses.replace(schema, label_form=form)
+
+    @property
+    def fixes_classes(self) -> bool:
+        return self.label_form is not None and self.label_form.is_matrix
+
+    def more_facts(self) -> dict[str, Any]:
+        assert self.label_form
+        return {"label_form": self.label_form.facts()}
+
+    def with_more_facts(self, facts: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, label_form=LabelForm.restored(facts["label_form"]))
+
+    def require_same_columns(self, other: Schema) -> None:
+        ours, theirs = self.label_form, cast(MultiLabelSchema, other).label_form
+        assert ours and theirs
+        if (ours.is_matrix, ours.names) != (theirs.is_matrix, theirs.names):
+            raise ValueError(
+                "The models' labels differ in form. Give all of them lists of labels, or all of "
+                "them matrices with the same names of columns, or with none."
+            )

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Codes, Reals
 from ..inputs import Input
 from ..inputs.cells import plain_list
+from ..inputs.label_sets import LabelSets
 from ..inputs.labels import encode_labels, require_one_label_type
 from ..inputs.rows import Rows
 from ..limits import MAX_CELLS
@@ -59,13 +60,13 @@ class Backlog(NamedTuple):
             (*self.batches, batch),
             self.n_cells + batch.n_cells + BATCH_CELLS,
             self.n_new_classes + n_new,
-            self.n_new_slots + batch.n_cells // len(batch.classes),
+            self.n_new_slots + batch.n_cells // len(batch.class_count),
             self.is_sound and _surely_merges(tally, batch),
         )
         return longer if longer._can_wait() else Backlog(longer.merged(n_threads), is_sound=False)
 
     def _can_wait(self) -> bool:
-        n_cells, n_classes = self.tally.n_cells, len(self.tally.classes)
+        n_cells, n_classes = self.tally.n_cells, len(self.tally.class_count)
         most_cells = (n_cells // n_classes + self.n_new_slots) * (n_classes + self.n_new_classes)
         return (
             self.n_cells < n_cells
@@ -96,10 +97,10 @@ def add_in_place(
     part = tally.parts[0]
     if len(tally.parts) > 1 or part.is_shared or not part.takes_in_place(data):
         return False
-    codes = _known_codes(y, tally.class_index)
-    if codes is None or len(codes) != data.n_rows:
+    rows = _known_rows(tally, data, y, weights)
+    if rows is None or len(rows.codes) != data.n_rows:
         return False
-    add = part.addition(Rows(data, tally.classes, codes, weights), n_threads)
+    add = part.addition(rows, n_threads)
     if add is None:
         return False
     with lock_for(tally):
@@ -107,6 +108,14 @@ def add_in_place(
             return False
         tally.cache = {}
         return add(tally.class_count)
+
+
+def _known_rows(tally: Tally, data: Input, y: Any, weights: Reals | None) -> Rows | None:
+    if isinstance(y, LabelSets):
+        are_known = all(label in tally.class_index for label in plain_list(y.classes))
+        return Rows.of(data, y.among(tally.classes), weights) if are_known else None
+    codes = _known_codes(y, tally.class_index)
+    return None if codes is None else Rows(data, tally.classes, codes, weights)
 
 
 def _known_codes(y: Any, index: dict[Any, int]) -> Codes | None:

@@ -21,7 +21,9 @@ def merge_tallies(tallies: Sequence[Tally], n_threads: int | None) -> Tally:
     classes = unite_classes([tally.classes for tally in tallies])
     index = {label: place for place, label in enumerate(plain_list(classes))}
     places = [np.array([index[c] for c in plain_list(t.classes)], np.intp) for t in tallies]
-    class_count = np.zeros(len(classes))
+    places = [first.counted_places(own, len(classes)) for own in places]
+    n_classes = len(classes) + first.schema.is_multilabel
+    class_count = np.zeros(n_classes)
     with contextlib.ExitStack() as locks:
         # In one order, so that two merges cannot wait for each other.
         for tally in sorted(tallies, key=id):
@@ -29,7 +31,7 @@ def merge_tallies(tallies: Sequence[Tally], n_threads: int | None) -> Tally:
         for tally, own in zip(tallies, places, strict=True):
             class_count[own] += tally.class_count
         parts = tuple(
-            part.plus(others, places, len(classes), n_threads)
+            part.plus(others, places, n_classes, n_threads)
             for part, *others in zip(*(tally.parts for tally in tallies), strict=True)
         )
     return Tally(
@@ -37,7 +39,7 @@ def merge_tallies(tallies: Sequence[Tally], n_threads: int | None) -> Tally:
         classes,
         class_count,
         parts,
-        first.weighting.among(places[0], len(classes)),
+        first.weighting.among(places[0], n_classes),
         last.classes_declared,
-        merge_error_bounds([tally.error_bound for tally in tallies], places, len(classes)),
+        merge_error_bounds([tally.error_bound for tally in tallies], places, n_classes),
     )

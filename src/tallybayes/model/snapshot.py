@@ -40,7 +40,7 @@ def snapshot_of(tally: Tally) -> Snapshot:
         "classes_declared": tally.classes_declared,
         "temperature": weighting.temperature,
         "parts": [],
-    }
+    } | schema.more_facts()
     arrays = {"classes": tally.classes, "offsets": weighting.offsets}
     arrays |= prefixed("trials", weighting.trials)
     with lock_for(tally):
@@ -69,16 +69,17 @@ def restored_schema(schema_type: type[Schema], owner: str, facts: Mapping[str, A
         label_column=facts["label_column"],
         group_column=facts["group_column"],
         expects_names=bool(facts["expects_names"]),
-    )
+    ).with_more_facts(facts)
 
 
 def restored_tally(
     settings: Settings, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> Tally:
     """Raises ValueError for a snapshot that no rows could have given."""
-    classes = restored_classes(arrays)
-    require_size(len(classes), settings.schema.n_columns)
-    class_count = restored_counts(arrays, "class_count", classes.shape)
+    classes = restored_classes(arrays, 0 if settings.schema.is_multilabel else 1)
+    n_classes = len(classes) + settings.schema.is_multilabel
+    require_size(n_classes, settings.schema.n_columns)
+    class_count = restored_counts(arrays, "class_count", (n_classes,))
     parts = tuple(
         settings.parts[own["type"]].restored(own, members_under(number, arrays), class_count)
         for number, own in enumerate(facts["parts"])
@@ -92,9 +93,9 @@ def restored_tally(
         classes,
         class_count,
         parts,
-        _restored_weighting(parts, len(classes), facts, arrays),
+        _restored_weighting(parts, n_classes, facts, arrays),
         bool(facts["classes_declared"]),
-        restored_error_bound(arrays, len(classes)),
+        restored_error_bound(arrays, n_classes),
     )
     require(
         settings.kinds.could_give(tally.kinds()),
@@ -113,10 +114,10 @@ def _restored_weighting(
         restored_array(arrays, f"{number}.weights", part.default_weights().shape)
         for number, part in enumerate(parts)
     )
-    offsets = restored_array(arrays, "offsets", (n_classes,))
+    offsets = restored_array(arrays, "offsets", (*parts[0].offsets_shape, n_classes))
     temperature = float(facts["temperature"])
     require(
-        (abs(np.concatenate([*weights, offsets])) <= MAX_WEIGHT).all()
+        (abs(np.concatenate([*weights, offsets.ravel()])) <= MAX_WEIGHT).all()
         and 1 / MAX_WEIGHT <= temperature <= MAX_WEIGHT,
         "a weight is out of range",
     )

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Reals
+from ..arrays import Positions, Reals
 from ..counts.rounding import ErrorBound
 from ..inputs.cells import plain_list
+from ..inputs.label_sets import LabelSets
 from ..inputs.records import RecordsInput
 from ..inputs.rows import Rows
 from ..inputs.value_types.kinds import IGNORE
@@ -31,7 +32,8 @@ class Tally:
     """
 
     settings: Settings
-    # Sorted, and the weight of the rows of each.
+    # Sorted, and the weight of the rows of each. Where a row has any number of labels, the weight
+    # of all rows comes last, and the parts and the weighting have that class too.
     classes: np.ndarray
     class_count: Reals
     parts: tuple[Part, ...]
@@ -91,6 +93,10 @@ class Tally:
     @functools.cached_property
     def class_index(self) -> dict[Any, int]:
         return {label: place for place, label in enumerate(plain_list(self.classes))}
+
+    def counted_places(self, places: Positions, n_labels: int) -> Positions:
+        """The places of some labels among so many, and that of the class of all rows if any."""
+        return np.append(places, n_labels) if self.schema.is_multilabel else places
 
     @property
     def n_cells(self) -> int:
@@ -164,6 +170,10 @@ class Tally:
 
 
 def count_classes(rows: Rows, n_threads: int | None) -> Reals:
+    if isinstance(labels := rows.labels, LabelSets):
+        weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
+        return weights @ labels.with_class_of_all()
+
     def count_span(span: plan.Range) -> Reals:
         weights = None if rows.weights is None else rows.weights[slice(*span)]
         return class_weights(rows.codes[slice(*span)], weights, rows.n_classes)

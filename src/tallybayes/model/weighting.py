@@ -14,7 +14,7 @@ class Weighting(NamedTuple):
 
     # By part.
     weights: tuple[Reals, ...]
-    # By class.
+    # By class, along the last axis.
     offsets: Reals
     temperature: float = 1.0
     # What the fit measured of the candidates that it tried, by the name of the measure.
@@ -22,16 +22,17 @@ class Weighting(NamedTuple):
 
     @classmethod
     def default(cls, parts: Sequence[Part], n_classes: int) -> Self:
-        return cls(tuple(part.default_weights() for part in parts), np.zeros(n_classes))
+        offsets = np.zeros((*parts[0].offsets_shape, n_classes))
+        return cls(tuple(part.default_weights() for part in parts), offsets)
 
     def among(self, places: Positions, n_classes: int) -> Self:
         """For more classes, among which ours are at `places`. The new ones have no offset."""
-        offsets = np.zeros(n_classes)
-        offsets[places] = self.offsets
+        offsets = np.zeros((*self.offsets.shape[:-1], n_classes))
+        offsets[..., places] = self.offsets
         return self._replace(offsets=offsets)
 
     def of_classes(self, kept: Positions) -> Self:
-        return self._replace(offsets=self.offsets[kept])
+        return self._replace(offsets=self.offsets.take(kept, axis=-1))
 
     def agrees_with(self, other: Self) -> bool:
         ours, theirs = [*self.weights, self.offsets], [*other.weights, other.offsets]

@@ -65,6 +65,8 @@ class Part(ABC):
     scored_together: ClassVar[int] = 1
     # Whether the labels choose its bins, so that rows must leave it a fold at a time.
     chooses_by_labels: ClassVar[bool] = False
+    # Of each class's offsets, if this is the first part.
+    offsets_shape: ClassVar[tuple[int, ...]] = ()
 
     settings: PartSettings
     # Whether something else reads its counts, which must then stay as they are.

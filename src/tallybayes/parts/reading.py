@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from ..arrays import Codes, Mask, Positions, Reals
+from ..encoders.levels import runs as ranges_of
 
 # No part has more components than this, over the number of classes.
 ROW_CELLS = 2**17
@@ -43,6 +44,12 @@ class Runs(NamedTuple):
         scored, _, *members = map(np.concatenate, zip(*pieces, strict=True))
         lengths = np.concatenate([[0], *(np.diff(piece.bounds) for piece in pieces)])
         return cls(scored, lengths.cumsum(), *members)
+
+    def take(self, numbers: Positions) -> Self:
+        lengths = np.diff(self.bounds)[numbers]
+        own = ranges_of(self.bounds[numbers], lengths)
+        members = self.members[own], self.labels[own], self.weights[own]
+        return type(self)(self.scored[numbers], np.append(0, lengths.cumsum()), *members)
 
     def between(self, start: int, stop: int) -> Self:
         own = slice(self.bounds[start], self.bounds[stop])

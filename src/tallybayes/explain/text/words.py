@@ -30,8 +30,6 @@ def explain_text(
     tally: Tally, part: TextPart, texts: Texts, label: Any, against: Any
 ) -> Explanation:
     """The features are the text's distinct words, and their values how often each comes."""
-    if len(texts) != 1:
-        raise ValueError(f"explain takes one text, but got {len(texts)}.")
     given = given_classes(tally.classes, label, against)
     with lock_for(tally):
         baseline = tally.baseline()

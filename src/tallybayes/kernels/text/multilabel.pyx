@@ -33,6 +33,9 @@ import numpy as np
 cdef enum:
     # As many pseudo-counts as fill the narrowest vector.
     WIDTH = 4
+    # So much of a token's cells is fetched ahead. The processor sees to the rest.
+    FETCHED_LINES = 6
+    CELLS_PER_LINE = 4
 
 cdef enum:
     ODDS, SQUARES, TOP_SHARE, N_FORMS
@@ -87,16 +90,22 @@ cdef struct Hit:
     int32_t code, next
 
 
-cdef inline void write_odds(Surplus cell, float* odds) noexcept nogil:
-    cdef float observed = cell.expected + cell.excess, absent = cell.elsewhere + cell.excess
-    cdef float pseudo
-    cdef intp a
-    for a in range(WIDTH):
-        pseudo = pseudo_counts[a]
-        odds[a] = log_from_one(
-            (observed + pseudo) * (absent + pseudo)
-            / ((cell.expected + pseudo) * (cell.elsewhere + pseudo))
-        )
+cdef inline void write_odds(const Surplus* cells, intp n, float* odds) noexcept nogil:
+    """(cells, WIDTH). In two plain loops, each of which becomes one of vectors."""
+    cdef float pseudo[WIDTH]
+    cdef float expected, observed, elsewhere, absent
+    cdef intp k, a
+    memcpy(pseudo, pseudo_counts, sizeof(pseudo))
+    for k in range(n):
+        expected, elsewhere = cells[k].expected, cells[k].elsewhere
+        observed, absent = expected + cells[k].excess, elsewhere + cells[k].excess
+        for a in range(WIDTH):
+            odds[k * WIDTH + a] = (
+                (observed + pseudo[a]) * (absent + pseudo[a])
+                / ((expected + pseudo[a]) * (elsewhere + pseudo[a]))
+            )
+    for k in range(n * WIDTH):
+        odds[k] = log_from_one(odds[k])
 
 
 cdef inline void write_divisors(float seen, float* per_seen) noexcept nogil:
@@ -116,17 +125,14 @@ cdef inline void raise_shares(float excess, const float* per_seen, float* tops) 
     memcpy(tops, raised, sizeof(raised))
 
 
-cdef inline void add_odds(Surplus cell, float value, float* bases) noexcept nogil:
-    cdef float odds[WIDTH]
-    cdef float sums[WIDTH]
-    cdef float squares[WIDTH]
+cdef inline void add_odds(const float* odds, float value, float* bases) noexcept nogil:
+    cdef float sums[2 * WIDTH]
     cdef intp a
-    write_odds(cell, odds)
     for a in range(WIDTH):
-        sums[a] = bases[ODDS * WIDTH + a] + value * odds[a]
-        squares[a] = bases[SQUARES * WIDTH + a] + value * odds[a] * odds[a]
-    memcpy(bases + ODDS * WIDTH, sums, sizeof(sums))
-    memcpy(bases + SQUARES * WIDTH, squares, sizeof(squares))
+        sums[ODDS * WIDTH + a] = bases[ODDS * WIDTH + a] + value * odds[a]
+    for a in range(WIDTH):
+        sums[SQUARES * WIDTH + a] = bases[SQUARES * WIDTH + a] + value * odds[a] * odds[a]
+    memcpy(bases, sums, sizeof(sums))
 
 
 cdef int require_lists(const intp[::1] bounds, const int32_t[::1] items, intp limit) except -1:
@@ -235,6 +241,7 @@ cdef class Rater:
     # That token's cells, and what follows from them.
     cdef Count* cells
     cdef Surplus* surpluses
+    cdef float* odds
     cdef float seen
     cdef object owner
 
@@ -242,12 +249,14 @@ cdef class Rater:
         self.counts, self.n_labels, self.row_weight = counts, counts.n_classes - 1, row_weight
         cdef intp n = counts.n_classes
         cdef uint8_t[::1] memory = np.zeros(
-            n * (2 * sizeof(double) + sizeof(Count) + sizeof(Surplus)), np.uint8
+            n * (2 * sizeof(double) + sizeof(Count) + sizeof(Surplus) + WIDTH * sizeof(float)),
+            np.uint8,
         )
         self.owner, self.shares = memory, <double*>&memory[0]
         self.gone = self.shares + n
         self.cells = <Count*>(self.gone + n)
         self.surpluses = <Surplus*>(self.cells + n)
+        self.odds = <float*>(self.surpluses + n)
 
     cdef void begin(self, intp token_type) noexcept nogil:
         """Here `gone` has what has left each class's total. It is 0 afterwards."""
@@ -293,6 +302,7 @@ cdef class Rater:
                 <float>((seen - observed) * scale),
             )
             n += observed - expected > ROUNDING * cells[k].count
+        write_odds(surpluses, n, self.odds)
         return n
 
     cdef inline intp rate_token(self, intp number) noexcept nogil:
@@ -336,13 +346,12 @@ cdef class LabelScorer:
             raise ValueError("The counts have changed since this scorer was made.")
         return Rater(self.counts, self.row_weight)
 
-    cdef inline float score_of(self, intp token_type, Surplus cell) noexcept nogil:
-        cdef const double* of_odds = self.weights[token_type][<intp>ODDS]
-        cdef const double* of_squares = self.weights[token_type][<intp>SQUARES]
-        cdef float odds[WIDTH]
+    cdef inline float score_of(self, Rater rater, intp k) noexcept nogil:
+        cdef const double* of_odds = self.weights[rater.token_type][<intp>ODDS]
+        cdef const double* of_squares = self.weights[rater.token_type][<intp>SQUARES]
+        cdef const float* odds = rater.odds + k * WIDTH
         cdef double score = 0
         cdef intp a
-        write_odds(cell, odds)
         for a in range(WIDTH):
             score += odds[a] * (of_odds[a] + odds[a] * of_squares[a])
         return <float>score
@@ -352,19 +361,23 @@ cdef class LabelScorer:
         cdef Surplus cell
         for k in range(n):
             cell = rater.surpluses[k]
-            out[k] = Listed(cell.label, self.score_of(rater.token_type, cell), cell.excess)
+            out[k] = Listed(cell.label, self.score_of(rater, k), cell.excess)
         return Listing(0, <int32_t>n, rater.seen)
 
     cdef int fill_table(self, Rater rater) except -1:
         cdef intp token_type, number, n_tokens, room, size = 0, table_room = 0
         cdef Listing* listings
+        cdef const Chains* chains
         with nogil:
             for token_type in range(N_TOKEN_TYPES):
                 n_tokens, room = self.counts.chains[token_type].n_heads, 0
                 reserve(&self.listings[token_type], &room, n_tokens + 1, sizeof(Listing))
                 listings = self.listings[token_type]
                 rater.begin(token_type)
+                chains = &self.counts.chains[token_type]
                 for number in range(n_tokens):
+                    if number + LOOKAHEAD < n_tokens:
+                        prefetch(chains.cells + max(chains.heads[number + LOOKAHEAD], 0))
                     reserve(&self.table, &table_room, size + rater.n_labels + 1, sizeof(Listed))
                     listings[number] = self.list_token(rater, number, self.table + size)
                     listings[number].start = size
@@ -436,7 +449,7 @@ cdef class LabelScorer:
         cdef intp k
         for k in range(rater.rate_token(number)):
             if rater.surpluses[k].label == label:
-                out[0] = self.score_of(rater.token_type, rater.surpluses[k])
+                out[0] = self.score_of(rater, k)
                 out[1], out[2] = rater.surpluses[k].excess, rater.seen
 
     def in_text(self, Texts texts not None, intp row, intp label):
@@ -572,13 +585,34 @@ cdef class LabelEvidence:
             self.n_cells += n + 1
         return start[0]
 
+    cdef inline void fetch(self, intp number) noexcept nogil:
+        """Bring a token's first cells into the cache."""
+        if number < 0:
+            return
+        cdef const Chains* chains = &self.rater.counts.chains[self.rater.token_type]
+        cdef intp line, start = self.copies[self.firsts[self.rater.token_type] + number]
+        if not start:
+            prefetch(chains.cells + max(chains.heads[number], 0))
+            return
+        for line in range(FETCHED_LINES):
+            prefetch(self.cells + min(start + line * CELLS_PER_LINE, self.n_cells - 1))
+
     cdef intp add_bases(self, const Entry* own, intp n_own, float* bases) except -1 nogil:
         """Returns how many of the tokens are still known."""
         cdef intp i, k, hit, start, n, n_known = 0
         cdef float per_seen[WIDTH]
+        cdef const intp* copies = &self.copies[self.firsts[self.rater.token_type]]
+        cdef const int32_t* heads = self.rater.counts.chains[self.rater.token_type].heads
+        cdef float value
         cdef float* of_label
+        cdef const float* odds = self.rater.odds
+        cdef const Surplus* surpluses = self.rater.surpluses
         cdef Surplus cell
         for i in range(n_own):
+            if i + LOOKAHEAD < n_own:
+                prefetch(copies + max(own[i + LOOKAHEAD].number, 0))
+                prefetch(heads + max(own[i + LOOKAHEAD].number, 0))
+                self.fetch(own[i + LOOKAHEAD // 4].number)
             if own[i].number < 0:
                 continue
             start, hit = self.copy_of(own[i].number), self.last_hits[i]
@@ -592,10 +626,11 @@ cdef class LabelEvidence:
                 hit = self.hits[hit].next
             n_known += self.rater.seen > 0
             write_divisors(self.rater.seen, per_seen)
+            value = <float>own[i].value
             for k in range(n):
-                cell = self.rater.surpluses[k]
+                cell = surpluses[k]
                 of_label = bases + <intp>cell.label * N_TOKEN_TYPES * N_BASES
-                add_odds(cell, <float>own[i].value, of_label)
+                add_odds(odds + k * WIDTH, value, of_label)
                 raise_shares(cell.excess, per_seen, of_label + TOP_SHARE * WIDTH)
         return n_known
 

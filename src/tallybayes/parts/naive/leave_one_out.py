@@ -41,7 +41,7 @@ def score_left_out(
     out, is_fragile = np.empty((n_rows, len(baseline))), np.zeros(n_rows, np.uint8)
 
     def score_span(span: plan.Range) -> None:
-        own, (data, _, codes, weights) = slice(*span), rows.between(*span)
+        own, (data, _, codes, weights, _) = slice(*span), rows.between(*span)
         starts, is_fragile[own] = own_baselines(own)
         leaving: Any = codes, weights, starts, is_fragile[own]
         known = {} if kept_readers is None else kept_readers

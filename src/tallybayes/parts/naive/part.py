@@ -245,7 +245,7 @@ class NaivePart(Part):
         return data.n_rows * data.row_cells <= self._most_batch_cells
 
     def addition(self, rows: Rows, n_threads: int | None) -> Addition | None:
-        data, _, codes, weights = rows
+        data, codes, weights = rows.data, rows.codes, rows.weights
         if data.sparse and are_uneven(weights):
             return None
         try:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Codes, Positions, Reals
+from ...inputs.label_sets import LabelSets
 from ...inputs.rows import Rows
+from ...kernels.text.multilabel import count_texts
 from ...kernels.text.texts import Texts
 from ...kernels.text.token_counts import TokenCounts
 from ...kernels.text.tokeniser import Tokeniser
@@ -30,6 +32,11 @@ def count_tokens(
     order = by_class(rows.codes, weights)
 
     def count_span(span: slice) -> TokenCounts:
+        if isinstance(labels := rows.labels, LabelSets):
+            own = order[span]
+            by_label = labels.take(own).with_class_of_all().tocsc()
+            members = by_label.indptr.astype(np.intp), by_label.indices.astype(np.int32)
+            return count_texts(wanted, texts, own, weights[own], *members)
         counts = TokenCounts(rows.n_classes)
         counts.add_rows(Tokeniser(wanted), texts, order[span], rows.codes, weights)
         return counts

@@ -169,15 +169,15 @@ class TextPart(Part):
     def recurring_share(self) -> float:
         return RECURRING_SHARE if self.settings.stands_alone else 0.0
 
-    def _rows_in(self, n_bytes: int, data: Input) -> int:
+    def rows_in(self, n_bytes: int, data: Input) -> int:
         """How many rows like these have so much text."""
         return n_bytes * data.n_rows // (text_bytes(data, self.column) + 1)
 
     def most_read_rows(self, data: Input) -> int:
-        return max(self._rows_in(READ_BYTES, data), FEWEST_ROWS)
+        return max(self.rows_in(READ_BYTES, data), FEWEST_ROWS)
 
     def most_scored_rows(self, data: Input, n_classes: int) -> int:
-        affordable = min(self._rows_in(SCORED_BYTES, data), SCORED_CELLS // n_classes)
+        affordable = min(self.rows_in(SCORED_BYTES, data), SCORED_CELLS // n_classes)
         return max(min(SCORED_ROWS, affordable), FEWEST_ROWS)
 
     def read(self, data: Input, n_threads: int | None) -> TextReading:

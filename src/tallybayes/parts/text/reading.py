@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse
 
 from ...arrays import Mask, Positions, Reals
-from ...encoders.levels import runs as ranges_of
 from ...kernels.fitting.text_evidence import TextEvidence
 from ...kernels.reading.distinct import number_values
 from ...kernels.text.sketches import frequencies, rarest_keys, shared_sums, sketch
@@ -78,7 +77,7 @@ class TextReading(Reading):
         dense_mix, is_known = mix.toarray(), np.empty(len(runs.scored), bool)
 
         def write_span(numbers: Positions) -> None:
-            own = _take(runs, numbers)
+            own = runs.take(numbers)
             rows = np.concatenate([own.scored, own.members])
             places, firsts = number_values(rows)
             scored, members = np.split(places.astype(np.intp), [len(numbers)])
@@ -92,12 +91,3 @@ class TextReading(Reading):
         spans = plan.text_spans(self.texts.sizes()[runs.scored[order]], N_SPANS)
         parallel_map(write_span, [order[span] for span in spans], self.n_threads)
         return is_known if self.stands_alone else None
-
-
-def _take(runs: Runs, numbers: Positions) -> Runs:
-    lengths = np.diff(runs.bounds)[numbers]
-    own = ranges_of(runs.bounds[numbers], lengths)
-    bounds = np.append(0, lengths.cumsum())
-    return Runs(
-        runs.scored[numbers], bounds, runs.members[own], runs.labels[own], runs.weights[own]
-    )

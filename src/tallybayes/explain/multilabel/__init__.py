@@ -1,0 +1,1 @@
+"""What the tokens say of each of several labels, against its absence."""

@@ -1,0 +1,1 @@
+"""Learn the weights of a model whose texts have any number of labels."""

@@ -1,0 +1,1 @@
+"""A text part's counts, for texts that have any number of labels."""
