@@ -114,6 +114,9 @@ def without_groups(
     n_threads: int | None,
 ) -> Evidence:
     """`scored` are positions among all the rows."""
+    # Rows of one group that have one class are taken to have half of their cells in common.
+    correlations = class_correlations(rows.codes[scored[groups[scored].argsort(kind="stable")]])
+    weights = weights / (1 + correlations.sum())
     pieces = [
         of_strangers(rest, mixes, rows.take(scored[own]), weights[own], n_threads)
         for rest, own in without_each_fold(tally, rows, folds_of(groups), scored, n_threads)

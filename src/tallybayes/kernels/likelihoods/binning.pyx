@@ -4,7 +4,7 @@ A sketch is keys: (columns, room), sums: (columns, room, classes), sizes and shi
 Each function takes a range of columns, so that threads can share the work.
 """
 
-from libc.math cimport INFINITY, floor, log2, sqrt
+from libc.math cimport INFINITY, fabs, floor, log2, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport qsort
 
@@ -93,15 +93,39 @@ cdef intp find_cuts(
     return n_cuts
 
 
+cdef inline double median_of(const Cell* cells, intp n, int shift) noexcept nogil:
+    cdef double left = weight_of(cells, n) / 2
+    cdef intp k = 0
+    while k < n - 1 and left > cells[k].weight:
+        left, k = left - cells[k].weight, k + 1
+    return number_of(cells[k].key << shift)
+
+
+cdef inline bint is_gap(const Cell* pair, int shift, double median) noexcept nogil:
+    """Whether one of two neighbours is over twice as far out as the other."""
+    cdef double first = fabs(number_of(pair[0].key << shift) - median)
+    cdef double second = fabs(number_of(pair[1].key << shift) - median)
+    return max(first, second) > 2 * min(first, second)
+
+
 cdef intp cut_column(
     const Cell* cells, intp n, int shift, double most_bins, double tail_weight, double* edges
 ) noexcept nogil:
     cdef intp cuts[MAX_BINS]
-    cdef double n_bins = max(floor(sqrt(weight_of(cells, n)) + SLACK), FEWEST_BINS)
-    n_bins = min(n_bins, most_bins, MOST_BINS)
-    cdef intp k, n_edges = find_cuts(cells, n, n_bins, 0, tail_weight, cuts)
-    for k in range(n_edges):
-        edges[k] = edge_between(cells[cuts[k] - 1].key, cells[cuts[k]].key, shift)
+    cdef double total = weight_of(cells, n), below = 0, beyond
+    cdef double n_bins = min(max(floor(sqrt(total) + SLACK), FEWEST_BINS), most_bins, MOST_BINS)
+    cdef double median = median_of(cells, n, shift) if n else 0
+    cdef intp k, n_cuts = find_cuts(cells, n, n_bins, 0, tail_weight, cuts), cut = 0, n_edges = 0
+    cdef bint is_cut
+    for k in range(1, n):
+        is_cut, below = cut < n_cuts and cuts[cut] == k, below + cells[k - 1].weight
+        cut, beyond = cut + is_cut, min(below, total - below)
+        # A cluster far out is not mixed with the ordinary tail.
+        if tail_weight / 2 <= beyond <= 2 * total / n_bins:
+            is_cut = is_cut or is_gap(cells + k - 1, shift, median)
+        if is_cut and n_edges < MAX_BINS - 1:
+            edges[n_edges] = edge_between(cells[k - 1].key, cells[k].key, shift)
+            n_edges += 1
     edges[n_edges] = INFINITY
     return n_edges + (n > 0)
 
