@@ -34,7 +34,7 @@ from .pairs import Pairs, Trial, pairs_of
 from .regression import Penalty, Problem, regress
 
 # More texts than so many, or with more bytes or more texts times labels, hardly change the weights.
-SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 8000, 3 * 2**19, 2**22
+SCORED_ROWS, SCORED_BYTES, SCORED_CELLS = 8000, 3 * 2**19, 2**21
 # So many are scored whatever they cost.
 FEWEST_ROWS = 200
 # At least so many are scored once more, without their companions leaving.
