@@ -7,8 +7,8 @@ import numpy as np
 from ...arrays import Mask, Reals
 from ...encoders.bin_names import SECONDS_PER_DAY
 from ...encoders.bins import Bins
-from ...inputs import Input
 from ...kernels.likelihoods.binning import EDGES_ROOM
+from ...kernels.reading.blocks import Reader
 from .rules import BinRules
 
 # The round times, in seconds. Shorter ones are round as numbers are.
@@ -18,9 +18,9 @@ TIME_STEPS = SECONDS_PER_DAY, 3600, 60, 1
 POWERS = 1, 0, -1
 
 
-def candidate_bins(bins: Bins, drawn: Input, rules: BinRules) -> Bins:
+def candidate_bins(bins: Bins, drawn: Reader, rules: BinRules) -> Bins:
     """From bins of equal shares of the drawn rows. Each special code has one to itself."""
-    numbers = bins.source.decoder.to_array(bins.read(drawn))
+    numbers = bins.source.decoder.to_array(drawn)
     by_column, whole_below = [], bins.whole_below.copy()
     for place, column in enumerate(bins.columns.tolist()):
         codes = np.array(rules.special.get(column, ()), float)

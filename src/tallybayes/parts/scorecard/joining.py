@@ -15,7 +15,7 @@ from ...kernels.fitting.bin_joining import join_bins
 from .evidence import NEXT_TO_NOTHING, weights_of_evidence
 
 # The nats that an edge must gain, and more for each row, to be worth a line of the card.
-EDGE_GAIN, GAIN_PER_ROW = 0.1, 3e-5
+EDGE_GAIN, GAIN_PER_ROW = 0.1, 5e-5
 # Those that a turn must gain beyond its edges.
 TURN_GAIN = 12.0
 # A bin has so many rows, or else this share of its column, in a table that is too short for that.

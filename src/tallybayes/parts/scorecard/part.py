@@ -39,7 +39,7 @@ from .rules import BinRules, PointScale
 from .term import ScorecardTerm
 
 # The rows among which companions are sought, and those that are scored, or the cells of either.
-READ_ROWS, SCORED_ROWS, READ_CELLS, FEWEST_ROWS = 2**14, 2**14, 2**22, 2**10
+READ_ROWS, SCORED_ROWS, READ_CELLS, FEWEST_ROWS = 2**13, 2**13, 2**22, 2**10
 # How hard a feature's weight is pulled to that of all, in rows.
 PULL = 2.0
 # A column's bins must gain LUCK * log(rows / LUCKY_ROWS) nats. Few rows cannot show so much.
@@ -63,6 +63,11 @@ def require_two_classes(n_classes: int, owner: str) -> None:
         )
 
 
+def _without_parents(columns: Columns) -> Network:
+    axes = np.arange(len(columns.sizes))
+    return Network(columns, CoarseBins.joined([]), axes[:, None], np.zeros(len(axes)))
+
+
 @dataclass(frozen=True, eq=False)
 class ScorecardSettings(NetworkSettings):
     name = "scorecard"
@@ -80,16 +85,15 @@ class ScorecardSettings(NetworkSettings):
                 f"{sample.rows.data.describe(sample.kinds[TEXT_KIND][0])}. Use AutoNB, or give the "
                 "column the kind 'ignore' or 'categorical' in kinds."
             )
-        columns, _, empty = survey(sample, self.schema.owner, n_threads)
+        columns, readers, empty = survey(sample, self.schema.owner, n_threads)
         categories = np.setdiff1d(sample.kinds.get(CATEGORY_KIND, []), empty)
         self._check_rules(columns, categories.tolist())
+        copies = mean_copies(_without_parents(columns), readers, sample, self.schema.owner)
         if columns.bins:
-            bins = candidate_bins(columns.bins, sample.drawn.data, self.rules)
+            bins = candidate_bins(columns.bins, readers[0], self.rules)
             columns = Columns(bins, columns.categories)
-        axes = np.arange(len(columns.sizes))
-        network = Network(columns, CoarseBins.joined([]), axes[:, None], np.zeros(len(axes)))
+        network = _without_parents(columns)
         counts, row_weight = TableCounts.empty(network, 1), RowWeight.of_new_rows(sample.row_weight)
-        copies = mean_copies(network, sample, self.schema.owner)
         return Draft([ScorecardPart(self, counts, row_weight, copies=copies)], empty.tolist())
 
     def _check_rules(self, columns: Columns, categories: list[int]) -> None:
