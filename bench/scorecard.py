@@ -23,8 +23,8 @@ TEN = (
     "heloc", "give-me-credit", "credit-default", "bank-marketing", "online-shoppers",
     "lending_club", "adult", "pima", "stackoverflow", "spam",
 )  # fmt: skip
-# All the tables of two classes and under 1,000 rows.
-SMALL = ("breast-cancer", "house-votes", "musk", "pd_speech", "pima", "sonar", "wdbc")
+# Those of two classes and under 1,000 rows, but for pd_speech, on which optbinning takes minutes.
+SMALL = ("breast-cancer", "house-votes", "musk", "pima", "sonar", "wdbc")
 SPEED_TARGET = 40
 
 

@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tallybayes as tb
 from bench.measure import traced_bytes
+from bench.scorecard import SMALL, TEN, result, tables
 from tests.helpers.cases import assert_close
 from tests.helpers.contract import loaded, saved, whole_state
 from tests.helpers.loans import along, card_of, loans
@@ -276,6 +277,21 @@ def test_ten_million_rows_take_bounded_memory():
     y, model = values[:, 0] > rng.random(len(values), np.float32), tb.ScorecardNB(n_threads=1)
     assert traced_bytes(lambda: model.fit(values, y)) < 16 * len(y) + 2**26
     assert card_of(model, "x0").rows.sum() == len(y)
+
+
+@pytest.mark.slow
+def test_public_tables(data_folder):
+    """optbinning has 0.819, 0.328 and 1,164 rows on the ten, and 0.879 and 0.387 on the small."""
+
+    def results(names, n_splits):
+        by_name = tables(data_folder, names, n_splits)
+        assert len(by_name) == len(names)
+        return np.transpose([result(tb.ScorecardNB, splits) for splits in by_name.values()])
+
+    auc, loss, n_rows, _ = results(TEN, 1)
+    assert (auc.mean() > 0.826, loss.mean() < 0.3185, n_rows.sum() <= 700) == (True,) * 3
+    auc, loss, *_ = results(SMALL, 3)
+    assert (auc.mean() > 0.879, loss.mean() < 0.387) == (True,) * 2
 
 
 # Rows that repeat, come in groups and hold rare values
