@@ -198,7 +198,9 @@ class ScorecardPart(NetworkPart):
         return ScorecardTerm(self.settings.schema, self.network.columns, features, baseline.scores)
 
     def most_read_rows(self, data: Input) -> int:
-        return max(min(READ_ROWS, READ_CELLS // max(self.network.n_fine, 1)), FEWEST_ROWS)
+        # A copy that is not read cannot leave, and a sample shows fewer copies than there are.
+        n_wanted = int(READ_ROWS * self.copies**2)
+        return max(min(n_wanted, READ_CELLS // max(self.network.n_fine, 1)), FEWEST_ROWS)
 
     def most_scored_rows(self, data: Input, n_classes: int) -> int:
         return SCORED_ROWS
