@@ -4,6 +4,7 @@ Each side gets the dtypes that suit it, made beforehand: all get text as categor
 a first one-row prediction. With --scale, AutoNB runs alone on up to 10,000,000 rows.
 """
 
+import functools
 import importlib.util
 import re
 
@@ -37,6 +38,10 @@ def with_categories(X, X_test, y, y_test):
     return both[: len(X)], both[len(X) :], classes.searchsorted(y), classes.searchsorted(y_test)
 
 
+def splits_of(folder):
+    return [with_categories(*split) for split in public_data.tables(folder).values()]
+
+
 def million(folder):
     """Adult's rows over and over, with noise on the numbers. The model scores them again."""
     X, y = workloads.continuous_census(folder)
@@ -55,17 +60,32 @@ def tangled(n_rows, n_columns, n_classes):
     return X[:n_rows], X[n_rows:], y[:n_rows], y[n_rows:]
 
 
+def mostly_empty(n_rows, n_columns):
+    """Counts, of which about 3% are not 0. A fifth of the columns tell the class."""
+    rng, shape = np.random.default_rng(0), (2 * n_rows, n_columns)
+    is_filled = rng.random(shape) < 0.002 + 0.15 * rng.random(n_columns) ** 4
+    X = is_filled * rng.poisson(1.5, shape).astype(np.float32)
+    effects = 0.6 * rng.normal(size=n_columns) * (rng.random(n_columns) < 0.2)
+    y = rng.logistic(size=len(X)) < (X - X.mean(axis=0)) @ effects
+    return X[:n_rows], X[n_rows:], y[:n_rows], y[n_rows:]
+
+
 def contests(folder):
     """Each workload's targets, and a function that makes its splits."""
     found = {
         "1,000,000 mixed rows": (15, 20, lambda: [million(folder)]),
         "generated, 200,000 x 50, 5 classes": (15, 20, lambda: [tangled(200_000, 50, 5)]),
-        "generated, 10,000 x 1,000, 2 classes": (5, 10, lambda: [tangled(10_000, 1000, 2)]),
+        "generated, 10,000 x 1,000, 2 classes": (1.5, 1.5, lambda: [tangled(10_000, 1000, 2)]),
+        "generated, 6,000 x 1,500, mostly empty": (1.5, 1.5, lambda: [mostly_empty(6000, 1500)]),
         "generated, 20,000 x 20, 30 classes": (5, 10, lambda: [tangled(20_000, 20, 30)]),
     }
     if folder:
-        tables = public_data.tables(folder / "tables").values()
-        found["the tables, in total"] = 5, 10, lambda: [with_categories(*split) for split in tables]
+        for name in ("tables", "large"):
+            found[f"the folder {name}, in total"] = (
+                5,
+                10,
+                functools.partial(splits_of, folder / name),
+            )
         found["MNIST"] = 15, 20, lambda: [public_data.mnist(folder)]
     return found
 

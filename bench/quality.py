@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -63,6 +64,48 @@ def light_gbm():
     return with_text_as(lambda column: column.astype("category"), model)
 
 
+def stopped_light_gbm():
+    """As a careful user runs it: stopped early on the last fifth of the rows, and refitted."""
+    import lightgbm
+
+    class Stopped(lightgbm.LGBMClassifier):
+        def fit(self, X, y):
+            cut, trial = len(y) * 4 // 5, lightgbm.LGBMClassifier(**self.get_params())
+            known, codes = np.unique(y[:cut], return_inverse=True)
+            is_known = y[cut:].isin(known)
+            trial.fit(
+                X[:cut], codes, eval_X=X[cut:][is_known],
+                eval_y=known.searchsorted(y[cut:][is_known]),
+                callbacks=[lightgbm.early_stopping(50, verbose=False)],
+            )  # fmt: skip
+            self.set_params(n_estimators=trial.best_iteration_)
+            return super().fit(X, y)
+
+    model = Stopped(learning_rate=0.05, n_estimators=2000, n_jobs=1, verbose=-1)
+    return with_text_as(lambda column: column.astype("category"), model)
+
+
+def xg_boost():
+    from xgboost import XGBClassifier
+
+    class WithLabels(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            self.dtypes_ = X.dtypes
+            self.model_ = XGBClassifier(n_jobs=1, enable_categorical=True).fit(X, codes)
+            return self
+
+        def predict_proba(self, X):
+            # It refuses a category that it has not seen.
+            categories = X.select_dtypes("category")
+            known = {
+                k: v.cat.set_categories(self.dtypes_[k].categories) for k, v in categories.items()
+            }
+            return self.model_.predict_proba(X.assign(**known))
+
+    return with_text_as(lambda column: column.astype("category"), WithLabels())
+
+
 def cat_boost():
     from catboost import CatBoostClassifier
 
@@ -92,6 +135,8 @@ MODELS = {
     "Khiops without trees": (khiops, "khiops"),
     "logistic regression": (logistic_regression, None),
     "LightGBM": (light_gbm, "lightgbm"),
+    "LightGBM, stopped early": (stopped_light_gbm, "lightgbm"),
+    "XGBoost": (xg_boost, "xgboost"),
     "HistGradientBoostingClassifier": (boosting, None),
     "random forest": (random_forest, None),
     "CatBoost": (cat_boost, "catboost"),

@@ -21,6 +21,7 @@ from bench import public_data
 from bench.quality import evaluate
 from tests.helpers import text_twin
 from tests.helpers.cases import LAYOUTS
+from tests.helpers.contract import loaded, packed, saved, unpacked
 
 
 def table(n_rows, seed=0, with_text=False):
@@ -432,17 +433,16 @@ def test_files_and_pickles():
 
 
 def test_a_damaged_record_is_refused_or_harmless(rng):
-    header, arrays = tb.AutoNB().fit(X, Y)._snapshot()
+    header, arrays = unpacked(saved(tb.AutoNB().fit(X, Y)))
+    assert loaded(packed(header, arrays)).score(X, Y) > 0.7
     n_refused = 0
     for name in sorted(arrays.keys() - {"classes"}):
         for value in (0, 1, 3, 200, -1, -7):
             damaged = arrays[name].copy()
             damaged.flat[rng.integers(damaged.size)] = np.array(value).astype(damaged.dtype)
             for array in (damaged, damaged[1:], damaged[None]):
-                file = io.BytesIO()
-                tb.storage.model_file.write_model(file, header, arrays | {name: array})
                 try:
-                    model = tb.load(io.BytesIO(file.getvalue()))
+                    model = loaded(packed(header, arrays | {name: array}))
                 except ValueError:
                     n_refused += 1
                 else:
@@ -483,7 +483,7 @@ def test_many_columns_and_classes_stay_within_the_budget(rng, n_rows, n_columns,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(8, 0.872, 0.326), (0, 0.84, 0.41)])
+@pytest.mark.parametrize(("max_parents", "accuracy", "loss"), [(8, 0.882, 0.297), (0, 0.84, 0.41)])
 def test_the_public_tables(data_folder, max_parents, accuracy, loss):
     splits = public_data.tables(data_folder / "tables").values()
     found = np.mean([evaluate(tb.AutoNB(max_parents=max_parents), *s) for s in splits], axis=0)
@@ -502,10 +502,18 @@ def test_the_public_tables_of_people_and_days(data_folder, with_groups, loss):
 
 
 @pytest.mark.slow
+def test_the_large_public_tables(data_folder):
+    splits = public_data.tables(data_folder / "large").values()
+    accuracy, loss, _ = np.mean([evaluate(tb.AutoNB(), *split) for split in splits], axis=0)
+    assert accuracy >= 0.852
+    assert loss <= 0.351
+
+
+@pytest.mark.slow
 def test_mnist(data_folder):
     accuracy, loss, _ = evaluate(tb.AutoNB(), *public_data.mnist(data_folder))
-    assert accuracy >= 0.96
-    assert loss <= 0.16
+    assert accuracy >= 0.97
+    assert loss <= 0.11
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ LONG_TABLE = pd.DataFrame(
 NEWER_MODELS = {
     "kinds": (tb.MixedNB({"calls": "poisson", "id": "ignore"}), LONG_TABLE, LABELS),
     "text": (tb.TextNB(), LONG_TABLE["note"], LABELS),
-    "auto": (tb.AutoNB({"id": "ignore"}), LONG_TABLE, LABELS),
+    "auto": (tb.AutoNB({"id": "ignore"}, max_parents=4), LONG_TABLE, LABELS),
 }
 
 
