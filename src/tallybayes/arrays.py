@@ -13,3 +13,8 @@ def frozen(array: np.ndarray) -> np.ndarray:
     """Make an array that nothing else refers to read-only."""
     array.flags.writeable = False
     return array
+
+
+def ranges_of(starts: Positions, widths: Positions) -> Positions:
+    """The numbers of several ranges, one after another."""
+    return np.repeat(starts - (widths.cumsum() - widths), widths) + np.arange(widths.sum())

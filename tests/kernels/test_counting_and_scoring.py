@@ -132,7 +132,9 @@ def test_exp_is_good_to_the_last_place(rng):
     table = terms.new_table(1, 2)
     table[:1, :2] = 1, 0
     decoder = decoding.Decoder(1e308, signed_values=True, whole_values=False, gaps_allowed=False)
-    scorer = scoring.Scorer(np.zeros(2), [(terms.LinearTerm(decoder, table, 1, 2), None, 1)], False)
+    scorer = scoring.Scorer(
+        np.zeros(2), [(terms.LinearKernel(decoder, table, 1, 2), None, 1)], False
+    )
     out = scorer.score_array(x[:, None], scoring.PROBA, len(x))
     ruled_out = scoring.Scorer(np.array([-np.inf, 0]), [], False)
     ruled_out.score([], certain := ruled_out.new_output(1, scoring.PROBA), scoring.PROBA)
@@ -143,7 +145,7 @@ def test_exp_is_good_to_the_last_place(rng):
 def test_kernels_refuse_arrays_that_do_not_fit():
     X, labels = blocks.dense_reader(np.zeros((3, 2))), np.array([0, 1, 2], dtype=np.int32)
     decoder = decoding.Decoder(9, signed_values=True, whole_values=False, gaps_allowed=False)
-    term = terms.LinearTerm(decoder, terms.new_table(2, 2), 2, 2)
+    term = terms.LinearKernel(decoder, terms.new_table(2, 2), 2, 2)
     scorer = scoring.Scorer(np.zeros(2), [(term, None, 1)], False)
     for misuse in (
         lambda: blocks.dense_reader(np.zeros((3, 2)), [2]),
@@ -152,7 +154,7 @@ def test_kernels_refuse_arrays_that_do_not_fit():
         lambda: counters.SumCounter(decoder, np.zeros((3, 3))).add(X, labels, None),
         lambda: counters.SumCounter(decoder, np.zeros((3, 2))).add(X, labels, np.ones(2)),
         lambda: leveler.Leveler(np.array([0, 2]), np.array([2])),
-        lambda: terms.LinearTerm(decoder, terms.new_table(2, 2), 9, 2),
+        lambda: terms.LinearKernel(decoder, terms.new_table(2, 2), 9, 2),
         lambda: scorer.score([X], np.zeros((2, 2)), scoring.PROBA),
         lambda: scorer.score([X], np.zeros((3, 3)), scoring.PROBA),
     ):

@@ -164,7 +164,7 @@ def test_shapes_are_checked():
         lambda: scores.fill(np.ones(1), cell_scores[:5], 0, 1),
         lambda: leave_out(runs._replace(scored=first + 4)),
         lambda: leave_out(runs._replace(members=first - 1)),
-        lambda: leave_out(runs._replace(labels=labels[:1] + 2)),
+        lambda: leave_out(runs._replace(codes=labels[:1] + 2)),
         lambda: leave_out(runs._replace(bounds=np.array([0, 2]))),
         lambda: leave_out(runs._replace(weights=np.ones(0))),
         lambda: leave_out(mix=scipy.sparse.csr_array([[0, 1.0]])),

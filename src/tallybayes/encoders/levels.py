@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Mask, Positions, Reals, frozen
+from ..arrays import Mask, Positions, Reals, frozen, ranges_of
 from ..kernels.reading.leveler import Leveler
 from ..limits import require_size
 from .base import Encoder, SharedSlots
@@ -14,11 +14,6 @@ from .base import Encoder, SharedSlots
 # No column has a multiple of this many slots, or the commonest levels of all columns would evict
 # each other from the cache.
 SLOTS_PER_CACHE_LINE = 8
-
-
-def runs(starts: Positions, widths: Positions) -> Positions:
-    """The numbers of several ranges, one after another."""
-    return np.repeat(starts - (widths.cumsum() - widths), widths) + np.arange(widths.sum())
 
 
 class Levels(Encoder):
@@ -55,10 +50,10 @@ class Levels(Encoder):
         return self.columns.repeat(np.diff(self.offsets))
 
     def live_slots(self) -> Positions:
-        return runs(self.offsets[:-1], self.widths)
+        return ranges_of(self.offsets[:-1], self.widths)
 
     def spare_slots(self) -> Positions:
-        return runs(self.offsets[:-1] + self.widths, np.diff(self.offsets) - self.widths)
+        return ranges_of(self.offsets[:-1] + self.widths, np.diff(self.offsets) - self.widths)
 
     def ordered_slots(self) -> Positions:
         """The live slots, with each column's levels in the order in which users see them."""
@@ -94,4 +89,6 @@ class Levels(Encoder):
             return None
         theirs, ours = self.shared_columns(other)
         widths = np.minimum(other.widths[theirs], self.widths[ours])
-        return SharedSlots(runs(other.offsets[theirs], widths), runs(self.offsets[ours], widths))
+        return SharedSlots(
+            ranges_of(other.offsets[theirs], widths), ranges_of(self.offsets[ours], widths)
+        )

@@ -13,7 +13,7 @@ from ..counts.base import Counts, lightest
 from ..encoders.base import Encoder
 from ..inputs.base import Names
 from ..kernels.likelihoods.log_tables import fill_log_shares
-from ..kernels.scoring.terms import Term, new_table
+from ..kernels.scoring.terms import LikelihoodKernel, new_table
 from ..threads.plan import map_ranges
 from .likelihoods import Likelihood, Observed
 from .profiles import Profile
@@ -73,7 +73,7 @@ class Family(ABC):
         """The likelihood. In leave-one-out, `full` lends what is not derived again."""
 
     @abstractmethod
-    def left_out(self, counts: Any, likelihood: Any, weights: Reals | None) -> Term:
+    def left_out(self, counts: Any, likelihood: Any, weights: Reals | None) -> LikelihoodKernel:
         """The kernel that scores the rows that were counted, each without its weight."""
 
     @property

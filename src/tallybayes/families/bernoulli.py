@@ -11,7 +11,7 @@ from ..counts.bits import BitCounts
 from ..encoders.threshold import Threshold
 from ..kernels.leave_one_out.left_out_counts import LeftOutBits
 from ..kernels.likelihoods.log_tables import fill_bit_table
-from ..kernels.scoring.terms import Term, new_table
+from ..kernels.scoring.terms import LikelihoodKernel, new_table
 from ..threads.plan import map_ranges
 from .base import Family, per_column, trusted_count
 from .likelihoods import LinearInBits, Observed, table_from
@@ -69,7 +69,9 @@ class Bernoulli(Family):
             zero_table = table_from(np.subtract(has_no_ones, has_no_zeros, dtype=np.float64).T)
         return LinearInBits(counts.encoder, np.sum(sums, axis=0), table, zero_table)
 
-    def left_out(self, counts: BitCounts, likelihood: LinearInBits, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: BitCounts, likelihood: LinearInBits, weights: Reals | None
+    ) -> LikelihoodKernel:
         is_whole = weights is None or bool(weights.sum() < EXACT_WHOLES and not (weights % 1).any())
         return LeftOutBits(
             likelihood.kernel,

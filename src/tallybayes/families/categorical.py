@@ -12,7 +12,7 @@ from ..encoders.numbers import EqualWidths, LevelCodes
 from ..encoders.values import ByValue
 from ..inputs.base import Names, describe_column
 from ..kernels.leave_one_out.left_out_counts import LeftOutLevels
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from .base import Family, log_probabilities, per_column, trusted_count
 from .likelihoods import Lookup
 
@@ -41,7 +41,7 @@ def left_out_shares(
     *,
     slot_weights: Reals | None = None,
     kept: Reals | None = None,
-) -> Term:
+) -> LikelihoodKernel:
     totals, masses = map(counts.encoder.sum_by_column, (counts.sums, alpha))
     arrays = counts.sums, totals, alpha, masses, slot_weights, kept
     # Smoothing brings in amounts of any size, which even a light row's count could have absorbed.
@@ -81,7 +81,9 @@ class LevelFamily(Family):
         alpha = self._slot_alphas(counts.encoder)
         return lookup_of_shares(counts, alpha, skipped, n_threads, self.has_zero_factors)
 
-    def left_out(self, counts: LevelCounts, likelihood: Lookup, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: LevelCounts, likelihood: Lookup, weights: Reals | None
+    ) -> LikelihoodKernel:
         alpha = self._slot_alphas(counts.encoder)
         seen = counts.sums.sum(axis=0) if self.knows_seen_levels_only else None
         return left_out_shares(counts, likelihood, alpha, weights, slot_weights=seen)

@@ -9,7 +9,7 @@ from ..arrays import Reals
 from ..counts.sums import Sums
 from ..encoders.base import Encoder
 from ..kernels.likelihoods.log_tables import fill_complements
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from ..threads.plan import map_ranges
 from .base import per_column
 from .likelihoods import Linear
@@ -44,7 +44,7 @@ class Complement(Multinomial):
             )
         return Linear(Encoder(columns, QUERIES), counts.n_classes, table, None)
 
-    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> Term:
+    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> LikelihoodKernel:
         others, alpha = _complements(counts.sums, 1), per_column(self.alpha, counts.encoder.columns)
         log_sums = np.log(others + alpha).sum(axis=1) if self.norm else None
         return self._left_out(counts, others, likelihood, complement=True, log_sums=log_sums)

@@ -13,7 +13,7 @@ from ..encoders.numbers_or_times import NumbersOrTimes
 from ..inputs.base import Names, describe_column
 from ..kernels.leave_one_out.left_out_moments import LeftOutMoments, LeftOutSmoothedMoments
 from ..kernels.likelihoods.curves import fill_curves, spreads
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from ..threads.plan import map_ranges
 from .base import Family, cut_distributions
 from .likelihoods import Observed, Quadratic
@@ -143,7 +143,9 @@ class Gaussian(Family):
         falls = np.divide(after, before, out=np.ones(after.shape), where=has_fallen)
         return np.sum(-np.log(falls) / 2, axis=1)
 
-    def left_out(self, counts: Moments, likelihood: Quadratic, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: Moments, likelihood: Quadratic, weights: Reals | None
+    ) -> LikelihoodKernel:
         curves, overall = self.curves(counts), counts.overall()
         is_used = curves.stand_ins > 0
         borrowed = ((counts.statistics[:, WEIGHT] == 0) & is_used).T.copy()

@@ -14,7 +14,7 @@ from ..encoders.bins import Bins, whole_below_of
 from ..encoders.numbers_or_times import NumbersOrTimes
 from ..kernels.likelihoods.binning import EDGES_ROOM, add_to_bins, fill_edges, smooth_bins
 from ..kernels.reading.decoding import Decoder
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from ..threads.plan import map_ranges
 from .base import Family
 from .categorical import left_out_shares, lookup_of_shares
@@ -105,7 +105,9 @@ class Histogram(Family):
         smoothed = counts if isinstance(counts, Smoothed) else _smoothed(counts, n_threads, full)
         return self._lookup(smoothed, n_threads)
 
-    def left_out(self, counts: Smoothed, likelihood: Lookup, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: Smoothed, likelihood: Lookup, weights: Reals | None
+    ) -> LikelihoodKernel:
         binned, shares, kept = counts
         return left_out_shares(binned, likelihood, self._slot_alphas(shares), weights, kept=kept)
 

@@ -20,11 +20,11 @@ from ..kernels.likelihoods.curves import fill_gaussian_table
 from ..kernels.scoring.bit_term import BitTerm
 from ..kernels.scoring.odds import BagOdds, LinearOdds, LookupOdds, Odds, QuadraticOdds
 from ..kernels.scoring.terms import (
-    LinearTerm,
-    LookupTerm,
-    QuadraticTerm,
+    LinearKernel,
+    LookupKernel,
+    QuadraticKernel,
     Term,
-    ZeroRateTerm,
+    ZeroRateKernel,
     new_table,
 )
 from ..threads.plan import map_ranges
@@ -114,9 +114,9 @@ class Lookup(Likelihood):
         self, encoder: Levels, n_classes: int, table: Reals, zero_table: Reals | None
     ) -> None:
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        self.kernel = LookupTerm(encoder.decoder, table, n_classes)
+        self.kernel = LookupKernel(encoder.decoder, table, n_classes)
         if zero_table is not None:
-            self.zero_kernel = LookupTerm(encoder.decoder, zero_table, n_classes)
+            self.zero_kernel = LookupKernel(encoder.decoder, zero_table, n_classes)
 
     def levels_in(self, row: Input) -> np.ndarray:
         levels = np.empty((1, len(self.encoder.columns)), dtype=np.int32)
@@ -161,9 +161,11 @@ class Linear(Likelihood):
         self, encoder: Encoder, n_classes: int, table: Reals, zero_table: Reals | None
     ) -> None:
         self.encoder, self.table, self.zero_table = encoder, table, zero_table
-        self.kernel = LinearTerm(encoder.decoder, table, encoder.n_slots, n_classes)
+        self.kernel = LinearKernel(encoder.decoder, table, encoder.n_slots, n_classes)
         if zero_table is not None:
-            self.zero_kernel = ZeroRateTerm(encoder.decoder, zero_table, encoder.n_slots, n_classes)
+            self.zero_kernel = ZeroRateKernel(
+                encoder.decoder, zero_table, encoder.n_slots, n_classes
+            )
 
     def _constants(self, classes: Classes) -> Constants:
         if not self.encoder.decoder.gaps_allowed:
@@ -321,7 +323,7 @@ class Quadratic(Likelihood):
         )
         log_heights, at_zero = np.sum(sums, axis=0)
         self._always = always
-        self.kernel = QuadraticTerm(encoder.decoder, table, log_heights, at_zero, always)
+        self.kernel = QuadraticKernel(encoder.decoder, table, log_heights, at_zero, always)
 
     def _odds(self, *, zero_factors: bool) -> Odds:
         decoder, columns = self.encoder.decoder, self.encoder.columns

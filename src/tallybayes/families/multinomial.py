@@ -9,7 +9,7 @@ from ..arrays import Positions, Reals
 from ..counts.sums import Sums
 from ..encoders.base import Encoder, real_decoder
 from ..kernels.leave_one_out.left_out_counts import LeftOutSums
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from ..threads.plan import map_ranges
 from .base import Family, log_probabilities, observed_bag, per_column, trusted_count
 from .likelihoods import TINY, Linear, Observed
@@ -49,10 +49,12 @@ class Multinomial(Family):
         tables = self._tables(counts.sums, columns, 1.0, n_threads)
         return Linear(Encoder(columns, QUERIES), counts.n_classes, *tables)
 
-    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> Term:
+    def left_out(self, counts: Sums, likelihood: Linear, weights: Reals | None) -> LikelihoodKernel:
         return self._left_out(counts, counts.sums, likelihood)
 
-    def _left_out(self, counts: Sums, sums: Reals, likelihood: Linear, **options: Any) -> Term:
+    def _left_out(
+        self, counts: Sums, sums: Reals, likelihood: Linear, **options: Any
+    ) -> LikelihoodKernel:
         alpha = per_column(self.alpha, counts.encoder.columns)
         # An odd step does not keep to the same few columns where their number is a power of two.
         step = 2 * (counts.sums.size // (2 * SAMPLED_CELLS)) + 1

@@ -10,7 +10,7 @@ from ..arrays import Codes, Mask, Positions, Reals
 from ..counts.moments import MEAN, WEIGHT, Moments
 from ..encoders.base import Encoder, real_decoder
 from ..kernels.leave_one_out.left_out import LeftOutByFormula
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from .base import Family
 from .likelihoods import TINY, Linear, Observed, table_from
 
@@ -84,7 +84,9 @@ class RateFamily(Family):
         by_class, _ = _amounts(counts)
         return Observed(by_class.weight, by_class.total)
 
-    def left_out(self, counts: Moments, likelihood: Linear, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: Moments, likelihood: Linear, weights: Reals | None
+    ) -> LikelihoodKernel:
         formula = functools.partial(self._left_out_scores, *_amounts(counts))
         return LeftOutByFormula(likelihood.kernel, formula)
 

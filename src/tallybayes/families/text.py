@@ -8,7 +8,7 @@ from ..arrays import Positions, Reals
 from ..counts.sums import WordSums
 from ..encoders.words import Words
 from ..kernels.leave_one_out.left_out_counts import LeftOutWords
-from ..kernels.scoring.terms import Term
+from ..kernels.scoring.terms import LikelihoodKernel
 from .base import Family, log_probabilities, observed_bag, trusted_count
 from .likelihoods import LinearInWords, Observed
 
@@ -36,7 +36,9 @@ class Text(Family):
                 table[np.flatnonzero(~is_known)] = 0
         return LinearInWords(counts.encoder, counts.n_classes, *tables)
 
-    def left_out(self, counts: WordSums, likelihood: LinearInWords, weights: Reals | None) -> Term:
+    def left_out(
+        self, counts: WordSums, likelihood: LinearInWords, weights: Reals | None
+    ) -> LikelihoodKernel:
         alpha, trusted = float(self.alpha), trusted_count(weights)
         return LeftOutWords(likelihood.kernel, likelihood.zero_kernel, counts.sums, alpha, trusted)
 

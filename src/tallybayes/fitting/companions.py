@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Positions, Reals
-from ..encoders.levels import runs
+from ..arrays import Positions, Reals, ranges_of
 from ..kernels.reading.distinct import number_values
 from ..parts.order import BESIDE
 from ..parts.patterns import LookAlikes, Patterns
@@ -113,7 +112,7 @@ def _members(pool: Pool, patterns: Patterns, leaving: Leaving) -> tuple[np.ndarr
     shape = len(patterns.firsts), pool.rows.n_classes
     by_class = scipy.sparse.csr_array((pool.weights, (patterns.of_rows, pool.rows.codes)), shape)
     widths = np.diff(by_class.indptr)[leaving.patterns].astype(np.intp)
-    cells = runs(by_class.indptr[leaving.patterns].astype(np.intp), widths)
+    cells = ranges_of(by_class.indptr[leaving.patterns].astype(np.intp), widths)
     return (
         leaving.runs.repeat(widths),
         patterns.firsts[leaving.patterns].repeat(widths),

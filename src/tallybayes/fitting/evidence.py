@@ -144,5 +144,5 @@ def _class_stays(tally: Tally, rows: Rows, runs: Runs) -> Mask:
     """No weight can help a row whose whole class has left, so it is no evidence about any."""
     codes = rows.codes[runs.scored]
     numbers = np.arange(len(codes)).repeat(np.diff(runs.bounds))
-    gone = np.bincount(numbers, runs.weights * (runs.labels == codes[numbers]), len(codes))
+    gone = np.bincount(numbers, runs.weights * (runs.codes == codes[numbers]), len(codes))
     return gone < (1 - ROUNDING) * tally.class_count[codes]

@@ -130,7 +130,7 @@ def _class_factors(pool: Pool, scored: Positions, weights: Reals) -> Reals:
 
 def _joined(by_part: Sequence[Components]) -> Components:
     """All parts' components in a row. The mixes stay apart."""
-    firsts = np.cumsum([0, *(own.groups.max(initial=-1) + 1 for own in by_part)])
-    groups = [own.groups + first for own, first in zip(by_part, firsts[:-1], strict=True)]
+    firsts = np.cumsum([0, *(own.bundles.max(initial=-1) + 1 for own in by_part)])
+    bundles = [own.bundles + first for own, first in zip(by_part, firsts[:-1], strict=True)]
     fields = (np.concatenate(field) for field in zip(*(own[2:] for own in by_part), strict=True))
-    return Components(by_part[0].mix, np.concatenate(groups), *fields)
+    return Components(by_part[0].mix, np.concatenate(bundles), *fields)

@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse
 
-from ..arrays import Codes, Mask, Positions, Reals
-from ..encoders.levels import runs as ranges_of
+from ..arrays import Codes, Mask, Positions, Reals, ranges_of
 
 # No part has more components than this, over the number of classes.
 ROW_CELLS = 2**17
@@ -30,7 +29,7 @@ class Runs(NamedTuple):
     bounds: Positions
     # A member is the cells of this row, leaving this class with this weight.
     members: Positions
-    labels: Codes
+    codes: Codes
     weights: Reals
 
     @classmethod
@@ -48,13 +47,13 @@ class Runs(NamedTuple):
     def take(self, numbers: Positions) -> Self:
         lengths = np.diff(self.bounds)[numbers]
         own = ranges_of(self.bounds[numbers], lengths)
-        members = self.members[own], self.labels[own], self.weights[own]
+        members = self.members[own], self.codes[own], self.weights[own]
         return type(self)(self.scored[numbers], np.append(0, lengths.cumsum()), *members)
 
     def between(self, start: int, stop: int) -> Self:
         own = slice(self.bounds[start], self.bounds[stop])
         bounds = self.bounds[start : stop + 1] - own.start
-        members = self.members[own], self.labels[own], self.weights[own]
+        members = self.members[own], self.codes[own], self.weights[own]
         return type(self)(self.scored[start:stop], bounds, *members)
 
 
@@ -66,11 +65,11 @@ class Components(NamedTuple):
 
     mix: scipy.sparse.csr_array
     # Numbered from 0, in rising order. Like components first share one factor.
-    groups: Positions
+    bundles: Positions
     # The coefficients that are believed before any evidence, and the least that each may have.
     defaults: Reals
     floors: Reals
-    # How hard each is pulled towards its group's value, in rows.
+    # How hard each is pulled towards its bundle's value, in rows.
     pulls: Reals
     # How many of its standard errors each must earn.
     doubts: Reals

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...arrays import Positions, Reals
+from ...arrays import Positions, Reals, ranges_of
 from ...encoders.bins import Bins
-from ...encoders.levels import runs
 from ...families.likelihoods import Lookup, table_from
 from ...families.profiles import Bars, Profile, Ranks
 from ...parts.network.part import NetworkPart
@@ -19,7 +18,7 @@ def network_profiles(part: NetworkPart, levels: LevelNames) -> list[tuple[Positi
     by_kind, first = [], 0
     for encoder in network.columns.encoders:
         starts = network.starts[first : first + len(encoder.columns)]
-        cells = runs(starts + FIRST_LEVEL_CELL, encoder.widths)
+        cells = ranges_of(starts + FIRST_LEVEL_CELL, encoder.widths)
         table, pooled = np.zeros((encoder.n_slots, counts.shape[1])), np.zeros(encoder.n_slots)
         pooled[encoder.live_slots()] = counts[cells].sum(axis=1)
         table[encoder.live_slots()] = logs[cells]

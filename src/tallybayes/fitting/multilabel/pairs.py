@@ -74,7 +74,7 @@ class Trial(NamedTuple):
     def left(self, numbers: Positions) -> Reals:
         """(runs, classes): the weight that stays in each while these runs' members are out."""
         runs, class_count = self.runs.take(numbers), self.part.counts.totals[-1]
-        cells = runs.weights, runs.labels, runs.bounds
+        cells = runs.weights, runs.codes, runs.bounds
         gone = scipy.sparse.csr_array(cells, (len(numbers), self.sets.shape[0])) @ self.sets
         left = class_count - gone.toarray()
         return np.where(left > ROUNDING * class_count, left, 0)

@@ -5,7 +5,7 @@ from ..common.vector cimport intp, weighted_sum
 from ..common.workspace cimport Workspace
 from ..reading.blocks cimport Entries, Reader
 from ..scoring.accumulation cimport Scores
-from ..scoring.terms cimport Batch, Term
+from ..scoring.terms cimport Batch, LikelihoodKernel
 
 cdef struct Row:
     Entries entries
@@ -29,12 +29,12 @@ cdef enum:
     N_FOLDS = 3
 
 
-cdef class LeftOut(Term):
-    cdef Term finite, zero_kernel
+cdef class LeftOut(LikelihoodKernel):
+    cdef LikelihoodKernel finite, zero_kernel
     cdef bint has_lone_cells, rescores_all
     cdef const uint8_t[::1] listed_always
 
-    cdef int wrap(self, Term finite, Term zero_kernel) except -1
+    cdef int wrap(self, LikelihoodKernel finite, LikelihoodKernel zero_kernel) except -1
     cdef int leave_out(
         self, Row* row, const double* earlier, intp size, Reader X, Workspace work
     ) except -1 nogil

@@ -1,11 +1,13 @@
 from collections.abc import Callable
 
 from ...arrays import Codes, Mask, Reals
-from ..scoring.terms import Term
+from ..scoring.terms import LikelihoodKernel
 
-class LeftOut(Term): ...
+class LeftOut(LikelihoodKernel): ...
 
-class LeftOutByFormula(Term):
+class LeftOutByFormula(LikelihoodKernel):
     def __init__(
-        self, ordinary: Term, formula: Callable[[Reals, Codes, Reals], tuple[Reals, Reals, Mask]]
+        self,
+        ordinary: LikelihoodKernel,
+        formula: Callable[[Reals, Codes, Reals], tuple[Reals, Reals, Mask]],
     ) -> None: ...

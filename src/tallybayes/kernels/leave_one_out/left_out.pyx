@@ -33,10 +33,10 @@ cdef int refuse_use() except -1 with gil:
     raise ValueError("Leave-one-out needs labels, and zero counts if it has a kernel for them.")
 
 
-cdef class LeftOut(Term):
+cdef class LeftOut(LikelihoodKernel):
     """Wraps a family's ordinary kernels, and replaces what they say about each row's own class."""
 
-    cdef int wrap(self, Term finite, Term zero_kernel) except -1:
+    cdef int wrap(self, LikelihoodKernel finite, LikelihoodKernel zero_kernel) except -1:
         if finite is None or (zero_kernel is not None and (
             (zero_kernel.n_classes, zero_kernel.n_columns) != (finite.n_classes, finite.n_columns)
         )):
@@ -173,7 +173,7 @@ cdef int add_zero_row(LeftOut kernel, const Row* row, Evidence* evidence) except
     return 0
 
 
-cdef class LeftOutByFormula(Term):
+cdef class LeftOutByFormula(LikelihoodKernel):
     """For a likelihood that is written in NumPy, at the price of holding the GIL.
 
     `formula(x, labels, weights)` gets x: (rows, columns). It returns the finite scores and the
@@ -182,7 +182,7 @@ cdef class LeftOutByFormula(Term):
 
     cdef object formula
 
-    def __init__(self, Term ordinary not None, formula):
+    def __init__(self, LikelihoodKernel ordinary not None, formula):
         self.decoder, self.formula = ordinary.decoder, formula
         self.n_classes, self.n_columns = ordinary.n_classes, ordinary.n_columns
 

@@ -1,12 +1,12 @@
 from ...arrays import Reals
-from ..scoring.terms import Term
+from ..scoring.terms import LikelihoodKernel
 from .left_out import LeftOut
 
 class LeftOutBits(LeftOut):
     def __init__(
         self,
-        finite: Term,
-        zero_kernel: Term | None,
+        finite: LikelihoodKernel,
+        zero_kernel: LikelihoodKernel | None,
         totals: Reals,
         ones: Reals,
         marked: Reals,
@@ -19,8 +19,8 @@ class LeftOutBits(LeftOut):
 class LeftOutLevels(LeftOut):
     def __init__(
         self,
-        finite: Term,
-        zero_kernel: Term | None,
+        finite: LikelihoodKernel,
+        zero_kernel: LikelihoodKernel | None,
         counts: Reals,
         totals: Reals,
         alpha: Reals,
@@ -33,8 +33,8 @@ class LeftOutLevels(LeftOut):
 class LeftOutSums(LeftOut):
     def __init__(
         self,
-        finite: Term,
-        zero_kernel: Term | None,
+        finite: LikelihoodKernel,
+        zero_kernel: LikelihoodKernel | None,
         counts: Reals,
         alpha: Reals,
         totals: Reals,
@@ -45,5 +45,10 @@ class LeftOutSums(LeftOut):
 
 class LeftOutWords(LeftOut):
     def __init__(
-        self, finite: Term, zero_kernel: Term | None, counts: Reals, alpha: float, trusted: float
+        self,
+        finite: LikelihoodKernel,
+        zero_kernel: LikelihoodKernel | None,
+        counts: Reals,
+        alpha: float,
+        trusted: float,
     ) -> None: ...

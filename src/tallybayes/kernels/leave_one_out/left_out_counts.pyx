@@ -11,7 +11,7 @@ from ..likelihoods.formulas cimport denominator, is_zero_factor, numerator
 from ..reading.blocks cimport Entries, Reader, column_of
 from ..reading.decoding cimport Binarizer
 from ..reading.leveler cimport Leveler
-from ..scoring.terms cimport Term
+from ..scoring.terms cimport LikelihoodKernel
 from .left_out cimport (
     STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of,
 )
@@ -63,7 +63,8 @@ cdef class LeftOutBits(LeftOut):
     cdef bint exact
 
     def __init__(
-        self, Term finite, Term zero_kernel, totals, ones, marked, alpha_one, alpha_zero,
+        self, LikelihoodKernel finite, LikelihoodKernel zero_kernel, totals, ones, marked,
+        alpha_one, alpha_zero,
         double trusted, bint exact,
     ):
         self.wrap(finite, zero_kernel)
@@ -125,7 +126,8 @@ cdef class LeftOutLevels(LeftOut):
     cdef bint is_smoothed
 
     def __init__(
-        self, Term finite, Term zero_kernel, counts, totals, alpha, masses, slot_weights, kept,
+        self, LikelihoodKernel finite, LikelihoodKernel zero_kernel, counts, totals, alpha,
+        masses, slot_weights, kept,
         double trusted,
     ):
         self.wrap(finite, zero_kernel)
@@ -194,7 +196,8 @@ cdef class LeftOutSums(LeftOut):
     cdef bint complement, has_one_alpha
 
     def __init__(
-        self, Term finite, Term zero_kernel, counts, alpha, totals, double trusted,
+        self, LikelihoodKernel finite, LikelihoodKernel zero_kernel, counts, alpha, totals,
+        double trusted,
         bint complement=False, log_sums=None,
     ):
         self.wrap(finite, zero_kernel)
@@ -283,7 +286,10 @@ cdef class LeftOutWords(LeftOut):
     cdef double alpha, trusted
     cdef intp n_words
 
-    def __init__(self, Term finite, Term zero_kernel, counts, double alpha, double trusted):
+    def __init__(
+        self, LikelihoodKernel finite, LikelihoodKernel zero_kernel, counts, double alpha,
+        double trusted,
+    ):
         self.wrap(finite, zero_kernel)
         require(counts.shape == (self.n_classes, self.n_columns))
         self.counts, self.totals, self.spread = counts, counts.sum(axis=1), (counts > 0).sum(axis=0)

@@ -1,11 +1,11 @@
 from ...arrays import Mask, Reals
-from ..scoring.terms import Term
+from ..scoring.terms import LikelihoodKernel
 from .left_out import LeftOut
 
 class LeftOutMoments(LeftOut):
     def __init__(
         self,
-        finite: Term,
+        finite: LikelihoodKernel,
         moments: Reals,
         stand_ins: Reals,
         noise: Reals,

@@ -11,7 +11,7 @@ from ..counting.moment_counter cimport (
 )
 from ..likelihoods.formulas cimport curvature, log_height, variance_in_use
 from ..reading.blocks cimport Entries, Reader, column_of
-from ..scoring.terms cimport Term
+from ..scoring.terms cimport LikelihoodKernel
 from .left_out cimport (
     STRIP, Evidence, LeftOut, Row, gathered, log_of_product, lost_digits, n_strips, strip_of,
 )
@@ -48,7 +48,8 @@ cdef class LeftOutMoments(LeftOut):
     cdef double epsilon
 
     def __init__(
-        self, Term finite, moments, stand_ins, noise, lone_values, borrowed, bint weighted,
+        self, LikelihoodKernel finite, moments, stand_ins, noise, lone_values, borrowed,
+        bint weighted,
         double epsilon,
     ):
         self.wrap(finite, None)

@@ -108,7 +108,7 @@ cdef class LeftOutScores:
         self.members = checked_numbers(runs.members, self.levels.n_rows)
         self.bounds = checked_numbers(runs.bounds, len(runs.members) + 1)
         in_batch = (np.arange(len(runs.scored)) % scores.pitch).repeat(np.diff(self.bounds))
-        self.places = checked_numbers(runs.labels, scores.n_classes) * scores.pitch + in_batch
+        self.places = checked_numbers(runs.codes, scores.n_classes) * scores.pitch + in_batch
         self.sizes = runs.weights / scores.row_weight
         self.mixed = checked_numbers(mix.indices, scores.tables.n_tables)
         self.mix_bounds = checked_numbers(mix.indptr, len(mix.indices) + 1)

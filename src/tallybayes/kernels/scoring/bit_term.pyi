@@ -2,9 +2,9 @@ from collections.abc import Callable
 
 from ...arrays import Reals
 from ..reading.decoding import Binarizer
-from .terms import Term
+from .terms import LikelihoodKernel
 
-class BitTerm(Term):
+class BitTerm(LikelihoodKernel):
     def __init__(
         self,
         decoder: Binarizer,

@@ -10,7 +10,7 @@ from ..reading.blocks cimport MAX_WIDTH, Block, Entries, Reader
 from ..reading.decoding cimport Binarizer
 from .accumulation cimport Codes, Listed, Scores, Table, add_codes, add_listed_rows
 from .batch_walk cimport Walk, append, begin_walk, next_block, reserve_list
-from .terms cimport Batch, Term, add_constant, largest, padded, scores_from
+from .terms cimport Batch, LikelihoodKernel, add_constant, largest, padded, scores_from
 
 cdef extern from *:
     # Multiplying by these moves the lowest bit of each of 8 or 4 bytes to the top, in order.
@@ -51,7 +51,7 @@ cdef inline void sum_subsets(
                 )
 
 
-cdef class BitTerm(Term):
+cdef class BitTerm(LikelihoodKernel):
     """scores += zero_score + the sum over j of bit(x[j]) * table[j]
 
     A missing cell takes back what its 0 added. Most data has none, so the table of those, which

@@ -1,7 +1,7 @@
 """What each cell adds to the log odds between two classes, which differ from row to row.
 
 With (a, b) = pairs[i], odds[i, j] = weight * (score(x[i, j], a) - score(x[i, j], b)), and 0 for a
-missing cell. Each kind of term has its own score, from the table that its `Term` scores with.
+missing cell. Each likelihood has its own score, from the table that its kernel scores with.
 Those that are formulas keep it by class, so that a row's two classes are read in whole vectors.
 """
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...arrays import Reals
 from ..reading.blocks import Reader
-from .terms import Term
+from .terms import LikelihoodKernel
 
 JOINT: int
 LOG_PROBA: int
@@ -14,7 +14,10 @@ BEST: int
 
 class Scorer:
     def __init__(
-        self, log_prior: Reals, terms: Iterable[tuple[Term, Term | None, float]], counts_zeros: bool
+        self,
+        log_prior: Reals,
+        terms: Iterable[tuple[LikelihoodKernel, LikelihoodKernel | None, float]],
+        counts_zeros: bool,
     ) -> None: ...
     @property
     def n_classes(self) -> int: ...

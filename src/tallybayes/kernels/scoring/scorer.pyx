@@ -12,7 +12,7 @@ from ..common.workspace cimport SCORES, UNWEIGHTED, Workspace
 from ..reading.blocks cimport Reader, dense_reader, is_readable
 from .accumulation cimport Scores
 from .log_sums cimport largest_of, normalise, tie_floor
-from .terms cimport Batch, Term, padded
+from .terms cimport Batch, LikelihoodKernel, padded
 
 import numpy as np
 
@@ -73,11 +73,11 @@ cdef int add_weighted(
     const Weighted* weighted, Reader X, const Batch* batch, Scores scores, intp size, Workspace work
 ) except -1 nogil:
     if weighted.weight == 1:
-        return (<Term>weighted.term).add(X, batch, scores, work)
+        return (<LikelihoodKernel>weighted.term).add(X, batch, scores, work)
     cdef double* own = <double*>work.reserve(UNWEIGHTED, size * sizeof(double))
     cdef intp k
     memset(own, 0, size * sizeof(double))
-    (<Term>weighted.term).add(X, batch, Scores(own, scores.pitch), work)
+    (<LikelihoodKernel>weighted.term).add(X, batch, Scores(own, scores.pitch), work)
     for k in range(size):
         scores.rows[k] += weighted.weight * own[k]
     return 0
@@ -102,7 +102,7 @@ cdef class Scorer:
         self.log_prior, self.counts_zeros = padded(log_prior, self.n_classes), counts_zeros
         self.pitch = round_up(self.n_classes, LANES)
         self.batch_rows = min(2048, round_up(131072 // round_up(self.n_classes, 8) + 1, 8))
-        cdef Term term, zero_term
+        cdef LikelihoodKernel term, zero_term
         cdef double weight
         self.n_terms = self.n_columns = 0
         for term, zero_term, weight in self.terms:
@@ -140,7 +140,7 @@ cdef class Scorer:
             for t in range(self.n_terms):
                 add_weighted(&self.weighted[t], <Reader>readers[t], &batch, scores, size, work)
                 if self.weighted[t].zero_term:
-                    (<Term>self.weighted[t].zero_term).add(
+                    (<LikelihoodKernel>self.weighted[t].zero_term).add(
                         <Reader>readers[t], &batch, Scores(batch.zeros, self.pitch), work
                     )
             self.finish(&batch, scores.rows, mode, out, work)
@@ -207,7 +207,8 @@ cdef class Scorer:
             raise ValueError("The readers or the output do not fit the scorer.")
         for t in range(self.n_terms):
             X = <Reader?>readers[t]
-            if X.n_rows != n_rows or X.n_columns != (<Term>self.weighted[t].term).n_columns:
+            kernel = self.weighted[t].term
+            if X.n_rows != n_rows or X.n_columns != (<LikelihoodKernel>kernel).n_columns:
                 raise ValueError("A reader does not fit its term.")
             pointers[t] = <PyObject*>X
         if n_rows == 0:
@@ -251,7 +252,7 @@ cdef class Scorer:
         for t in range(self.n_terms):
             X = dense_reader(values)
             X.data += first * X.column_step
-            X.n_columns = (<Term>self.weighted[t].term).n_columns
+            X.n_columns = (<LikelihoodKernel>self.weighted[t].term).n_columns
             first += X.n_columns
             readers.append(X)
             pointers[t] = <PyObject*>X

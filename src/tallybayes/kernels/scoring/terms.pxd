@@ -18,7 +18,7 @@ cdef struct Batch:
     uint8_t* fragile
 
 
-cdef class Term:
+cdef class LikelihoodKernel:
     cdef readonly intp n_classes, n_columns
     cdef readonly Decoder decoder
     cdef Table table

@@ -6,7 +6,7 @@ from ..reading.leveler import Leveler
 
 def new_table(n_rows: int, n_classes: int) -> Reals: ...
 
-class Term:
+class LikelihoodKernel:
     @property
     def decoder(self) -> Decoder: ...
     @property
@@ -14,15 +14,15 @@ class Term:
     @property
     def n_columns(self) -> int: ...
 
-class LinearTerm(Term):
+class LinearKernel(LikelihoodKernel):
     def __init__(self, decoder: Decoder, table: Reals, n_columns: int, n_classes: int) -> None: ...
 
-class ZeroRateTerm(LinearTerm): ...
+class ZeroRateKernel(LinearKernel): ...
 
-class QuadraticTerm(Term):
+class QuadraticKernel(LikelihoodKernel):
     def __init__(
         self, decoder: Decoder, table: Reals, log_heights: Reals, at_zero: Reals, always: np.ndarray
     ) -> None: ...
 
-class LookupTerm(Term):
+class LookupKernel(LikelihoodKernel):
     def __init__(self, decoder: Leveler, table: Reals, n_classes: int) -> None: ...

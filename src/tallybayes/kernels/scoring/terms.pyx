@@ -63,7 +63,7 @@ cdef double largest(const double[::1] values) noexcept:
     return size
 
 
-cdef class Term:
+cdef class LikelihoodKernel:
     """A table from `new_table`, and the rule that reads rows of X for it. Never changes."""
 
     cdef int hold(self, Decoder decoder, table, intp n_rows, intp n_classes) except -1:
@@ -127,7 +127,7 @@ cdef inline Table rows_from(Table table, intp row) noexcept nogil:
     return Table(table.rows + row * table.stride, table.stride)
 
 
-cdef class RealTerm(Term):
+cdef class RealKernel(LikelihoodKernel):
     """The walk over dense rows that linear and quadratic terms share."""
 
     cdef int add_cells(
@@ -173,7 +173,7 @@ cdef class RealTerm(Term):
         return 0
 
 
-cdef class LinearTerm(RealTerm):
+cdef class LinearKernel(RealKernel):
     """scores += the sum over j of x[j] * table[j] + table[columns + j]
 
     The second half of the table, the constants, is there only if the decoder allows gaps.
@@ -216,13 +216,13 @@ cdef class LinearTerm(RealTerm):
         return 0
 
 
-cdef class ZeroRateTerm(LinearTerm):
+cdef class ZeroRateKernel(LinearKernel):
     """Counts zero factors. A negative count of one would be an infinite factor, and is refused."""
 
     cdef const uint8_t[::1] has_zero_rate
 
     def __init__(self, Decoder decoder, table, intp n_columns, intp n_classes):
-        LinearTerm.__init__(self, decoder, table, n_columns, n_classes)
+        LinearKernel.__init__(self, decoder, table, n_columns, n_classes)
         self.has_zero_rate = table[:n_columns, :n_classes].any(axis=1).view(np.uint8)
 
     cdef int add(self, Reader X, const Batch* batch, Scores scores, Workspace work) except -1 nogil:
@@ -233,10 +233,10 @@ cdef class ZeroRateTerm(LinearTerm):
             for k in range(cells.n):
                 if cells.values[k] < 0 and self.has_zero_rate[column_of(&cells, 0, k)]:
                     refuse_cell(X, row, column_of(&cells, 0, k), cells.values[k])
-        return LinearTerm.add(self, X, batch, scores, work)
+        return LinearKernel.add(self, X, batch, scores, work)
 
 
-cdef class QuadraticTerm(RealTerm):
+cdef class QuadraticKernel(RealKernel):
     """scores += the sum over j of table[2 j + 1] * (x[j] - table[2 j])**2 + table[2 columns + j]
 
     Every row starts from the sum of all log heights. A sparse row also starts from `at_zero`, what
@@ -289,7 +289,7 @@ cdef class QuadraticTerm(RealTerm):
         return self.add_cells(entries, 0, scores, work)
 
 
-cdef class LookupTerm(Term):
+cdef class LookupKernel(LikelihoodKernel):
     """scores += the sum over j of table[the slot of x[j]]. Each column's spare row is zeros."""
 
     cdef Leveler leveler

@@ -138,7 +138,7 @@ cdef class TokenCounts:
                 self.sums[N_TOKEN_TYPES, positions[c]] += other.sums[N_TOKEN_TYPES, c]
         return 0
 
-    def add_part(
+    def add_words_or_characters(
         self, TokenCounts other not None, const int32_t[::1] positions not None, bint characters
     ):
         """Add the other's words and pairs, or else its characters. Two threads may do one each.

@@ -5,8 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...arrays import Positions
-from ...encoders.levels import runs
+from ...arrays import Positions, ranges_of
 from ...kernels.network.level_columns import COARSE_UNKNOWN, coarsen
 from ...limits import require
 from ...snapshots import restored_numbers
@@ -45,7 +44,10 @@ class CoarseBins(NamedTuple):
 
     def select(self, chosen: Positions) -> Self:
         lengths = np.diff(self.starts)[chosen]
-        starts, maps = np.append(0, lengths).cumsum(), self.maps[runs(self.starts[chosen], lengths)]
+        starts, maps = (
+            np.append(0, lengths).cumsum(),
+            self.maps[ranges_of(self.starts[chosen], lengths)],
+        )
         return type(self)(self.sources[chosen], self.sizes[chosen], starts, maps)
 
     def coarsen(self, fine: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

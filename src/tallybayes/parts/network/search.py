@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Codes, Positions, Reals
-from ...encoders.levels import runs
+from ...arrays import Codes, Positions, Reals, ranges_of
 from ...inputs.sampling import draw
 from ...kernels.likelihoods.binning import group_bins
 from ...kernels.network.dependence import fill_gains
@@ -95,7 +94,7 @@ class Search:
         """One of each column. Gaps and categories of very few rows get no coarse level, or each of
         those rows would speak in many tables."""
         sizes, starts, n_numbers = self.columns.sizes, self.starts, self.columns.n_numbers
-        places = runs(np.zeros_like(sizes), sizes) - 1
+        places = ranges_of(np.zeros_like(sizes), sizes) - 1
         # The kernel wants room after the last column's bins.
         maps = np.append(np.clip(places, 0, TOP_CATEGORIES), 0)
         layout = starts[: n_numbers + 1] + 1, sizes[:n_numbers] - 1
@@ -155,11 +154,13 @@ class Search:
         befores, totals = befores[totals > 0], totals[totals > 0]
         n_rows = np.clip(np.rint(totals), 1, most_rows).astype(np.intp)
         bounds = np.append(0, -(-n_rows // WORD_BITS)).cumsum()
-        steps = runs(np.zeros_like(n_rows), n_rows)
+        steps = ranges_of(np.zeros_like(n_rows), n_rows)
         middles = befores.repeat(n_rows) + (steps + 0.5) * (totals / n_rows).repeat(n_rows)
         levels = self.sample.levels[chosen].take(running[1:-1].searchsorted(middles), axis=1)
         is_high = np.zeros((len(chosen), WORD_BITS * bounds[-1]), bool)
-        is_high[:, runs(WORD_BITS * bounds[:-1], n_rows)] = levels >= self._medians(chosen)[:, None]
+        is_high[:, ranges_of(WORD_BITS * bounds[:-1], n_rows)] = (
+            levels >= self._medians(chosen)[:, None]
+        )
         return Bits(np.packbits(is_high, axis=1).view(np.uint64), bounds, n_rows)
 
     def _medians(self, chosen: Positions) -> np.ndarray:

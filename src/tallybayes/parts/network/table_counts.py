@@ -8,8 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...arrays import Codes, Mask, Positions, Reals
-from ...encoders.levels import runs
+from ...arrays import Codes, Mask, Positions, Reals, ranges_of
 from ...limits import MAX_COUNT, require, require_size
 from ...snapshots import Snapshot
 from ...threads import plan
@@ -115,7 +114,7 @@ class TableCounts:
     def reduced(self, is_wanted: Mask) -> tuple[Self, Positions]:
         """As `Network.reduced`."""
         network, kept = self.network.reduced(is_wanted)
-        cells = runs(self.network.starts[kept], np.diff(network.starts))
+        cells = ranges_of(self.network.starts[kept], np.diff(network.starts))
         return type(self)(network, self.cells.take(cells, axis=0)), kept
 
     def snapshot(self) -> Snapshot:

@@ -7,8 +7,7 @@ cells), and has each cell's bin within its column, or NO_BIN.
 import numpy as np
 from scipy.special import rel_entr
 
-from ...arrays import Mask, Positions, Reals
-from ...encoders.levels import runs
+from ...arrays import Mask, Positions, Reals, ranges_of
 from ...limits import require
 from ..network.network import Network
 from ..network.table_counts import FIRST_LEVEL_CELL, MISSING_CELL, UNKNOWN_CELL
@@ -34,7 +33,9 @@ class Layout:
         self.axes = np.arange(len(self.columns)).repeat(np.diff(self.starts))
         # The cells that are joined into bins.
         self.is_ordinary = np.zeros(self.n_cells, bool)
-        self.is_ordinary[runs(self.starts[:-1] + FIRST_LEVEL_CELL, network.columns.sizes - 1)] = 1
+        self.is_ordinary[
+            ranges_of(self.starts[:-1] + FIRST_LEVEL_CELL, network.columns.sizes - 1)
+        ] = 1
         for axis, column in enumerate(self.columns):
             if column in rules.special:
                 self.is_ordinary[list(self.special_cells(axis).values())] = False

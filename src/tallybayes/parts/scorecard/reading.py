@@ -51,7 +51,7 @@ class ScorecardReading(LevelLikeness, Reading):
     def _change(self, runs: Runs, before: Reals, scored: Positions, members: Positions) -> Reals:
         """By column and run: what the evidence of the scored row's bin gains as members leave."""
         n_runs, of_runs = len(runs.scored), np.arange(len(runs.scored)).repeat(np.diff(runs.bounds))
-        places = np.arange(len(of_runs)), 2 * of_runs + runs.labels
+        places = np.arange(len(of_runs)), 2 * of_runs + runs.codes
         sizes = runs.weights / self.row_weight
         leaving = scipy.sparse.csr_array((sizes, places), (len(of_runs), 2 * n_runs))
         after = before - ((members == scored[:, of_runs]) @ leaving).reshape(before.shape)

@@ -18,7 +18,7 @@ from .token_types import CHARACTERS, PAIRS, WORDS, Wanted
 # What fewer rows say of the weights does not hold once `partial_fit` has brought more. So the pull
 # on each coefficient grows as they get fewer, until only one factor for all of them is fitted.
 PLENTY_ROWS = 1000
-# How hard so many rows pull a coefficient towards its group's value, in rows.
+# How hard so many rows pull a coefficient towards its bundle's value, in rows.
 PULL = 0.7
 # By curve. The middle one is most of the default, so a change in it counts for most.
 CURVE_PULLS = (0.5, 2.0, 0.3, 0.3)
@@ -76,14 +76,14 @@ def components_of(wanted: Wanted, weights: Reals, n_rows: float) -> Components:
     curves[defaults < 0] *= -1
     kept = np.array(wanted)[types] & (FITTED | (defaults != 0))
     none, mix = np.zeros(kept.sum()), scipy.sparse.csr_array(curves[kept])
-    groups = np.zeros(len(none), np.intp)
+    bundles = np.zeros(len(none), np.intp)
     if not defaults.any():
         if n_rows >= PLENTY_ROWS:
-            groups = np.unique(types[kept], return_inverse=True)[1]
+            bundles = np.unique(types[kept], return_inverse=True)[1]
         floors = least_say(n_rows) * (DEFAULT_WEIGHTS @ np.linalg.inv(curves))[kept].round(9)
-        return Components(mix, groups, none, floors, none + SLIGHT_PULL, none + DOUBT)
+        return Components(mix, bundles, none, floors, none + SLIGHT_PULL, none + DOUBT)
     scarcity = PLENTY_ROWS / max(n_rows, 1)
     pulls = np.resize(CURVE_PULLS, len(kept)) * PULL * scarcity**2
     is_main = (defaults != 0) & (np.arange(len(kept)) % len(CURVES) == MIDDLE_CURVE)
     pulls *= max(scarcity, 1) ** np.where(is_main, MAIN_POWER, SHAPE_POWER)
-    return Components(mix, groups, np.abs(defaults[kept]), none, pulls[kept], none)
+    return Components(mix, bundles, np.abs(defaults[kept]), none, pulls[kept], none)

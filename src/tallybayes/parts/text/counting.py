@@ -62,7 +62,7 @@ def add_all(
 
     def add_half(characters: bool) -> None:
         for piece, positions in pieces:
-            total.add_part(piece, positions, characters)
+            total.add_words_or_characters(piece, positions, characters)
 
     if pieces:
         parallel_map(add_half, [False, True], n_threads)

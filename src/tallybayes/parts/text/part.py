@@ -29,7 +29,7 @@ from .arrays import from_arrays, pruned, to_arrays
 from .components import DEFAULT_WEIGHTS, components_of
 from .counting import add_all, count_tokens
 from .reading import TextReading
-from .snapshot import arrays_of, restored_counts
+from .snapshot import arrays_of, restored_token_counts
 from .subtraction import subtracted
 from .term import TextTerm, joint_scores, starts_of
 from .token_types import NAMES, Wanted
@@ -77,7 +77,9 @@ class TextSettings(PartSettings):
     ) -> TextPart:
         column = facts["column"]
         require(type(column) is int and 0 <= column < self.schema.n_columns, "a text has no column")
-        counts = restored_counts(arrays, self.wanted, class_count, is_pruned=bool(facts["pruned"]))
+        counts = restored_token_counts(
+            arrays, self.wanted, class_count, is_pruned=bool(facts["pruned"])
+        )
         require(sum(counts.vocabulary.sizes) <= self.max_tokens, "there are too many terms")
         return TextPart(self, column, counts)
 

@@ -35,7 +35,7 @@ def arrays_of(counts: TokenCounts) -> dict[str, np.ndarray]:
     return arrays
 
 
-def restored_counts(
+def restored_token_counts(
     arrays: Mapping[str, np.ndarray], wanted: Wanted, class_count: Reals, *, is_pruned: bool
 ) -> TokenCounts:
     """Raises ValueError for arrays that no texts could have given."""

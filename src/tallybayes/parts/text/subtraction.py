@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ...arrays import Codes, Mask, Positions
+from ...arrays import Codes, Mask, Positions, ranges_of
 from ...counts.removal import Removal
 from ...counts.rounding import Overdrawn, remainder
-from ...encoders.levels import runs
 from ...kernels.text.token_counts import TokenCounts
 from .arrays import Cells, from_arrays, select, to_arrays
 from .token_types import PAIRS, WORDS, Wanted, words_of_pairs
@@ -69,7 +68,7 @@ def _find(cells: Cells, tokens: Codes, classes: Positions) -> Positions:
     is_wanted[tokens] = True
     known = np.flatnonzero(is_wanted[:-1])
     widths = cells.lengths[known].astype(np.intp)
-    candidates = runs(cells.lengths.cumsum()[known] - widths, widths)
+    candidates = ranges_of(cells.lengths.cumsum()[known] - widths, widths)
     # A token's classes go from high to low, so these keys rise.
     keys = (known.astype(np.int64) << 32).repeat(widths) - cells.labels[candidates]
     wanted = (tokens.astype(np.int64) << 32) - classes

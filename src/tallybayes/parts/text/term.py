@@ -13,8 +13,8 @@ from ...kernels.text.token_scores import TextScorer
 from ...threads import parallel_map, plan
 from ..term import Baseline, Term
 
-# Up to so many texts, of so many characters in all, are not worth a thread.
-FEW_TEXTS, FEW_CHARACTERS = 64, plan.MIN_SPAN_BYTES
+# Up to so many texts, of so many bytes in all, are not worth a thread.
+FEW_TEXTS, FEW_BYTES = 64, plan.MIN_SPAN_BYTES
 
 
 def joint_scores(scorer: TextScorer, texts: Texts, starts: Reals) -> Reals:
@@ -46,7 +46,7 @@ class TextTerm(Term):
         if type(X) is not list or not 0 < len(X) <= FEW_TEXTS or type(X[0]) is not str:
             return None
         texts = read_texts(X)
-        if len(texts) > 1 and texts.n_bytes > FEW_CHARACTERS:
+        if len(texts) > 1 and texts.n_bytes > FEW_BYTES:
             return None
         return from_joint(joint_scores(self.scorer, texts, self.starts), mode)
 
