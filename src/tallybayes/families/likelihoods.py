@@ -20,10 +20,10 @@ from ..kernels.likelihoods.curves import fill_gaussian_table
 from ..kernels.scoring.bit_term import BitTerm
 from ..kernels.scoring.odds import BagOdds, LinearOdds, LookupOdds, Odds, QuadraticOdds
 from ..kernels.scoring.terms import (
+    LikelihoodKernel,
     LinearKernel,
     LookupKernel,
     QuadraticKernel,
-    Term,
     ZeroRateKernel,
     new_table,
 )
@@ -67,9 +67,9 @@ class Likelihood(ABC):
 
     encoder: Encoder
     table: Reals
-    kernel: Term
+    kernel: LikelihoodKernel
     zero_table: Reals | None = None
-    zero_kernel: Term | None = None
+    zero_kernel: LikelihoodKernel | None = None
 
     @functools.cached_property
     def odds(self) -> Odds:
