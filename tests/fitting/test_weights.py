@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import tallybayes as tb
+from tests.helpers import text_twin
 from tests.helpers.cases import assert_close
 
 # New groups have new names.
@@ -257,3 +258,19 @@ def test_a_group_may_dwarf_all_others(rng, classifier):
     X = [f"word{k} thing{k}" for k in y] if classifier is tb.TextNB else y[:, None] + 0.5
     model = classifier().fit(X, y, np.where(groups == 0, 1e14, 0.3), groups)
     assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("classifier", [tb.AutoNB, tb.TextNB, tb.MultiLabelTextNB])
+def test_copies_beyond_the_pool_vouch_for_nothing(monkeypatch, rng, classifier):
+    monkeypatch.setattr("tallybayes.fitting.pool.MOST_ROWS", 4096)
+    texts, labels = text_twin.messages(rng, 4000)
+    y = np.unique(labels, return_inverse=True)[1]
+    X = rng.normal(size=(4000, 8)) + np.eye(8)[y] if classifier is tb.AutoNB else np.array(texts)
+    given = np.eye(3, dtype=int)[y] if classifier is tb.MultiLabelTextNB else y
+    once, ten = (
+        -np.log(
+            classifier().fit(X[rows], given[rows]).predict_proba(X[2000:])[range(2000), y[2000:]]
+        ).mean()
+        for rows in (np.arange(2000), rng.permutation(20_000) % 2000)
+    )
+    assert ten < 1.1 * once

@@ -57,7 +57,12 @@ def without_companions(
 ) -> Evidence:
     readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
     recurring_share = min(part.recurring_share for part in tally.parts)
-    all_runs, weights = runs_with_companions(readings, pool, scored, weights, recurring_share)
+    all_runs, weights, n_copies = runs_with_companions(
+        readings, pool, scored, weights, recurring_share
+    )
+    if pool.misses_copies(n_copies):
+        tally = Tally.of_rows(tally.settings, tally.parts, pool.rows, n_threads)
+        readings = [part.read(pool.rows.data, n_threads) for part in tally.parts]
     codes = pool.rows.codes[np.concatenate([runs.scored for runs in all_runs])]
     has_class = np.concatenate([_class_stays(tally, pool.rows, runs) for runs in all_runs])
     odds, has_evidence = odds_of(readings, mixes, all_runs, len(tally.classes))
@@ -71,8 +76,8 @@ def runs_with_companions(
     weights: Reals,
     recurring_share: float,
     fewest_alone: int = FEWEST_ALONE,
-) -> tuple[list[Runs], Reals]:
-    """And each run's weight in the loss."""
+) -> tuple[list[Runs], Reals, float]:
+    """And each run's weight in the loss, and how many copies a row has in the pool."""
     patterns, n_rows = Patterns(readings, pool.weights, pool.total_weight), weights.sum()
     drawn_share = len(scored) / len(pool.positions)
     scored, weights = patterns.joined(scored, pool.rows.codes, weights)
@@ -81,6 +86,7 @@ def runs_with_companions(
     # A row and those of its copies that are scored too are no more evidence than one.
     codes, correlations = pool.rows.codes, class_correlations(pool.rows.codes)
     times = patterns.multiplicities(own, alike, codes)
+    n_copies = float(np.average(times - 1, weights=weights))
     copies = drawn_share * (np.maximum(times, patterns.design_effect(codes, correlations)) - 1)
     weights *= (weights / (1 + copies)).sum() / n_rows
     together = with_companions(pool, patterns, scored, alike, correlations)
@@ -89,7 +95,7 @@ def runs_with_companions(
         some, stand_for = draw(pool.rows.codes[scored], weights[: len(scored)], RECURRING_ROWS)
         all_runs.append(Runs.of_strangers(scored[some]))
         weights = np.append(weights, recurring_share * stand_for * weights[some])
-    return all_runs, weights
+    return all_runs, weights, n_copies
 
 
 def _and_alone(pool: Pool, runs: Runs, weights: Reals, fewest: int) -> tuple[list[Runs], Reals]:

@@ -10,8 +10,10 @@ from ..inputs.rows import Rows
 from ..inputs.sampling import draw, draw_stretches, heaviest_row, row_weight, rows_in
 from ..parts.base import Part
 
-# Look-alikes beyond this many rows are not found.
+# It bounds the cost of a fit's weights, however many rows there are.
 MOST_ROWS = 2**18
+# For each row. So few do little harm if they stay in the counts.
+FEW_COPIES = 0.2
 
 
 class Pool(NamedTuple):
@@ -55,6 +57,13 @@ class Pool(NamedTuple):
     def sizes(self) -> Reals:
         """How many rows each is: 1, unless it is very heavy."""
         return rows_in(self.weights, self.stand_for)
+
+    def misses_copies(self, n_copies: float) -> bool:
+        """Whether rows that have so many copies here have more outside.
+
+        Those could not leave with them, so the weights must come from counts of the pool alone.
+        """
+        return bool(n_copies * (self.stand_for.mean() - 1) > FEW_COPIES)
 
     def one_row(self, rows: Positions) -> Reals:
         """The weight of each of these, or of one of the rows that a very heavy one is."""

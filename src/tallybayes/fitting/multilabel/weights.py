@@ -114,9 +114,11 @@ def _without_companions(
     classes, firsts, codes = np.unique(fingerprints, return_index=True, return_inverse=True)
     by_set = Rows(pool.rows.data, classes, codes.astype(np.int32), pool.rows.weights)
     readings = [part.read(by_set.data, n_threads)]
-    all_runs, weights = runs_with_companions(
+    all_runs, weights, n_copies = runs_with_companions(
         readings, pool._replace(rows=by_set), scored, weights, part.recurring_share, FEWEST_ALONE
     )
+    if pool.misses_copies(n_copies):
+        part = part.count(pool.rows, n_threads, is_all_data=False)
     runs = Runs.joined(all_runs)
     return Trial(part, by_set.data, runs, weights, members[firsts], labels.members[runs.scored])
 
