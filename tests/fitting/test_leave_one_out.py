@@ -67,6 +67,6 @@ def test_the_estimator_is_left_as_it_is(cls, rng):
 )
 def test_other_estimators_are_refused(other):
     with pytest.raises(
-        TypeError, match=r"AutoNB, ScorecardNB, TextNB, BernoulliNB.*cross_val_predict"
+        TypeError, match=r"AutoNB, ScorecardNB, TextNB, MultiLabelTextNB, Bern.*cross_val_predict"
     ):
         tb.loo_predict_proba(other, np.eye(4), [0, 1, 0, 1])

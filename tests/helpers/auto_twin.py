@@ -38,7 +38,8 @@ def all_log_lifts(network, query, levels, codes, weights, n_classes, all_weights
         axes, spread = axes[axes >= 0], None
         if bandwidth := network.bandwidths[table]:
             spread = smoothing(np.bincount(levels[axes[0]], all_weights)[1:], n_classes, bandwidth)
-        rows = levels[axes], network.sizes[axes], codes, weights
+        counted = weights * (levels[axes[0]] > 0) if bandwidth > 1 else weights
+        rows = levels[axes], network.sizes[axes], codes, counted
         found.append(log_lifts(query[axes], *rows, n_classes, spread))
     return np.array(found)
 

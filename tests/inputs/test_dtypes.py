@@ -301,7 +301,8 @@ def test_cells_that_cannot_be_compared(column):
     for model in (tb.MixedNB(), tb.MixedNB({"a": "categorical"}), tb.GaussianNB()):
         with pytest.raises(TypeError, match="column 'a' cannot be compared"):
             model.fit(table_of(column), [0, 1])
-    with pytest.raises(TypeError, match="labels in y cannot be compared"):
+    refusal = "labels in y cannot be compared|holds a list.*MultiLabelTextNB"
+    with pytest.raises((TypeError, ValueError), match=refusal):
         tb.GaussianNB().fit(X[:2], column)
 
 

@@ -83,7 +83,7 @@ def test_numbers_out_of_bounds_are_refused(rng):
     faults = {
         "scored": 20 * one,
         "members": -one,
-        "labels": 2 * sound.labels,
+        "codes": 2 * sound.codes,
         "bounds": np.array([0, 2]),
     }
     for name, value in faults.items():

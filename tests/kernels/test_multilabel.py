@@ -84,7 +84,7 @@ def test_places_out_of_range_are_refused(case):
     bounds, classes = lists_of(with_all)
     kernel = LabelEvidence(counts, WANTED, 1.0, read, each, bounds, classes)
     sound = Runs(each[:1], each[:2], each[:1], np.zeros(1, np.int32), np.ones(1))
-    for field in ("scored", "bounds", "members", "labels"):
+    for field in ("scored", "bounds", "members", "codes"):
         with pytest.raises(ValueError, match="differ in shape"):
             kernel.bases(*sound._replace(**{field: getattr(sound, field) + N_ROWS}))
     with pytest.raises(ValueError, match="differ in shape"):

@@ -21,6 +21,8 @@ from .pool import Pool
 type Mixes = Sequence[scipy.sparse.csr_array]
 # What rounding may leave of a class that has lost all its rows.
 ROUNDING = 1e-9
+# The share of their cells that the rows of a group are taken to have in common.
+GROUP_LIKENESS = 0.25
 # It is enough to score one in so many rows alone. With fewer than the second number, the luck of
 # the draw would show in the weights.
 ROWS_PER_ALONE, FEWEST_ALONE = 5, 1024
@@ -120,9 +122,9 @@ def without_groups(
     n_threads: int | None,
 ) -> Evidence:
     """`scored` are positions among all the rows."""
-    # Rows of one group that have one class are taken to have half of their cells in common.
+    # As `Patterns.design_effect`.
     correlations = class_correlations(rows.codes[scored[groups[scored].argsort(kind="stable")]])
-    weights = weights / (1 + correlations.sum())
+    weights = weights / (1 + 2 * GROUP_LIKENESS * correlations.sum())
     pieces = [
         of_strangers(rest, mixes, rows.take(scored[own]), weights[own], n_threads)
         for rest, own in without_each_fold(tally, rows, folds_of(groups), scored, n_threads)

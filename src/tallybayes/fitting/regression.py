@@ -9,8 +9,9 @@ from .loss import Coefficients, LogLoss, Penalty
 
 # How hard a bundle's factor is pulled to its default, and an offset to its own, in rows.
 BUNDLE_PULL, OFFSET_PULL = 0.1, 1.0
-# With no default, each component adds so much. The sum of many looks good by luck.
-SIZE_PULL = 2
+# With no default, each component adds so much for each bundle. One of many long sums looks good
+# by luck.
+SIZE_PULL = 1 / 6
 # Fewer rows than this have their shares of the classes by luck, and barely renew the offsets.
 RENEWING_ROWS = 500
 # The nats that a bundle of components gains by luck.
@@ -71,7 +72,7 @@ def _by_bundle(
         np.einsum("k,krc->rc", factors, evidence.odds[own], out=sums[bundle])
     loss = LogLoss(sums, evidence.codes, evidence.weights, n_threads)
     default = Coefficients(1.0 * has_default, centre)
-    size_pulls = np.where(has_default, 0, SIZE_PULL * np.diff(bounds))
+    size_pulls = np.where(has_default, 0, SIZE_PULL * np.diff(bounds) * len(sums))
     bundle_pulls = Coefficients(BUNDLE_PULL + size_pulls, pulls)
     penalty = Penalty(default, bundle_pulls, _odd_row(loss, centre))
     found = loss.minimise(default, penalty, np.zeros(len(sums)), N_STEPS)

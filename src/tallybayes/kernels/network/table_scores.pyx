@@ -185,7 +185,7 @@ cdef class LeftOutScores:
             share = other == level
             if level > 0 and other > 0:
                 share = table.spread[(other - 1) * table.n_bins + level - 1]
-            if other >= 0:
+            if other >= table.first_level:
                 table.steps[0, 0, self.places[k]] += self.sizes[k] * share
                 table.steps[0, 1, self.places[k]] += self.sizes[k] * (1 - share)
 
@@ -210,7 +210,7 @@ cdef class Table:
     context that its own starts with."""
 
     cdef TableScores scores
-    cdef intp n_classes, first_cell, depth, size, n_bins, n_contexts
+    cdef intp n_classes, first_cell, depth, size, n_bins, first_level, n_contexts
     cdef bint is_smoothed
     # (contexts, levels, classes) and (contexts, classes)
     cdef double* by_level
@@ -289,7 +289,7 @@ cdef class Table:
         cdef double pooled[MAX_BINS]
         cdef double shares[MAX_BINS]
         cdef intp b, c, n = self.n_classes, n_seen = 0
-        self.n_bins = self.size - 1
+        self.n_bins, self.first_level = self.size - 1, 0
         for b in range(self.n_bins):
             pooled[b] = weighted_sum(self.by_level + (1 + b) * n, NULL, n)
         cdef double total = weighted_sum(pooled, NULL, self.n_bins)
@@ -297,6 +297,12 @@ cdef class Table:
             return False
         for c in range(n):
             n_seen += self.by_context[c] > 0
+        if bandwidth > 1:
+            # Its weight makes up for the blur, which missing cells lack. So it leaves them out.
+            self.first_level = 1
+            for c in range(n):
+                self.by_context[c] = max(self.by_context[c] - self.by_level[c], 0)
+                self.by_level[c] = 0
         fill_spread(pooled, self.n_bins, total, n_seen, bandwidth, shares, self.spread)
         for c in range(n):
             spread_counts(self.spread, self.n_bins, self.by_level + n + c, n)
