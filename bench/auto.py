@@ -10,16 +10,16 @@ import re
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
 import tallybayes as tb
 
 from . import measure, public_data, workloads
+from .quality import Boosting
 
 
 def models():
-    found = {"AutoNB": tb.AutoNB, "scikit-learn": HistGradientBoostingClassifier}
+    found = {"AutoNB": tb.AutoNB, "scikit-learn": Boosting}
     if importlib.util.find_spec("lightgbm"):
         from lightgbm import LGBMClassifier
 

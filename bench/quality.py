@@ -52,8 +52,28 @@ def with_text_as(convert, model):
     return make_pipeline(FunctionTransformer(converted), model)
 
 
+class Boosting(HistGradientBoostingClassifier):
+    """It refuses over 255 categories, so such a column goes in as its codes."""
+
+    def fit(self, X, y):
+        dtypes = X.select_dtypes("category").dtypes if isinstance(X, pd.DataFrame) else {}
+        self.many_ = {
+            name: own.categories for name, own in dtypes.items() if len(own.categories) > 255
+        }
+        return super().fit(self._coded(X), y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(self._coded(X))
+
+    def _coded(self, X):
+        codes = {
+            name: X[name].cat.set_categories(own).cat.codes for name, own in self.many_.items()
+        }
+        return X.assign(**codes) if codes else X
+
+
 def boosting():
-    model = HistGradientBoostingClassifier(random_state=0)
+    model = Boosting(random_state=0)
     return with_text_as(lambda column: column.astype("category"), model)
 
 
@@ -150,7 +170,8 @@ def evaluate(model, X, X_test, y, y_test, **to_fit):
     took = time.perf_counter() - start
     is_true = np.asarray(model.classes_) == np.asarray(y_test)[:, None]
     accuracy = is_true[np.arange(len(proba)), proba.argmax(axis=1)].mean()
-    return accuracy, -np.log(np.maximum((proba * is_true).sum(axis=1), 1e-15)).mean(), took
+    own = (proba * is_true).sum(axis=1, dtype=float)
+    return accuracy, -np.log(np.maximum(own, 1e-15)).mean(), took
 
 
 def main():
