@@ -8,24 +8,30 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 
-def answers(results):
-    figure, ax = plt.subplots(figsize=(8, 4.2), layout="constrained")
+def answers(by_folder):
+    figure = plt.figure(figsize=(8, 3.6 * len(by_folder)), layout="constrained")
+    for number, (title, results) in enumerate(by_folder.items(), 1):
+        _answers_on(figure.add_subplot(len(by_folder), 1, number, title=title), results)
+    return figure
+
+
+def _answers_on(ax, results):
     means = {name: np.mean(list(found.values()), axis=0) for name, found in results.items()}
-    placed = []
+    placed, step = [], 4.5 * np.ptp([accuracy for accuracy, *_ in means.values()])
     for name, (accuracy, loss, took) in sorted(means.items(), key=lambda item: -item[1][0]):
         x, y = took * len(results[name]), 100 * accuracy
         # Labels step down from the best model, so that none covers a neighbour.
-        height = min([y, *(other - 0.42 for near, other in placed if 1 / 4 < x / near < 4)])
+        height = min([y, *(other - step for near, other in placed if 1 / 4 < x / near < 4)])
         placed.append((x, height))
         colour = "#0072B2" if "NB" in name else "#666"
         ax.plot(x, y, "o", color=colour)
-        ax.text(1.1 * x, height, f"{name} ({loss:.2f})", va="center", color=colour, size="small")
+        ax.text(1.1 * x, height, f"{name} ({loss:.3f})", va="center", color=colour, size="small")
     ax.set(xscale="log", xlabel="seconds to fit and predict all tables, on one thread")
     ax.set(ylabel="mean accuracy, % (and log loss)", xmargin=0.06, ymargin=0.1)
     ax.set_xlim(right=8 * ax.get_xlim()[1])
     ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
     ax.spines[["top", "right"]].set_visible(False)
-    return figure
 
 
 def speeds(results):
@@ -53,11 +59,13 @@ def speeds(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("results", type=Path, nargs="+", help="several give a panel each")
     parser.add_argument("picture", type=Path)
     options = parser.parse_args()
-    results = json.loads(options.results.read_text())
-    (answers if isinstance(results, dict) else speeds)(results).savefig(options.picture, dpi=90)
+    by_name = {path.stem: json.loads(path.read_text()) for path in options.results}
+    first = next(iter(by_name.values()))
+    figure = answers(by_name) if isinstance(first, dict) else speeds(first)
+    figure.savefig(options.picture, dpi=90)
 
 
 if __name__ == "__main__":
