@@ -50,8 +50,10 @@ def test_memos_that_recur_are_learned(n_times):
 
 @pytest.mark.parametrize("n_classes", [3, 40, 300])
 def test_one_example_of_each_class(rng, n_classes):
-    X, y = rng.normal(size=(n_classes, 12)), np.arange(n_classes)
-    assert tb.AutoNB().fit(X, y).score(X, y) == 1
+    y = np.arange(n_classes)
+    names = pd.DataFrame({"name": [f"item{k}" for k in y]})
+    for X in (rng.normal(size=(n_classes, 12)), names, names.astype("category")):
+        assert tb.AutoNB().fit(X, y).score(X, y) == 1
 
 
 @seeds

@@ -129,12 +129,14 @@ def _commonest_first(
     weights = sample.drawn.weights
     sizes = None if weights is None else rows_in(weights, sample.stand_for)
     n_rows = len(codes) if sizes is None else sizes.sum()
+    # The first row of a class cannot show that its value tells nothing.
+    is_judged = n_rows - sample.drawn.n_classes >= FEW_ROWS
     renumbered = np.empty(codes.shape[::-1])
     for place, (seen, own) in enumerate(zip(found.seen.values(), codes.T, strict=True)):
         values = list(seen.codes)
         own = np.fmin(own, len(values)).astype(np.intp)
         times = np.bincount(own, sizes, len(values) + 1)
-        is_identifier = n_rows >= FEW_ROWS and times[times >= 2].sum() < MIN_REPEATED * n_rows
+        is_identifier = is_judged and times[times >= 2].sum() < MIN_REPEATED * n_rows
         if values and not is_identifier:
             by_value = np.array(sorted(range(len(values)), key=lambda k: sort_key(values[k])))
             order = by_value[np.argsort(-times[by_value], kind="stable")][:room]

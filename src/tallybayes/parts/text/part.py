@@ -191,7 +191,8 @@ class TextPart(Part):
         if weights is None:
             weights = DEFAULT_WEIGHTS if self.settings.stands_alone else 0 * DEFAULT_WEIGHTS
         found = components_of(self.settings.wanted, weights, n_rows)
-        if not self.settings.holds_names:
+        # With no row in the loss, as with one example a class, a name is all there is to go by.
+        if not (self.settings.holds_names and n_rows):
             return found
         return found._replace(floors=0 * found.floors, doubts=DOUBT_OF_NAMES * found.doubts)
 
