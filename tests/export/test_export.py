@@ -73,6 +73,8 @@ KINDS = {
 }
 
 
+# All of a drawn column's new values may be unseen ones.
+@pytest.mark.filterwarnings("ignore:No value in column")
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=settings().max_examples // 5)
 @given(data=st.data())
