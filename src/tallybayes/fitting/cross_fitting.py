@@ -17,15 +17,13 @@ from ..parts.reading import Likeness
 from ..parts.scorecard.reading import ScorecardReading
 from .clusters import COPIED_SHARE, clusters_of
 from .companions import ALONE_SHARE, EQUALS_SHARE
-from .evidence import Evidence, Mixes
+from .evidence import FEWEST_ALONE, ROWS_PER_ALONE, Evidence, Mixes
 from .pool import Pool
 
 # Each fold costs as much as to choose the card's bins.
 N_FOLDS = 5
 # The luck of one deal shows in few rows. So they are dealt again, until so many have been.
 DEALT_ROWS, MOST_DEALS = 2**12, 4
-# It is enough to score one in so many rows singly, but no fewer than the second number.
-ROWS_PER_ALONE, FEWEST_ALONE = 5, 2**10
 
 
 class Deck(NamedTuple):
